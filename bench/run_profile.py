@@ -28,11 +28,18 @@ def main(arguments: list[str]) -> None:
     )
     parts = {
         "gravity, for gradients": gradients,
-        "gravity, for calibration and slices": simulations,
+        "gravity, for calibration": simulations,
         "bias, likelihood and priors": posterior - gradients - simulations,
-        "slice sampling": seconds("sampling/slice.py", "slice_sweep"),
+        "galaxy parameters": seconds("sampling/slice.py", "slice_sweep")
+        + seconds("sampling/blocks.py", "block_trajectories"),
+        "preconditioner": sum(
+            seconds("sampling/pyramid.py", f) for f in ("apply", "adjoint", "fit")
+        ),
+        "loosened power prior": sum(
+            seconds("posterior/power_prior.py", f) for f in ("loosened", "pullback")
+        ),
     }
-    parts["the rest: survey, leapfrog, output"] = profile.total_tt - sum(parts.values())
+    parts["the rest: survey, integrator, output"] = profile.total_tt - sum(parts.values())
     for name, time in {**parts, "total": profile.total_tt}.items():
         print(f"{name:38}{time:9.1f} s{time / profile.total_tt:8.1%}")
     print(f"{'(calibration, in all)':38}{seconds('posterior/posterior.py', 'prepare'):9.1f} s")

@@ -4,21 +4,20 @@ python examples/reconstruct_2mpp.py runs/quick
 """
 
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 import manticore as mc
 
-PLAN = mc.Plan(seed=1, chains=2, warmup=110, samples=40)
+PLAN = mc.Plan(seed=1, chains=2, warmup=350, samples=80, thin=2)
 
 
 def reconstruct(
     directory: Path, n: int = 64, plan: mc.Plan = PLAN, simulations: int = 1000
 ) -> mc.Run:
     cosmology = mc.Cosmology.named("des-y3")
-    grid = mc.Grid(n=n, box=500 * cosmology.h)
-
     catalogue = mc.Catalogue.read(
         "2mpp:2MPP.txt", mc.Columns(ra=2, dec=3, z=4, magnitude=5), angle_unit="rad"
     )
@@ -32,22 +31,25 @@ def reconstruct(
         redshift_edges=[0.0, 0.03, 0.1],
         max_distance=200 * cosmology.h,
     )
-    survey = mc.Survey(catalogue, selection, grid, cosmology)
+    survey_on = cache(lambda grid: mc.Survey(catalogue, selection, grid, cosmology))
 
-    model = mc.ForwardModel(grid, cosmology, mc.BullFrog(steps=5), assignment="tsc", rsd=True)
-    cheap = model.replace(gravity=mc.LPT(order=2))
-
-    def with_priors(model: mc.ForwardModel, gamma: float, simulations: int) -> mc.Posterior:
-        moments = mc.MomentPrior(model, survey, gamma=gamma, simulations=simulations)
+    def posterior(n: int, gravity: mc.forward.Gravity, simulations: int = 0) -> mc.Posterior:
+        """With `simulations`, it has the priors on power and moments."""
+        grid = mc.Grid(n=n, box=500 * cosmology.h)
+        survey = survey_on(grid)
+        model = mc.ForwardModel(grid, cosmology, gravity, assignment="tsc", rsd=True)
+        if not simulations:
+            return mc.Posterior(model, survey)
+        moments = mc.MomentPrior(model, survey, gamma=0.5, simulations=simulations)
         return mc.Posterior(model, survey, priors=[mc.PowerPrior(model, strength=100.0), moments])
 
+    gravity, coarse, few = mc.BullFrog(steps=5), max(n // 2, 16), min(simulations, 100)
     stages = [
-        mc.Stage(mc.Posterior(cheap, survey), fraction=0.25, sample_parameters=False),
-        mc.Stage(with_priors(cheap, 2.0, min(simulations, 100)), fraction=0.35),
-        mc.Stage(with_priors(model, 1.0, simulations), fraction=0.1),
+        mc.Stage(posterior(coarse, mc.LPT()), fraction=0.05, sample_parameters=False),
+        mc.Stage(posterior(coarse, gravity, few), fraction=0.5),
+        mc.Stage(posterior(n, mc.LPT(), few), fraction=0.22),
     ]
-    posterior = with_priors(model, 0.5, simulations)
-    return mc.sample(posterior, directory, plan, sampler=mc.HMC(max_steps=60), stages=stages)
+    return mc.sample(posterior(n, gravity, simulations), directory, plan, stages=stages)
 
 
 if __name__ == "__main__":

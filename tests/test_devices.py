@@ -14,7 +14,9 @@ import pytest
 
 import manticore as mc
 from manticore import devices
+from manticore.fourier import Isotropic
 from manticore.posterior.bias import BIAS_LAWS
+from manticore.sampling import pyramid
 from support import COSMOLOGY, noise, relative_error, small_selection
 
 GRAVITIES = [mc.LPT(1), mc.LPT(2), mc.BullFrog(3), mc.COLA(3, 3), mc.Leapfrog(3, 1)]
@@ -111,6 +113,22 @@ def test_linear_theory(device, n):
     )
 
 
+@pytest.mark.parametrize("n", [9, 16])
+def test_the_preconditioner(device, n):
+    def on(name):
+        isotropic, upload = (
+            Isotropic(n, "float64", devices.get_device(name)),
+            devices.get_device(name).upload,
+        )
+        recorder = pyramid.Pyramid(isotropic, {}, recording=True)
+        for seed in range(30):
+            recorder.adjoint(upload(noise(n, seed) * np.exp(noise(n))))
+        learnt = pyramid.Pyramid(isotropic, pyramid.fit(recorder.recorded({}), 0.5)[0])
+        return isotropic.device.to_host(learnt.apply(upload(noise(n, 99))))
+
+    assert relative_error(on(device), on("cpu")) < 1e-8
+
+
 def test_results_repeat_to_the_bit_even_after_an_overflow(device):
     model = mc.ForwardModel(mc.Grid(16, 60.0), COSMOLOGY, mc.BullFrog(4), rsd=True, device=device)
     w, to_host = noise(16), model.device.to_host
@@ -148,14 +166,21 @@ def test_a_mock_is_the_same(device, mock_survey):
     np.testing.assert_allclose(mock.catalogue.z, expected.catalogue.z)
 
 
-def test_a_short_chain_agrees_and_resumes_on_the_other_device(device, mock_survey, tmp_path):
+@pytest.mark.parametrize(
+    "sampler",
+    [mc.HMC(4, initial_step_size=0.002), mc.MCLMC(False, 10, 0.85, 0.002)],
+    ids=["hmc", "mclmc"],
+)
+def test_a_short_chain_agrees_and_resumes_on_the_other_device(
+    device, sampler, mock_survey, tmp_path
+):
     def run(name, directory, samples):
-        plan, sampler = mc.Plan(warmup=4, samples=samples), mc.HMC(4, initial_step_size=0.002)
+        plan = mc.Plan(warmup=6, samples=samples, parameter_trajectories=1)
         posterior = posterior_on(name, mock_survey)
         return mc.sample(posterior, tmp_path / directory, plan, sampler=sampler, progress=False)
 
     expected = run("cpu", "expected", 4)
-    assert expected.iterations()["acceptance"][:, 4:].max() > 0.5
+    assert expected.iterations()["acceptance"][:, 6:].max() > 0.5
     for first, second in ((device, "cpu"), ("cpu", device)):
         run(first, first, 2)
         resumed = run(second, first, 4)
@@ -170,8 +195,8 @@ def test_no_field_crosses_to_the_host_within_a_trajectory(mock_survey):
     with pytest.raises(RuntimeError):
         np.asarray(start.gradient)
     device.copies.clear()
-    end, _ = sampler.step(
-        lambda x: posterior(x, theta), start, sampler.begin(None), np.random.default_rng(0)
+    end, *_ = sampler.step(
+        lambda x: posterior(x, theta), start, sampler.begin(None), np.random.default_rng(0), False
     )
     assert device.owns(end.position)
     assert 0 < max(device.copies) < 16**3 / 2

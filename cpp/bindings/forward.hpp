@@ -69,7 +69,8 @@ class BoundIsotropic : Host<Engine> {
 
  public:
   explicit BoundIsotropic(int n)
-      : voxels_(this->backend.slab(n).cells()),
+      : n_(n),
+        voxels_(this->backend.slab(n).cells()),
         entries_(squared_wavenumber_count(n)),
         operators_(this->backend, n) {}
 
@@ -77,6 +78,8 @@ class BoundIsotropic : Host<Engine> {
     py::class_<BoundIsotropic>(scope, name, py::module_local())
         .def(py::init<int>())
         .def("filter", &BoundIsotropic::filter)
+        .def("split", &BoundIsotropic::split)
+        .def("merge", &BoundIsotropic::merge)
         .def("power", &BoundIsotropic::power);
   }
 
@@ -88,13 +91,41 @@ class BoundIsotropic : Host<Engine> {
     this->run([&] { operators_.filter(in, factors, out); });
   }
 
-  py::array_t<double> power(py::handle field) {
+  // Each row is a band's grid size, table and values.
+  using Rows = std::vector<std::tuple<int, py::object, py::object>>;
+
+  template <class Element>
+  std::vector<Band<Element>> bands(const Rows& rows) const {
+    std::vector<Band<Element>> result;
+    for (const auto& [n, table, values] : rows) {
+      if (n < 1 || n > n_) throw std::invalid_argument("a band's grid has the wrong size");
+      result.push_back({n, Base::template address<const double>(table, squared_wavenumber_count(n)),
+                        Base::template address<Element>(values, this->backend.slab(n).cells())});
+    }
+    return result;
+  }
+
+  void split(py::handle field, const Rows& rows) {
     const T* in = Base::template address<const T>(field, voxels_);
+    const auto out = bands<T>(rows);
+    this->run([&] { operators_.split(in, out); });
+  }
+
+  void merge(const Rows& rows, py::handle result) {
+    const auto in = bands<const T>(rows);
+    T* out = Base::template address<T>(result, voxels_);
+    this->run([&] { operators_.merge(in, out); });
+  }
+
+  py::array_t<double> power(py::handle first, py::handle second) {
+    const T* one = Base::template address<const T>(first, voxels_);
+    const T* other = Base::template address<const T>(second, voxels_);
     py::array_t<double> sums(entries_);
-    this->run([&] { operators_.power(in, values(sums)); });
+    this->run([&] { operators_.power(one, other, values(sums)); });
     return sums;
   }
 
+  int n_;
   Index voxels_, entries_;
   IsotropicOperators<typename Base::Backend> operators_;
 };

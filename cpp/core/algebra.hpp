@@ -10,7 +10,6 @@ struct Complex {
   T re, im;
 
   MC_KERNEL Complex conj() const { return {re, -im}; }
-  MC_KERNEL T norm() const { return re * re + im * im; }
   MC_KERNEL Complex operator+(Complex other) const { return {re + other.re, im + other.im}; }
   MC_KERNEL Complex operator*(T scale) const { return {re * scale, im * scale}; }
   MC_KERNEL Complex operator*(Complex other) const {

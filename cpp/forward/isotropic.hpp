@@ -2,6 +2,8 @@
 // k^2 = kx^2 + ky^2 + kz^2, in units of the fundamental.
 #pragma once
 
+#include <cmath>
+#include <map>
 #include <span>
 
 #include "forward/transfer.hpp"
@@ -9,6 +11,24 @@
 namespace manticore {
 
 inline Index squared_wavenumber_count(int n) { return 3 * Index(n / 2) * (n / 2) + 1; }
+
+// A filtered field on a grid of its own, which is no finer than the whole field's. A coarser grid
+// holds the modes below its Nyquist frequency on each axis. Each mode keeps its power.
+template <class T>
+struct Band {
+  int n;
+  const double* table;
+  T* values;
+
+  MC_KERNEL Mode in_whole(Mode mode, int whole) const {
+    const auto index = [&](int i) { return 2 * i > n ? i - n + whole : i; };
+    return {index(mode.x), index(mode.y), index(mode.z)};
+  }
+  MC_KERNEL double factor(Mode mode, int whole) const {
+    const bool nyquist = 2 * mode.x == n || 2 * mode.y == n || 2 * mode.z == n;
+    return nyquist && n < whole ? 0 : table[squared_wavenumber(mode, n)];
+  }
+};
 
 template <class Backend>
 class IsotropicOperators {
@@ -27,23 +47,67 @@ class IsotropicOperators {
     store_mesh(backend_, field_.mesh(), out);
   }
 
-  // sums[k^2] = the sum of |fftn(in)|^2 / n^3 over the full spectrum's modes with that k^2.
-  void power(const T* in, std::span<double> sums) {
+  void split(const T* in, std::span<const Band<T>> bands) {
+    const int n = n_;
+    const auto whole = transformed(in, field_);
+    for (const Band<T> band : bands) {
+      Field& field = spare(band.n);
+      const auto part = field.spectrum();
+      const double normalisation = std::pow(double(n) * band.n, -1.5);
+      backend_.for_each_mode(band.n, [=] MC_DEVICE(Mode mode) {
+        part[mode] = whole[band.in_whole(mode, n)] * T(band.factor(mode, n) * normalisation);
+      });
+      field.to_real();
+      store_mesh(backend_, field.mesh(), band.values);
+    }
+  }
+
+  // The adjoint of `split`.
+  void merge(std::span<const Band<const T>> bands, T* out) {
+    const int n = n_;
+    const auto whole = field_.spectrum();
+    backend_.for_each_mode(n, [=] MC_DEVICE(Mode mode) { whole[mode] = {}; });
+    for (const Band<const T> band : bands) {
+      const auto part = transformed(band.values, spare(band.n));
+      const double normalisation = std::pow(double(n) * band.n, -1.5);
+      backend_.for_each_mode(band.n, [=] MC_DEVICE(Mode mode) {
+        Complex<T>& sum = whole[band.in_whole(mode, n)];
+        sum = sum + part[mode] * T(band.factor(mode, n) * normalisation);
+      });
+    }
+    field_.to_real();
+    store_mesh(backend_, field_.mesh(), out);
+  }
+
+  // sums[k^2] = the sum of fftn(first) conj(fftn(second)) / n^3 over the full spectrum's modes with
+  // that k^2.
+  void power(const T* first, const T* second, std::span<double> sums) {
     const int n = n_;
     const double normalisation = 1 / (double(n) * n * n);
-    load_mesh(backend_, in, field_.mesh());
-    field_.to_fourier();
-    const auto spectrum = field_.spectrum();
+    const auto one = transformed(first, field_);
+    const auto other = second == first ? one : transformed(second, spare(n));
     backend_.tally_modes(n, sums, [=] MC_DEVICE(Mode mode, const auto& add) {
+      const Complex<T> a = one[mode], b = other[mode];
       add(squared_wavenumber(mode, n),
-          normalisation * spectrum.multiplicity(mode) * spectrum[mode].norm());
+          normalisation * one.multiplicity(mode) * (double(a.re) * b.re + double(a.im) * b.im));
     });
   }
 
  private:
+  using Field = typename Backend::Field;
+
+  Field& spare(int n) { return spares_.try_emplace(n, backend_, n).first->second; }
+
+  auto transformed(const T* in, Field& field) {
+    load_mesh(backend_, in, field.mesh());
+    field.to_fourier();
+    return field.spectrum();
+  }
+
   Backend& backend_;
   int n_;
-  typename Backend::Field field_;
+  Field field_;
+  std::map<int, Field> spares_;
 };
 
 }  // namespace manticore

@@ -18,13 +18,14 @@ from manticore.posterior import (
 )
 from manticore.report import run_status, write_report
 from manticore.runs import Plan, Run, Stage, open_run, sample
-from manticore.sampling import HMC
+from manticore.sampling import HMC, MCLMC
 from manticore.survey import Catalogue, Columns, FluxBin, Footprint, Schechter, Selection, Survey
 
 __all__ = [
     "COLA",
     "HMC",
     "LPT",
+    "MCLMC",
     "BrokenPowerLaw",
     "BullFrog",
     "Catalogue",

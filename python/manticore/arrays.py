@@ -21,12 +21,10 @@ def all_finite(field: Field) -> bool:
     return bool(xp.all(xp.isfinite(field)))
 
 
-def sum_of_squares(field: Field) -> float:
+def dot(first: Field, second: Field) -> float:
     """In float64, and without BLAS, whose rounding depends on its threads."""
-    xp = namespace(field)
-    values = xp.astype(field, xp.float64)
-    values *= values
-    return float(xp.sum(values))
+    xp = namespace(first)
+    return float(xp.sum(first * second, dtype=xp.float64))
 
 
 def beside(field: Field, values: Array) -> Field:

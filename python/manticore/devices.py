@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -117,13 +116,21 @@ class Cuda(Device):
 
 
 DEVICES: dict[str, type[Device]] = {"cpu": Device, "cuda": Cuda}
+_OPENED: dict[str, Device] = {}
 
 
-@cache
 def get_device(name: str) -> Device:
     """It never falls back to another device."""
     require_choice("device", name, DEVICES)
-    return DEVICES[name]()
+    if name not in _OPENED:
+        _OPENED[name] = DEVICES[name]()
+    return _OPENED[name]
+
+
+def on_host(field: Field) -> Array:
+    """For code that has a field but not its device."""
+    owners = (device for device in _OPENED.values() if device.owns(field))
+    return next(owners, get_device("cpu")).to_host(field)
 
 
 def _no_gpu(reason: str) -> InputError:

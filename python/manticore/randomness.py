@@ -7,6 +7,8 @@ from numpy.typing import DTypeLike
 
 from manticore.arrays import Array, Field, beside, namespace
 
+_ROW = 2**14
+
 
 def stream(seed: int, purpose: str, *indices: int) -> np.random.Generator:
     """An independent generator for each seed, purpose and tuple of indices."""
@@ -28,5 +30,6 @@ def white_noise(
 
 def white_noise_like(rng: np.random.Generator, field: Field) -> Field:
     """Drawn on the host, so that every device gets the same numbers."""
-    is_single = field.dtype == namespace(field).float32
-    return beside(field, white_noise(rng, field.shape, np.float32 if is_single else np.float64))
+    dtype = np.float32 if field.dtype == namespace(field).float32 else np.float64
+    rows = white_noise(rng, (-(-field.size // _ROW), min(field.size, _ROW)), dtype)
+    return beside(field, rows.ravel()[: field.size].reshape(field.shape))

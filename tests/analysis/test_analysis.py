@@ -5,7 +5,7 @@ from astropy.coordinates import SkyCoord
 
 import manticore as mc
 from manticore.analysis import cosmography
-from manticore.analysis.convergence import Mixing, pressed_parameters
+from manticore.runs.convergence import Mixing, pressed_parameters
 
 GRID = mc.Grid(40, 200.0)
 COMA = SkyCoord(194.95, 27.98, unit="deg")  # supergalactic (89.6°, 8.3°); Galactic (58.1°, 88.0°)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import manticore as mc
-from manticore.forward.fourier import mode_counts
+from manticore.fourier import mode_counts
 from support import COSMOLOGY, noise, noise_for, paint, relative_error, stencil, wavevectors
 
 EINSTEIN_DE_SITTER = mc.Cosmology.named("des-y3", omega_m=1.0)

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.special import gammaln
 
 import manticore as mc
 from manticore.posterior.bias import BIAS_LAWS
 from manticore.posterior.histogram import DENSITY_FLOOR
+from manticore.posterior.parameter import NormalScores
 from manticore.sampling import slice_sweep
 from support import noise, slope_along, small_mock
 
@@ -82,7 +84,7 @@ def test_conditional_gives_each_subcatalogues_share(mock_survey):
     first, second = varied_theta(posterior, 1), varied_theta(posterior, 2)
     changed = first.copy()
     changed[:, [0, 2]] = second[:, [0, 2]]
-    conditional, columns = posterior.conditional(w), np.array([0, 2])
+    conditional, columns = posterior.conditional(posterior(w, first).state), np.array([0, 2])
     difference = conditional(second[:, columns], columns) - conditional(first[:, columns], columns)
     assert difference.sum() == pytest.approx(
         posterior(w, changed).log_density - posterior(w, first).log_density
@@ -97,9 +99,42 @@ def test_the_whole_gradient_matches_finite_differences(mock_survey, bias, likeli
     posterior = mc.Posterior(
         model, survey, bias=BIAS_LAWS[bias], likelihood=likelihood, priors=priors
     )
-    w, direction, theta = noise(16, 1), noise(16, 2), varied_theta(posterior)
+    w, direction = noise(16, 1), noise(16, 2)
+    theta = 0.9 * varied_theta(posterior) + 0.1 * posterior.initial_theta()  # off the bounds
     expected = slope_along(lambda x: posterior(x, theta).log_density, w, direction, 1e-7)
-    assert (posterior(w, theta).gradient * direction).sum() == pytest.approx(expected, rel=1e-6)
+    result = posterior(w, theta)
+    assert (result.gradient * direction).sum() == pytest.approx(expected, rel=1e-6)
+
+    conditional, columns = posterior.conditional(result.state), np.arange(theta.shape[1])
+    rows = np.eye(len(theta))[..., None]
+    expected = [slope_along(lambda t: conditional(t, columns), theta, row) for row in rows]
+    np.testing.assert_allclose(result.theta_gradient, expected, rtol=1e-5, atol=1e-4)
+    np.testing.assert_allclose(conditional.gradient(theta), expected, rtol=1e-3, atol=0.02)
+
+
+def test_normal_scores_give_each_parameter_its_prior():
+    parameters = [
+        *mc.SigmoidDoublePowerLaw().parameters,
+        mc.Parameter("free", 1, 2, -np.inf, np.inf),
+    ]
+    scores, z = NormalScores(parameters), np.tile(np.linspace(-4, 4, 9), (len(parameters), 1))
+    theta, stretch, stretch_slope = scores.values(z)
+    for p, row in zip(parameters, theta, strict=True):
+        cuts = (p.low - p.centre) / p.width, (p.high - p.centre) / p.width
+        np.testing.assert_allclose(
+            row, stats.truncnorm.ppf(stats.norm.cdf(z[0]), *cuts, p.centre, p.width)
+        )
+    np.testing.assert_allclose(scores.of(theta), z, atol=1e-9)
+    np.testing.assert_allclose(
+        slope_along(lambda x: scores.values(x)[0], z, 1, 1e-4), stretch, rtol=1e-5
+    )
+    expected = slope_along(lambda x: np.log(scores.values(x)[1]), z, 1)
+    np.testing.assert_allclose(stretch_slope, expected, atol=1e-6)
+
+    far, far_stretch, _ = scores.values(np.full_like(z, 20.0))
+    assert far[-1] == pytest.approx(41)
+    assert not far_stretch[:-1].any()
+    assert (scores.values(scores.of(far))[1] > 0).all()
 
 
 @pytest.mark.parametrize("bias", BIAS_LAWS)
@@ -157,7 +192,8 @@ def test_a_mock_has_the_counts_that_its_truth_predicts():
 def test_the_true_field_gives_back_every_true_galaxy_parameter(mock_survey):
     model, mock, survey = mock_survey
     posterior, rng = mc.Posterior(model, survey), np.random.default_rng(0)
-    conditional, theta = posterior.conditional(mock.truth["noise"]), varied_theta(posterior)
+    theta = varied_theta(posterior)
+    conditional = posterior.conditional(posterior(mock.truth["noise"], theta).state)
     bounds = np.array([(p.low, p.high) for p in posterior.galaxies.parameters])
     draws = [
         theta := slice_sweep(conditional, theta, np.ones_like(theta), bounds, rng)

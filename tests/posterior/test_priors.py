@@ -48,6 +48,32 @@ def test_power_prior_averages_half_its_strength_for_each_shell(mock_survey):
     assert np.mean(values) == pytest.approx(-50 * shells, rel=0.08)
 
 
+def test_loosened_coordinates_keep_volume_and_have_the_right_pullback():
+    model = mc.ForwardModel(mc.Grid(8, 100.0), COSMOLOGY, mc.Linear(), dtype="float64")
+    prior = mc.PowerPrior(model)
+    loosening = np.linspace(0, 0.9, len(Shells(model).modes))
+    units = np.eye(512).reshape(-1, 8, 8, 8)
+
+    def jacobian(position):
+        rows = [slope_along(lambda y: prior.loosened(y, loosening)[0], position, u) for u in units]
+        return np.reshape(rows, (512, 512))
+
+    first, second = noise(8, 1), np.cumsum(noise(8, 2), axis=0)
+    volumes = [np.linalg.slogdet(jacobian(position))[1] for position in (first, second)]
+    assert volumes[0] == pytest.approx(volumes[1], abs=1e-5)
+    pulled = prior.loosened(second, loosening)[1](first)
+    np.testing.assert_allclose(pulled.ravel(), jacobian(second) @ first.ravel(), atol=1e-6)
+
+
+def test_loosening_leaves_the_prior_as_wide_as_white_noise(mock_survey):
+    prior, shells = mc.PowerPrior(mock_survey[0]), len(Shells(mock_survey[0]).modes)
+    assert not prior.loosening(0.03 * noise(16)).any()
+    loosening = prior.loosening(noise(16))
+    fields = (prior.loosened(noise(16, seed), loosening)[0] for seed in range(300))
+    values = [prior(FieldState(field, None, None)).value for field in fields]
+    assert np.mean(values) == pytest.approx(-0.5 * shells, rel=0.15)
+
+
 def test_moments_match_the_direct_sums(mock_survey):
     model, _, survey = mock_survey
     state = state_of(model, survey, noise(16))

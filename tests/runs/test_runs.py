@@ -8,11 +8,13 @@ import pytest
 
 import manticore as mc
 from manticore.posterior import Contribution
+from manticore.randomness import stream, white_noise
 from manticore.runs import files
+from manticore.sampling import Transition
 from manticore.sampling.diagnostics import arviz
-from support import small_mock
+from support import COSMOLOGY, small_mock, small_selection
 
-PLAN = mc.Plan(seed=5, chains=2, warmup=6, samples=4, thin=2)
+PLAN = mc.Plan(seed=5, chains=2, warmup=12, samples=4, thin=2, parameter_trajectories=1)
 
 
 class Interrupter:
@@ -28,18 +30,25 @@ class Interrupter:
         return Contribution(0.0)
 
 
-@pytest.fixture(scope="module")
-def start(mock_survey):
-    model, _, survey = mock_survey
+@pytest.fixture(scope="module", params=[mc.HMC(4), mc.MCLMC(max_steps=8)], ids=["hmc", "mclmc"])
+def start(mock_survey, request):
+    model, mock, survey = mock_survey
     model = model.replace(dtype="float32")
+    coarse = model.replace(grid=mc.Grid(10, model.grid.box), gravity=mc.LPT())
+    coarse_survey = mc.Survey(mock.catalogue, survey.selection, coarse.grid, model.cosmology)
 
     def start(directory, plan=PLAN, interrupter=None, **options):
-        cheap = mc.Posterior(model.replace(gravity=mc.LPT()), survey)
-        priors = [mc.MomentPrior(model, survey, simulations=10), interrupter or Interrupter()]
-        stages = [mc.Stage(cheap, 0.4, sample_parameters=False)]
-        posterior = mc.Posterior(model, survey, priors=priors)
+        stages = [mc.Stage(mc.Posterior(coarse, coarse_survey), 0.2, sample_parameters=False)]
+        priors = [mc.PowerPrior(model), mc.MomentPrior(model, survey, simulations=10)]
+        posterior = mc.Posterior(model, survey, priors=[*priors, interrupter or Interrupter()])
         return mc.sample(
-            posterior, directory, plan, sampler=mc.HMC(4), stages=stages, progress=False, **options
+            posterior,
+            directory,
+            plan,
+            sampler=request.param,
+            stages=stages,
+            progress=False,
+            **options,
         )
 
     return start
@@ -80,7 +89,7 @@ def test_samples_hold_the_real_space_fields_of_their_noise(whole, mock_survey):
     with h5py.File(files.sample_path(whole.directory, 1, 3)) as file:
         assert file["velocity"].attrs["units"].startswith("km/s")
         assert file.attrs["format_version"] == 1
-        assert (file.attrs["chain"], file.attrs["iteration"]) == (1, 13)
+        assert (file.attrs["chain"], file.attrs["iteration"]) == (1, 19)
 
 
 def test_the_trace_is_for_arviz(whole):
@@ -92,15 +101,17 @@ def test_the_trace_is_for_arviz(whole):
 
 def test_warmup_holds_parameters_and_then_stops_tuning(whole):
     trace = whole.iterations()
-    assert (trace["alpha"][:, :2] == 1).all()
-    assert (trace["alpha"][:, 2] != 1).all()
+    np.testing.assert_allclose(trace["alpha"][:, :2], 1, atol=1e-12)
+    assert (trace["alpha"][:, 6] != 1).all()
     assert np.isnan(trace["moment_scores"][:, :2]).all()
-    after = trace["step_size"][:, 6:]
+    assert np.isnan(trace["voxel_density"][:, :2]).all()
+    after = trace["step_size"][:, 12:]
     assert (after.max(axis=1) / after.min(axis=1) <= 1.5).all()
 
 
-@pytest.mark.parametrize("calls", [3, 40, 75])
-def test_an_interrupted_run_resumes_bit_for_bit(start, whole, tmp_path, calls):
+@pytest.mark.parametrize("share", [0.03, 0.4, 0.8])
+def test_an_interrupted_run_resumes_bit_for_bit(start, whole, tmp_path, share):
+    calls = int(share * whole.iterations()["gradients"][:, 2:].sum())
     with pytest.raises(KeyboardInterrupt):
         start(tmp_path, interrupter=Interrupter(calls, lambda: signal.raise_signal(signal.SIGINT)))
     assert 2 <= mc.open_run(tmp_path).progress()[0].iteration < PLAN.iterations
@@ -108,8 +119,9 @@ def test_an_interrupted_run_resumes_bit_for_bit(start, whole, tmp_path, calls):
 
 
 def test_a_crashed_run_resumes_bit_for_bit(start, whole, tmp_path):
+    calls = whole.iterations()["gradients"][:, 2:-3].sum()
     with pytest.raises(ZeroDivisionError):
-        start(tmp_path, interrupter=Interrupter(75, lambda: 1 / 0))
+        start(tmp_path, interrupter=Interrupter(calls, lambda: 1 / 0))
     (tmp_path / "chain-0" / ".checkpoint.h5.1.partial").write_text("half")
     assert list(tmp_path.glob("chain-0/sample-*"))
     assert_identical(start(tmp_path), whole)
@@ -162,18 +174,90 @@ class UsersPowerLaw:
     def log_bias(self, log_rho, theta):
         return theta[0] * log_rho
 
-    def slope(self, log_rho, theta):
-        return theta[0] + 0 * log_rho
+    def slopes(self, log_rho, theta):
+        return theta[0], log_rho
 
 
-def test_a_mocks_field_and_bias_are_recovered(tmp_path):
-    # A sparse survey, on which short chains converge.
+@pytest.fixture(scope="module")
+def sparse():
+    """A survey on which short chains converge."""
     model, mock, survey = small_mock(mc.PowerLaw(), mc.Poisson(), {"alpha": 1.3}, phi_star=0.002)
-    posterior = mc.Posterior(
-        model.replace(dtype="float32"), survey, bias=UsersPowerLaw(), likelihood=mc.Poisson()
+    laws = {"bias": UsersPowerLaw(), "likelihood": mc.Poisson()}
+    return mc.Posterior(model.replace(dtype="float32"), survey, **laws), mock
+
+
+def test_a_run_stops_when_it_has_converged_and_goes_on_for_more(tmp_path):
+    model, laws = (
+        mc.ForwardModel(mc.Grid(5, 140.0), COSMOLOGY, mc.LPT(1)),
+        {"bias": mc.PowerLaw(), "likelihood": mc.Poisson()},
     )
-    plan = mc.Plan(warmup=100, samples=150)
-    run = mc.sample(posterior, tmp_path, plan, sampler=mc.HMC(30), truth=mock.truth, progress=False)
+    mock = mc.make_mock(model, small_selection(), seed=1, phi_star=1e-4, **laws)
+    posterior = mc.Posterior(
+        model, mc.Survey(mock.catalogue, small_selection(), model.grid, COSMOLOGY), **laws
+    )
+
+    def run(directory, target_ess, samples=5000):
+        plan = mc.Plan(warmup=60, samples=samples, target_ess=target_ess, parameter_trajectories=1)
+        return mc.sample(posterior, tmp_path / directory, plan, progress=False)
+
+    first = mc.run_status(run("run", 30))
+    assert first["finished"]
+    assert 32 <= first["planned_samples"] < 1000
+    assert all(g["worst_ess"] >= 30 and g["worst_rhat"] <= 1.05 for g in first["mixing"])
+    assert mc.run_status(run("run", 30)) == first
+    more = first["planned_samples"] + 5
+    assert mc.run_status(run("run", 10_000, more))["samples"] == 2 * more
+
+
+@dataclass(frozen=True)
+class Still:
+    """A user's sampler, which never moves."""
+
+    preconditioned = False
+
+    def begin(self, previous):
+        return {}
+
+    def step(self, target, start, memory, rng, adapt):
+        return start, Transition(0.0, 0.0, False, 0.0, 0), memory
+
+
+def test_a_finer_grid_keeps_the_coarse_field_and_adds_white_noise(mock_survey, tmp_path):
+    model, mock, survey = mock_survey
+    coarse = model.replace(grid=mc.Grid(9, model.grid.box))
+    coarse_survey = mc.Survey(mock.catalogue, survey.selection, coarse.grid, model.cosmology)
+    fine, plan = mc.Posterior(model, survey), mc.Plan(warmup=2, samples=1, start_amplitude=1)
+    first = mc.Stage(mc.Posterior(coarse, coarse_survey), 0.5, sample_parameters=False)
+    run = mc.sample(fine, tmp_path, plan, sampler=Still(), stages=[first], progress=False)
+
+    start = white_noise(stream(0, "start", 0), (9, 9, 9), np.float64)
+    modes, kept = np.fft.fftn(next(run.samples("noise")), norm="ortho"), np.r_[0:5, -4:0]
+    np.testing.assert_allclose(modes[np.ix_(kept, kept, kept)], np.fft.fftn(start, norm="ortho"))
+    assert np.mean(abs(modes[5:12]) ** 2) == pytest.approx(1, abs=0.1)
+    np.testing.assert_allclose(
+        run.iterations()["log_nbar"][0, 1], fine.initial_theta()[0], atol=0.01
+    )
+
+
+def test_stages_must_lead_to_the_posterior(mock_survey, tmp_path):
+    model, mock, survey = mock_survey
+
+    def on(grid):
+        other = mc.Survey(mock.catalogue, survey.selection, grid, model.cosmology)
+        stages = [mc.Stage(mc.Posterior(model.replace(grid=grid), other), 0.5)]
+        mc.sample(mc.Posterior(model, survey), tmp_path, PLAN, stages=stages)
+
+    with pytest.raises(mc.InputError, match="finer than the next"):
+        on(mc.Grid(20, model.grid.box))
+    with pytest.raises(mc.InputError, match="and box"):
+        on(mc.Grid(8, 150.0))
+
+
+@pytest.mark.parametrize("sampler", [mc.HMC(30), mc.MCLMC()], ids=["hmc", "mclmc"])
+def test_a_mocks_field_and_bias_are_recovered(sparse, sampler, tmp_path):
+    (posterior, mock), survey = sparse, sparse[0].survey
+    plan = mc.Plan(warmup=100, samples=150, parameter_trajectories=1)
+    run = mc.sample(posterior, tmp_path, plan, sampler=sampler, truth=mock.truth, progress=False)
 
     theta = np.array(list(run.samples("theta")))
     errors = theta.mean(axis=0) - mock.truth["theta"][:, survey.active]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from manticore.config.schema import Config, GravitySection, PriorsSection
 from manticore.cosmology import Cosmology
 from manticore.cosmology.spectra import SOLVERS
 from manticore.devices import get_device
-from manticore.errors import require, require_choice
+from manticore.errors import require, require_choice, require_count
 from manticore.forward import COLA, LPT, BullFrog, ForwardModel, Gravity, Leapfrog, Linear
 from manticore.grid import Grid
 from manticore.posterior import (
@@ -31,7 +32,7 @@ from manticore.posterior import (
 from manticore.posterior.bias import BIAS_LAWS
 from manticore.runs import Plan, Run, Stage, cost, files, sample
 from manticore.runs.directory import require_same_run
-from manticore.sampling import HMC
+from manticore.sampling import HMC, MCLMC
 from manticore.storage import describe, file_digest
 from manticore.survey import Catalogue, Columns, FluxBin, Footprint, Schechter, Selection, Survey
 from manticore.survey.datasets import locate
@@ -45,8 +46,14 @@ _INTEGRATORS: dict[str, Callable[[int, int, float], Gravity]] = {
     "cola": COLA,
     "leapfrog": Leapfrog,
 }
+_SAMPLERS: dict[str, HMC | MCLMC] = {
+    "mclmc": MCLMC(),
+    "mclmc-adjusted": MCLMC(adjusted=True, target_acceptance=0.7),
+    "hmc": HMC(),
+}
+_COARSEST_GRID = 16
 _WARMUP_SIMULATIONS = 100
-"""At most this many simulations calibrate a warm-up stage whose gravity is not the final one."""
+"""At most this many simulations calibrate a warm-up stage whose model is not the final one."""
 
 
 class Job:
@@ -63,16 +70,19 @@ class Job:
         self.bias = BIAS_LAWS[config.galaxies.bias]
         self.likelihood = _LIKELIHOODS[config.galaxies.likelihood]
 
-        require_choice("sampler", sampler.kind, ["hmc"])
-        self.sampler = HMC(sampler.max_steps, sampler.target_acceptance, sampler.initial_step_size)
-        lengths = {"chains", "warmup", "samples", "thin", "start_amplitude"}
-        self.plan = Plan(seed=config.seed, **sampler.model_dump(include=lengths))
+        require_choice("sampler", sampler.kind, _SAMPLERS)
+        default = _SAMPLERS[sampler.kind]
+        self.sampler = replace(
+            default, **sampler.model_dump(include=set(vars(default)), exclude_none=True)
+        )
+        self.plan = Plan(seed=config.seed, **sampler.model_dump(include=set(vars(Plan()))))
         self._stage_ends = self.plan.stage_ends([stage.fraction for stage in sampler.stages])
 
-        self._models: dict[Gravity, ForwardModel] = {}
+        self._models: dict[tuple[Grid, Gravity], ForwardModel] = {}
+        self._surveys: dict[Grid, Survey] = {}
         self.model = self._model(config.gravity)
         self._stage_models = [
-            self._model(config.gravity.model_copy(update=stage.gravity.given()))
+            self._model(config.gravity.model_copy(update=stage.gravity.given()), stage.coarsening)
             for stage in sampler.stages
         ]
 
@@ -96,15 +106,9 @@ class Job:
             else None,
         )
 
-    @cached_property
+    @property
     def survey(self) -> Survey:
-        survey = self.config.survey
-        columns = Columns(**survey.columns.model_dump())
-        catalogue = Catalogue.read(survey.catalogue, columns, angle_unit=survey.angle_unit)
-        tolerance = survey.max_masked_fraction
-        return Survey(
-            catalogue, self.selection, self.grid, self.cosmology, max_masked_fraction=tolerance
-        )
+        return self._survey(self.grid)
 
     @cached_property
     def posterior(self) -> Posterior:
@@ -169,34 +173,48 @@ class Job:
             max_time=None if max_time is None else max_time - (time.monotonic() - started),
         )
 
-    def _model(self, section: GravitySection) -> ForwardModel:
+    @cached_property
+    def _catalogue(self) -> Catalogue:
+        survey = self.config.survey
+        columns = Columns(**survey.columns.model_dump())
+        return Catalogue.read(survey.catalogue, columns, angle_unit=survey.angle_unit)
+
+    def _survey(self, grid: Grid) -> Survey:
+        if grid not in self._surveys:
+            tolerance = self.config.survey.max_masked_fraction
+            self._surveys[grid] = Survey(
+                self._catalogue, self.selection, grid, self.cosmology, max_masked_fraction=tolerance
+            )
+        return self._surveys[grid]
+
+    def _model(self, section: GravitySection, coarsening: int = 1) -> ForwardModel:
+        require_count("coarsening", coarsening)
+        n = max(self.grid.n // coarsening, min(self.grid.n, _COARSEST_GRID))
+        grid = Grid(n, self.grid.box)
         require_choice("gravity", section.kind, [*_INTEGRATORS, "lpt", "linear"])
         gravity: Gravity = Linear() if section.kind == "linear" else LPT(section.order)
         if section.kind in _INTEGRATORS:
             gravity = _INTEGRATORS[section.kind](
                 section.steps, section.force_factor, section.a_start
             )
-        if gravity not in self._models:
+        if (grid, gravity) not in self._models:
             config = self.config
             options = config.forward.model_dump() | config.model_dump(include={"device", "dtype"})
             gibibytes = options.pop("memory_gib")
             options["memory"] = None if gibibytes is None else gibibytes * 2**30
-            self._models[gravity] = ForwardModel(self.grid, self.cosmology, gravity, **options)
-        return self._models[gravity]
+            self._models[grid, gravity] = ForwardModel(grid, self.cosmology, gravity, **options)
+        return self._models[grid, gravity]
 
     def _posterior(self, model: ForwardModel, section: PriorsSection) -> Posterior:
+        survey = self._survey(model.grid)
         priors: list[PriorTerm] = (
             [PowerPrior(model, section.power_strength)] if section.power else []
         )
         if section.moments:
             size = section.moment_simulations
             size = size if model is self.model else min(size, _WARMUP_SIMULATIONS)
-            priors.append(
-                MomentPrior(model, self.survey, gamma=section.moment_gamma, simulations=size)
-            )
-        return Posterior(
-            model, self.survey, bias=self.bias, likelihood=self.likelihood, priors=priors
-        )
+            priors.append(MomentPrior(model, survey, gamma=section.moment_gamma, simulations=size))
+        return Posterior(model, survey, bias=self.bias, likelihood=self.likelihood, priors=priors)
 
     def _truth(self) -> dict[str, Any] | None:
         """A mock's fields, as long as the config still has the mock's catalogue and grid."""

@@ -9,7 +9,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 from manticore.config.quantities import length
 from manticore.errors import require_choice
 from manticore.runs import Plan
-from manticore.sampling import HMC
 from manticore.survey import Columns, Selection
 
 
@@ -121,20 +120,26 @@ class StageSection(Section):
 
     fraction: float
     sample_parameters: bool = True
+    coarsening: int = 1
     gravity: GravitySection = GravitySection()
     priors: PriorsSection = PriorsSection()
 
 
 class SamplerSection(Section):
-    kind: Name = "hmc"
+    """A key that is None takes the default of the sampler's kind."""
+
+    kind: Name = "mclmc"
     chains: int = Plan.chains
     warmup: int = Plan.warmup
     samples: int = Plan.samples
     thin: int = Plan.thin
+    target_ess: float | None = Plan.target_ess
     start_amplitude: float = Plan.start_amplitude
-    max_steps: int = HMC.max_steps
-    target_acceptance: float = HMC.target_acceptance
-    initial_step_size: float = HMC.initial_step_size
+    parameter_trajectories: int = Plan.parameter_trajectories
+    max_steps: int | None = None
+    target_acceptance: float | None = None
+    initial_step_size: float | None = None
+    preconditioned: bool | None = None
     stages: list[StageSection] = [StageSection(fraction=0.2, sample_parameters=False)]
 
 

@@ -12,9 +12,9 @@ from manticore.arrays import Array, Field
 from manticore.cosmology import Cosmology
 from manticore.devices import get_device
 from manticore.errors import InputError, require, require_choice, require_count
-from manticore.forward.fourier import Isotropic, wavenumbers
 from manticore.forward.particles import ParticleSolver
 from manticore.forward.solver import Gravity, Pullback, Solver
+from manticore.fourier import Isotropic, wavenumbers
 from manticore.grid import Grid
 
 

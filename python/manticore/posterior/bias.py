@@ -19,8 +19,8 @@ class BiasLaw(Protocol):
     def log_bias(self, log_rho: Array, theta: Array) -> Array:
         """ln B."""
 
-    def slope(self, log_rho: Array, theta: Array) -> Array:
-        """d ln B / d ln ρ."""
+    def slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
+        """The derivatives of ln B: by ln ρ, and then by each parameter."""
 
 
 _ALPHA = Parameter("alpha", centre=1.0, width=1.0, low=0.0, high=4.0)
@@ -35,8 +35,8 @@ class PowerLaw:
     def log_bias(self, log_rho: Array, theta: Array) -> Array:
         return np.asarray(theta[0] * log_rho)
 
-    def slope(self, log_rho: Array, theta: Array) -> Array:
-        return np.asarray(theta[0] * np.ones_like(log_rho))
+    def slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
+        return theta[0], log_rho
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,11 @@ class BrokenPowerLaw:
         alpha, epsilon, log_rho_g = theta
         return np.asarray(alpha * log_rho - np.exp(epsilon * (log_rho_g - log_rho)))
 
-    def slope(self, log_rho: Array, theta: Array) -> Array:
+    def slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
         alpha, epsilon, log_rho_g = theta
-        return np.asarray(alpha + epsilon * np.exp(epsilon * (log_rho_g - log_rho)))
+        depth = log_rho_g - log_rho
+        cut = np.exp(epsilon * depth)
+        return alpha + epsilon * cut, log_rho, -depth * cut, -epsilon * cut
 
 
 @dataclass(frozen=True)
@@ -75,19 +77,28 @@ class SigmoidDoublePowerLaw:
 
     def log_bias(self, log_rho: Array, theta: Array) -> Array:
         alpha, gamma_t, gamma_s, beta, beta_0 = theta
-        truncation = np.log1p(_bounded_exp((gamma_t - log_rho) / gamma_s))
-        second_law = beta * np.log1p(_bounded_exp(beta * (log_rho - beta_0)))
+        truncation = np.log(1 + _bounded_exp((gamma_t - log_rho) / gamma_s))
+        second_law = beta * np.log(1 + _bounded_exp(beta * (log_rho - beta_0)))
         return np.asarray(alpha * log_rho - truncation - second_law)
 
-    def slope(self, log_rho: Array, theta: Array) -> Array:
+    def slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
         alpha, gamma_t, gamma_s, beta, beta_0 = theta
-        truncation = 1 / (1 + _bounded_exp((log_rho - gamma_t) / gamma_s)) / gamma_s
-        second_law = beta**2 / (1 + _bounded_exp(beta * (beta_0 - log_rho)))
-        return np.asarray(alpha + truncation - second_law)
+        above_cut, above_break = (log_rho - gamma_t) / gamma_s, log_rho - beta_0
+        truncation = 1 / (1 + _bounded_exp(above_cut)) / gamma_s
+        growth = _bounded_exp(beta * above_break)
+        bend = beta * growth / (1 + growth)
+        return (
+            alpha + truncation - beta * bend,
+            log_rho,
+            -truncation,
+            -truncation * above_cut,
+            -np.log(1 + growth) - bend * above_break,
+            beta * bend,
+        )
 
 
 def _bounded_exp(x: Array) -> Array:
-    return np.asarray(np.exp(np.minimum(x, 700.0)))
+    return np.asarray(np.exp(np.minimum(x, 0.68 * np.finfo(x.dtype).maxexp)))
 
 
 BIAS_LAWS: dict[str, BiasLaw] = {

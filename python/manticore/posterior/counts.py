@@ -3,9 +3,11 @@
 Sub-catalogue c expects λ = N̄ R B(ρ) / ⟨B⟩ in a voxel, where ⟨B⟩ is the mean over the box.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import pairwise
+from operator import add
 
 import numpy as np
 from scipy import sparse
@@ -42,6 +44,14 @@ class GalaxyModel:
         """ln N̄, the bias law's rows, and the likelihood's."""
         end = 1 + len(self.bias.parameters)
         return theta[0], theta[1:end], theta[end:]
+
+    def log_prior(self, theta: Array) -> Array:
+        """For each sub-catalogue."""
+        rows = zip(self.parameters, theta, strict=True)
+        return np.asarray(sum(parameter.log_prior(row) for parameter, row in rows))
+
+    def prior_slopes(self, theta: Array) -> Array:
+        return np.array([p.slope(row) for p, row in zip(self.parameters, theta, strict=True)])
 
     def bias_at_nodes(self, histogram: Histogram, theta: Array) -> tuple[Array, Array]:
         """B/⟨B⟩ for each sub-catalogue at the histogram's nodes, and ln ⟨B⟩."""
@@ -99,25 +109,79 @@ class _Occupied:
 
 
 class _Terms:
-    """The log-likelihood of some sub-catalogues, with the pieces that its gradient reuses."""
+    """The log-likelihood of some sub-catalogues and its derivatives, each made when asked for."""
 
     def __init__(
         self, galaxies: GalaxyModel, histogram: Histogram, occupied: _Occupied, theta: Array
     ) -> None:
+        self._galaxies, self._histogram, self._occupied = galaxies, histogram, occupied
         self.bias, log_box_mean = galaxies.bias_at_nodes(histogram, theta)
-        log_nbar, _, of_likelihood = galaxies.split(theta[..., None])
-        empty_rate = galaxies.likelihood.empty_rate(histogram.log_rho, of_likelihood)
-        self.empty_at_nodes = np.exp(log_nbar) * self.bias * empty_rate
-        self.empty = np.einsum("cn,cn->c", self.empty_at_nodes, histogram.weights[:-1])
+        log_nbar, *self._of_nodes = galaxies.split(theta[..., None])
+        empty_rate = galaxies.likelihood.empty_rate(histogram.log_rho, self._of_nodes[1])
+        self._mean_at_nodes = np.exp(log_nbar) * self.bias
+        self.empty_at_nodes = self._mean_at_nodes * empty_rate
+        self._empty = np.einsum("cn,cn->c", self.empty_at_nodes, histogram.weights[:-1])
 
-        self.theta = occupied.spread(theta)
-        self.log_mean = occupied.log_response + galaxies.log_mean(
-            occupied.log_rho, self.theta, occupied.spread(log_box_mean)
+        spread = occupied.spread(theta)
+        log_mean = galaxies.log_mean(occupied.log_rho, spread, occupied.spread(log_box_mean))
+        _, self._of_bias, of_likelihood = galaxies.split(spread)
+        log_mean = log_mean + occupied.log_response
+        self._arguments = occupied.counts, log_mean, occupied.log_rho, of_likelihood
+
+    def values(self) -> Array:
+        excess = self._galaxies.likelihood.occupied(*self._arguments)
+        return np.asarray(self._occupied.total(excess) - self._empty)
+
+    def slopes(self) -> tuple[Array, Array]:
+        """By theta, and by the ln ρ of each occupied voxel through its own term."""
+        galaxies, occupied = self._galaxies, self._occupied
+        by_log_mean, by_log_rho, *by_likelihood = galaxies.likelihood.occupied_slopes(
+            *self._arguments
         )
-        excess = galaxies.likelihood.occupied(
-            occupied.counts, self.log_mean, occupied.log_rho, galaxies.split(self.theta)[2]
+        bias_slope, *bias_by_theta = galaxies.bias.slopes(occupied.log_rho, self._of_bias)
+        by_log_nbar = occupied.total(by_log_mean) - self._empty
+        per_voxel = [*(by_log_mean * slope for slope in bias_by_theta), *by_likelihood]
+        others = map(add, map(occupied.total, per_voxel), self._slopes_at_nodes(by_log_nbar))
+        return np.array([by_log_nbar, *others]), by_log_rho + by_log_mean * bias_slope
+
+    def _slopes_at_nodes(self, by_log_nbar: Array) -> list[Array]:
+        """How each parameter after ln N̄ acts through ⟨B⟩ and through the empty voxels."""
+        galaxies, (of_bias, of_likelihood) = self._galaxies, self._of_nodes
+        log_rho, weights = self._histogram.log_rho, self._histogram.weights
+        in_box = by_log_nbar[:, None] * self.bias * (weights[-1] / weights[-1].sum())
+        by_log_bias = -self.empty_at_nodes * weights[:-1] - in_box
+        by_rate = -self._mean_at_nodes * weights[:-1]
+        pairs = (
+            (by_log_bias, galaxies.bias.slopes(log_rho, of_bias)[1:]),
+            (by_rate, galaxies.likelihood.empty_rate_slopes(log_rho, of_likelihood)),
         )
-        self.values: Array = occupied.total(excess) - self.empty
+        return [(by * slope).sum(axis=1) for by, slopes in pairs for slope in slopes]
+
+
+class Conditional:
+    """The log-posterior of each sub-catalogue's parameters, for one density. Its cost does not
+    depend on the grid's size."""
+
+    def __init__(self, galaxies: GalaxyModel, histogram: Histogram, occupied: _Occupied) -> None:
+        self._galaxies, self._histogram, self._occupied = galaxies, histogram, occupied
+
+    def __call__(self, theta: Array, subcatalogues: Array) -> Array:
+        """Up to a constant. `subcatalogues` is increasing, and `theta` has a column for each."""
+        rows = Histogram(self._histogram.log_rho, self._histogram.weights[[*subcatalogues, -1]])
+        terms = _Terms(self._galaxies, rows, self._occupied.only(subcatalogues), theta)
+        return np.asarray(terms.values() + self._galaxies.log_prior(theta))
+
+    def gradient(self, theta: Array) -> Array:
+        """For all sub-catalogues, in single precision: it only steers proposals."""
+        terms = _Terms(self._galaxies, *self._single, theta.astype(np.float32))
+        return np.asarray(terms.slopes()[0] + self._galaxies.prior_slopes(theta))
+
+    @cached_property
+    def _single(self) -> tuple[Histogram, _Occupied]:
+        single = partial(np.asarray, dtype=np.float32)
+        sizes, *columns = vars(self._occupied).values()
+        histogram = Histogram(*map(single, vars(self._histogram).values()))
+        return histogram, _Occupied(sizes, *map(single, columns))
 
 
 class CountLikelihood:
@@ -136,39 +200,24 @@ class CountLikelihood:
         self._voxels, self._place = device.upload(voxels), device.upload(place)
 
     def __call__(self, state: FieldState, theta: Array) -> Contribution:
-        galaxies, contrast = self._galaxies, self._occupied_contrast(state)
-        occupied = self._occupied(contrast)
-        terms = _Terms(galaxies, state.histogram, occupied, theta)
-        _, of_bias, of_likelihood = galaxies.split(terms.theta)
-        by_log_mean, by_log_rho = galaxies.likelihood.occupied_slopes(
-            occupied.counts, terms.log_mean, occupied.log_rho, of_likelihood
-        )
-        by_log_rho = by_log_rho + by_log_mean * galaxies.bias.slope(occupied.log_rho, of_bias)
-        by_log_box_mean = terms.empty - occupied.total(by_log_mean)
-        by_box = np.einsum("c,cn->n", by_log_box_mean, terms.bias) / self._place.shape[0]
+        contrast = self._occupied_contrast(state)
+        terms = _Terms(self._galaxies, state.histogram, self._occupied(contrast), theta)
+        by_theta, by_log_rho = terms.slopes()
+        by_box = -np.einsum("c,cn->n", by_theta[0], terms.bias) / self._place.shape[0]
 
         by_contrast = np.bincount(self._voxel_of_entry, by_log_rho) * log_density_slope(contrast)
         values = self._device.upload(np.append(by_contrast, 0).astype(contrast.dtype))
         by_density = namespace(values).reshape(take(values, self._place), state.density.shape)
         return Contribution(
-            float(terms.values.sum()) - self._log_factorials,
+            float(terms.values().sum()) - self._log_factorials,
             by_density=by_density,
             by_weights=np.vstack([-terms.empty_at_nodes, by_box]),
+            by_theta=by_theta,
         )
 
-    def given(self, state: FieldState) -> Callable[[Array, Array], Array]:
-        """For this density, f(theta, subcatalogues): ln p of each, up to a constant.
-
-        `subcatalogues` is increasing, and `theta` has a column for each. The cost does not depend
-        on the grid's size.
-        """
-        occupied, histogram = self._occupied(self._occupied_contrast(state)), state.histogram
-
-        def log_likelihoods(theta: Array, subcatalogues: Array) -> Array:
-            rows = Histogram(histogram.log_rho, histogram.weights[[*subcatalogues, -1]])
-            return _Terms(self._galaxies, rows, occupied.only(subcatalogues), theta).values
-
-        return log_likelihoods
+    def given(self, state: FieldState) -> Conditional:
+        occupied = self._occupied(self._occupied_contrast(state))
+        return Conditional(self._galaxies, state.histogram, occupied)
 
     def _occupied_contrast(self, state: FieldState) -> Array:
         """The only values of a field that leave its device."""

@@ -33,6 +33,10 @@ class GeneralisedPoisson:
     def empty_rate(self, log_rho: Array, theta: Array) -> Array:
         return 1 - self.dispersion(log_rho, theta)
 
+    def empty_rate_slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
+        by_log_b = -_slope_by_log(self.dispersion(log_rho, theta))
+        return by_log_b, by_log_b * log_rho
+
     def occupied(self, counts: Array, log_mean: Array, log_rho: Array, theta: Array) -> Array:
         b = self.dispersion(log_rho, theta)
         spread = np.exp(log_mean) * (1 - b) + counts * b + _TINY
@@ -40,12 +44,11 @@ class GeneralisedPoisson:
 
     def occupied_slopes(
         self, counts: Array, log_mean: Array, log_rho: Array, theta: Array
-    ) -> tuple[Array, Array]:
+    ) -> Sequence[Array]:
         b, mean = self.dispersion(log_rho, theta), np.exp(log_mean)
         by_spread = (counts - 1) / (mean * (1 - b) + counts * b + _TINY)
-        by_b = by_spread * (counts - mean) - counts - 1 / (1 - b)
-        b_slope = theta[1] * b * (1 - (b / MAX_DISPERSION) ** 2)
-        return 1 + by_spread * mean * (1 - b), by_b * b_slope
+        by_log_b = (by_spread * (counts - mean) - counts - 1 / (1 - b)) * _slope_by_log(b)
+        return 1 + by_spread * mean * (1 - b), by_log_b * theta[1], by_log_b, by_log_b * log_rho
 
     def draw(self, rng: np.random.Generator, mean: Array, log_rho: Array, theta: Array) -> Array:
         """N is the size of a family with Poisson(μ) founders, and Poisson(b) children each."""
@@ -57,3 +60,8 @@ class GeneralisedPoisson:
             generation = rng.poisson(generation * b[alive])
             counts[alive] += generation
         return np.asarray(counts)
+
+
+def _slope_by_log(b: Array) -> Array:
+    """The derivative of the bent dispersion by the logarithm of the unbounded one."""
+    return np.asarray(b * (1 - (b / MAX_DISPERSION) ** 2))

@@ -23,13 +23,16 @@ class Likelihood(Protocol):
     def empty_rate(self, log_rho: Array, theta: Array) -> Array:
         """−ln p(0) / λ."""
 
+    def empty_rate_slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
+        """The derivative of `empty_rate` by each parameter."""
+
     def occupied(self, counts: Array, log_mean: Array, log_rho: Array, theta: Array) -> Array:
         """ln [N! p(N) / p(0)]."""
 
     def occupied_slopes(
         self, counts: Array, log_mean: Array, log_rho: Array, theta: Array
-    ) -> tuple[Array, Array]:
-        """The partial derivatives of `occupied` by ln λ and by ln ρ."""
+    ) -> Sequence[Array]:
+        """The partial derivatives of `occupied` by ln λ, by ln ρ, and then by each parameter."""
 
     def draw(self, rng: np.random.Generator, mean: Array, log_rho: Array, theta: Array) -> Array:
         """Random counts."""
@@ -44,12 +47,15 @@ class Poisson:
     def empty_rate(self, log_rho: Array, theta: Array) -> Array:
         return np.ones_like(log_rho)
 
+    def empty_rate_slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
+        return ()
+
     def occupied(self, counts: Array, log_mean: Array, log_rho: Array, theta: Array) -> Array:
         return np.asarray(counts * log_mean)
 
     def occupied_slopes(
         self, counts: Array, log_mean: Array, log_rho: Array, theta: Array
-    ) -> tuple[Array, Array]:
+    ) -> Sequence[Array]:
         return counts, np.zeros_like(log_rho)
 
     def draw(self, rng: np.random.Generator, mean: Array, log_rho: Array, theta: Array) -> Array:

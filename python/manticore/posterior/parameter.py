@@ -1,11 +1,14 @@
 """A sampled parameter and its prior."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from manticore.arrays import Array
+
+_AT_A_BOUND = 1e-9  # the tail probability that stands for a value right at a bound
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,43 @@ class Parameter:
         inside = (value >= self.low) & (value <= self.high)
         return np.where(inside, -0.5 * ((value - self.centre) / self.width) ** 2, -np.inf)
 
+    def slope(self, value: Array) -> Array:
+        """The derivative of `log_prior`."""
+        return (self.centre - value) / self.width**2
+
     def quantile(self, value: Array) -> Array:
         """The prior's probability below `value`."""
         low, at, high = (ndtr((x - self.centre) / self.width) for x in (self.low, value, self.high))
         return np.asarray((at - low) / (high - low))
+
+
+class NormalScores:
+    """Coordinates z in which every parameter has an unbounded unit normal prior.
+
+    Arrays have a row for each parameter.
+    """
+
+    def __init__(self, parameters: Sequence[Parameter]) -> None:
+        columns = np.array([(p.centre, p.width, p.low, p.high) for p in parameters]).T[..., None]
+        self._centre, self._width, self._low, self._high = columns
+        below, above = (columns[2:] - self._centre) / self._width
+        self._tails = ndtr(below), ndtr(-above)
+        self._mass = 1 - sum(self._tails)
+
+    def of(self, theta: Array) -> Array:
+        deviations = (theta - self._centre) / self._width
+        lower, upper = ndtr(deviations) - self._tails[0], ndtr(-deviations) - self._tails[1]
+        nearer = np.minimum(lower, upper) / self._mass
+        return np.asarray(np.sign(upper - lower) * ndtri(np.where(nearer > 0, nearer, _AT_A_BOUND)))
+
+    def values(self, z: Array) -> tuple[Array, Array, Array]:
+        """θ, dθ/dz, and the derivative of ln dθ/dz by z. Where θ rounds to a bound, dθ/dz is 0."""
+        lower, upper = (
+            tail + self._mass * ndtr(sign * z)
+            for tail, sign in zip(self._tails, (1, -1), strict=True)
+        )
+        deviations = np.sign(upper - lower) * ndtri(np.minimum(lower, upper))
+        stretch = self._mass * np.exp(0.5 * (deviations**2 - z**2))
+        theta = np.clip(self._centre + self._width * deviations, self._low, self._high)
+        stretch = np.where((self._low < theta) & (theta < self._high), stretch, 0)
+        return theta, self._width * stretch, deviations * stretch - z

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from manticore.arrays import Array, Field, all_finite, namespace, sum_of_squares
+from manticore.arrays import Array, Field, all_finite, dot, namespace
 from manticore.devices import get_device
 from manticore.errors import require
 from manticore.forward import ForwardModel
 from manticore.posterior.bias import BiasLaw, SigmoidDoublePowerLaw
-from manticore.posterior.counts import CountLikelihood, GalaxyModel
+from manticore.posterior.counts import Conditional, CountLikelihood, GalaxyModel
 from manticore.posterior.generalised_poisson import GeneralisedPoisson
 from manticore.posterior.histogram import Histogrammer
 from manticore.posterior.likelihood import Likelihood
@@ -30,8 +30,10 @@ class Evaluation:
 
     log_density: float
     gradient: Field
+    theta_gradient: Array
     log_likelihood: float
     state: FieldState
+    theta: Array
     checks: dict[str, Array]
 
     @property
@@ -80,7 +82,7 @@ class Posterior:
         return theta
 
     def __call__(self, noise: ArrayLike, theta: ArrayLike) -> Evaluation:
-        """The log-posterior, up to a constant, and its gradient by the noise.
+        """The log-posterior, up to a constant, and its gradients by the noise and by theta.
 
         Where the simulation overflows, the log-posterior is −∞.
         """
@@ -93,28 +95,26 @@ class Posterior:
         state = FieldState(noise, density, self._histogrammer(density))
         with np.errstate(all="ignore"):
             terms = [self._likelihood(state, theta), *(prior(state) for prior in self.priors)]
-            value = sum(term.value for term in terms) - 0.5 * sum_of_squares(noise)
-            value += float(self._log_prior(theta).sum())
+            value = sum(term.value for term in terms) - 0.5 * dot(noise, noise)
+            value += float(self.galaxies.log_prior(theta).sum())
             by_weights = _total(term.by_weights for term in terms)
             by_density = _total(term.by_density for term in terms)
             by_density += self._histogrammer.adjoint(density, by_weights)
 
         if not (np.isfinite(value) and all_finite(by_density)):
-            return Evaluation(-np.inf, namespace(noise).zeros_like(noise), -np.inf, state, {})
+            zeros = namespace(noise).zeros_like(noise), np.zeros_like(theta)
+            return Evaluation(-np.inf, *zeros, -np.inf, state, theta, {})
         gradient = pullback(by_density) - noise
         for term in terms:
             if term.by_noise is not None:
                 gradient += term.by_noise
         checks = {name: check for term in terms for name, check in term.checks.items()}
-        return Evaluation(value, gradient, terms[0].value, state, checks)
+        by_theta = _total(term.by_theta for term in terms) + self.galaxies.prior_slopes(theta)
+        return Evaluation(value, gradient, by_theta, terms[0].value, state, theta, checks)
 
-    def conditional(self, noise: Field) -> Callable[[Array, Array], Array]:
-        """f(theta, subcatalogues): the log-density of each one's parameters, given the field."""
-        density = self.model(noise)
-        log_likelihoods = self._likelihood.given(
-            FieldState(noise, density, self._histogrammer(density))
-        )
-        return lambda theta, columns: log_likelihoods(theta, columns) + self._log_prior(theta)
+    def conditional(self, state: FieldState) -> Conditional:
+        """The posterior of the galaxy parameters, given the field of an evaluation's `state`."""
+        return self._likelihood.given(state)
 
     def expected_counts(self, state: FieldState, theta: Array) -> Iterator[tuple[Array, Array]]:
         """For each active sub-catalogue, the voxels that it sees and its λ in them."""
@@ -132,10 +132,6 @@ class Posterior:
     @cached_property
     def _likelihood(self) -> CountLikelihood:
         return CountLikelihood(self.survey, self.galaxies, self.model.device)
-
-    def _log_prior(self, theta: Array) -> Array:
-        rows = zip(self.galaxies.parameters, theta, strict=True)
-        return np.asarray(_total(parameter.log_prior(row) for parameter, row in rows))
 
 
 def _total(parts: Iterator[Field | None]) -> Field:

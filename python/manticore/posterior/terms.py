@@ -31,6 +31,7 @@ class Contribution:
     by_noise: Field | None = None
     by_density: Field | None = None
     by_weights: Array | None = None
+    by_theta: Array | None = None
     checks: dict[str, Array] = field(default_factory=dict)
     """Arrays to record in the trace."""
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from manticore.analysis.convergence import MAX_RHAT, MIN_ESS, mixing, pressed_parameters
 from manticore.runs import Run
+from manticore.runs.convergence import MAX_RHAT, MIN_ESS, mixing, pressed_parameters
 from manticore.sampling.diagnostics import MIN_DRAWS
 
 

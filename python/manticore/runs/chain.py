@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from manticore.arrays import Array, Field
-from manticore.errors import require
-from manticore.posterior import FieldState, Posterior
+from manticore.arrays import Array
+from manticore.fourier import Band
+from manticore.posterior import Posterior
 from manticore.posterior.posterior import Evaluation
 from manticore.randomness import stream, white_noise
 from manticore.runs import files
+from manticore.runs.coordinates import for_a_new_stage
+from manticore.runs.iteration import Iteration, State, plain_iteration
 from manticore.runs.observables import Observables
-from manticore.runs.plan import Plan, Stage
+from manticore.runs.plan import Plan
+from manticore.runs.preconditioned import preconditioned_iteration
 from manticore.runs.running import RunningMoments
-from manticore.sampling import Sampler, slice_sweep
-from manticore.sampling.kernel import Tuning
-from manticore.sampling.slice import adapt_widths
 
 
 @dataclass
@@ -31,61 +30,25 @@ class Chain:
     index: int
     iteration: int
     stage: int
-    noise: Array
-    theta: Array
-    slice_widths: Array
-    tuning: Tuning = field(default_factory=dict)
+    state: State
     trace: dict[str, list[Array]] = field(default_factory=dict)
     moments: dict[str, RunningMoments] = field(default_factory=dict)
     seconds: float = 0.0
 
     @classmethod
     def start(cls, index: int, posterior: Posterior, plan: Plan) -> Chain:
-        model, theta = posterior.model, posterior.initial_theta()
+        model = posterior.model
         noise = white_noise(stream(plan.seed, "start", index), model.grid.shape, model.dtype)
-        widths = np.array([[min(p.width, 1.0)] for p in posterior.galaxies.parameters])
-        return cls(index, 0, -1, plan.start_amplitude * noise, theta, widths * np.ones_like(theta))
+        return cls(index, 0, -1, State(plan.start_amplitude * noise, posterior.initial_theta(), {}))
 
-    def advance(
-        self,
-        stage_index: int,
-        stage: Stage,
-        sampler: Sampler,
-        plan: Plan,
-        observables: Observables,
-        before_gradient: Callable[[], None],
-    ) -> FieldState:
-        """One iteration: the galaxy parameters given the field, and the field given them.
-
-        If `before_gradient` raises, the chain stays as it was.
-        """
-        posterior, theta, widths = stage.posterior, self.theta, self.slice_widths
-        rng = stream(plan.seed, "iteration", self.index, self.iteration)
-        warming_up = self.iteration < plan.warmup
-
-        def target(noise: Field) -> Evaluation:
-            before_gradient()
-            return posterior(noise, theta)
-
-        if stage.sample_parameters:
-            bounds = np.array([(p.low, p.high) for p in posterior.galaxies.parameters])
-            theta = slice_sweep(posterior.conditional(self.noise), theta, widths, bounds, rng)
-            if warming_up:
-                widths = adapt_widths(widths, theta - self.theta)
-
-        start = target(self.noise)
-        require(
-            np.isfinite(start.log_density), "The log-posterior is not finite where a chain stands."
-        )
-        tuning = self.tuning if stage_index == self.stage else sampler.begin(self.tuning or None)
-        end, transition = sampler.step(target, start, tuning, rng)
-
-        self._record(observables.of_iteration(end, theta, transition))
-        self.tuning = sampler.adapt(tuning, transition) if warming_up else tuning
-        self.noise = posterior.model.device.to_host(end.position)
-        self.theta, self.slice_widths = theta, widths
-        self.iteration, self.stage = self.iteration + 1, stage_index
-        return end.state
+    def advance(self, stage: int, iteration: Iteration, observables: Observables) -> Evaluation:
+        """If the iteration raises, the chain stays as it was."""
+        state = self.state if stage == self.stage else _entering(iteration, self.state)
+        move = preconditioned_iteration if iteration.sampler.preconditioned else plain_iteration
+        self.state, end, transition = move(iteration, state)
+        self._record(observables.of_iteration(iteration.stage.posterior.model, end, transition))
+        self.iteration, self.stage = self.iteration + 1, stage
+        return end
 
     def accumulate(self, fields: dict[str, Array]) -> None:
         for name, values in fields.items():
@@ -96,10 +59,7 @@ class Chain:
 
     def save(self, directory: Path, attributes: dict[str, Any]) -> None:
         tree = {
-            "noise": self.noise,
-            "theta": self.theta,
-            "slice_widths": self.slice_widths,
-            "tuning": self.tuning,
+            "state": vars(self.state),
             "trace": {name: np.array(rows) for name, rows in self.trace.items()},
             "moments": {
                 name: {"mean": m.mean, "squares": m.squares} for name, m in self.moments.items()
@@ -119,6 +79,7 @@ class Chain:
             name: RunningMoments(int(counters["samples"]), **arrays)
             for name, arrays in tree["moments"].items()
         }
+        tree["state"] = State(**tree["state"])
         iteration, stage = int(counters["iteration"]), int(counters["stage"])
         return cls(index, iteration, stage, **tree, seconds=float(counters["seconds"]))
 
@@ -128,3 +89,21 @@ class Chain:
             self.trace[name] = [np.full_like(row[name], np.nan)] * self.iteration
         for name, rows in self.trace.items():
             rows.append(row[name] if name in row else np.full_like(rows[-1], np.nan))
+
+
+def _entering(iteration: Iteration, state: State) -> State:
+    """The state with which a stage begins. A finer grid gets random modes beyond the old one's."""
+    model, sampler = iteration.stage.posterior.model, iteration.sampler
+    coarse = [Band.whole(len(state.position))]
+    same_grid = coarse[0].n == model.grid.n
+    memory = for_a_new_stage(state.memory, same_grid)
+    memory["sampler"] = sampler.begin(memory.get("sampler") if same_grid else None)
+    if same_grid:
+        return State(state.position, state.theta, memory)
+
+    isotropic, upload = model.isotropic, model.device.upload
+    noise = upload(white_noise(iteration.rng, model.grid.shape, model.dtype))
+    noise += isotropic.merge([upload(state.position) - isotropic.split(noise, coarse)[0]], coarse)
+    theta = state.theta.copy()
+    theta[0] += 3 * np.log(coarse[0].n / model.grid.n)
+    return State(model.device.to_host(noise), theta, memory)

@@ -16,17 +16,22 @@ from manticore.runs.plan import Plan
 
 _INTERPRETER_BYTES = 400 * 2**20
 _MOMENT_BYTES = 7 * 2 * 8  # for each voxel: a float64 mean and variance of seven fields
+_STATE_FIELDS = 7  # the position, the momentum, and the preconditioner with its record
+_WORKING_FIELDS = 40
 _PROBE_GRID = 48
 
 
 def memory_bytes(models: Sequence[ForwardModel], plan: Plan) -> dict[str, int]:
     """What a run needs on each device, by name.
 
-    One model is live at a time. On the host, a chain holds its noise and its running moments.
+    One model is live at a time. On the host, a chain holds its state and its running moments.
     """
-    real, voxels = models[0].dtype.itemsize, models[0].grid.size
-    needs = {"cpu": _INTERPRETER_BYTES + (60 + plan.chains * (real + _MOMENT_BYTES)) * voxels}
-    working = max(model.bytes for model in models) + (24 * real + 32) * voxels
+    real, voxels = models[0].dtype.itemsize, max(model.grid.size for model in models)
+    needs = {
+        "cpu": _INTERPRETER_BYTES
+        + (60 + plan.chains * (_STATE_FIELDS * real + _MOMENT_BYTES)) * voxels
+    }
+    working = max(model.bytes for model in models) + (_WORKING_FIELDS * real + 32) * voxels
     return needs | {models[0].device.name: needs.get(models[0].device.name, 0) + working}
 
 
@@ -41,7 +46,7 @@ def sample_bytes(model: ForwardModel) -> int:
 
 
 def disk_bytes(model: ForwardModel, plan: Plan) -> int:
-    checkpoint = (model.dtype.itemsize + _MOMENT_BYTES) * model.grid.size
+    checkpoint = (_STATE_FIELDS * model.dtype.itemsize + _MOMENT_BYTES) * model.grid.size
     return plan.chains * plan.samples * sample_bytes(model) + (plan.chains + 1) * checkpoint
 
 

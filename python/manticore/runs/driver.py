@@ -7,7 +7,9 @@ import time
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from importlib.metadata import version
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +18,17 @@ import numpy as np
 from manticore.arrays import Array
 from manticore.errors import require
 from manticore.posterior import Posterior
+from manticore.randomness import stream
 from manticore.runs import cost, files
 from manticore.runs.chain import Chain
+from manticore.runs.convergence import is_checked, mixing
 from manticore.runs.directory import locked, require_same_run, require_space
+from manticore.runs.iteration import Iteration
 from manticore.runs.observables import Observables
 from manticore.runs.plan import Plan, Stage
 from manticore.runs.run import Run
 from manticore.runs.watch import Display, Stop, Stopper
-from manticore.sampling import HMC, Sampler
+from manticore.sampling import MCLMC, Sampler
 from manticore.storage import describe
 
 _CHECKPOINT_INTERVAL = 20.0  # seconds, or longer if checkpoints would take over 2% of the time
@@ -49,16 +54,9 @@ def sample(
     truth: a mock's true fields, for the report.
     config, inputs: text, and file names with their hashes, to store as the run's provenance.
     """
-    directory, plan, sampler = Path(directory), plan or Plan(), sampler or HMC()
+    directory, plan, sampler = Path(directory), plan or Plan(), sampler or MCLMC()
     stages = [Stage(posterior, 0.2, sample_parameters=False)] if stages is None else list(stages)
-    for stage in stages:
-        require(
-            stage.posterior.survey is posterior.survey
-            and stage.posterior.galaxies == posterior.galaxies
-            and stage.posterior.model.dtype == posterior.model.dtype
-            and stage.posterior.model.device is posterior.model.device,
-            "Every stage must have the posterior's survey, bias law, likelihood, dtype and device.",
-        )
+    _require_compatible([stage.posterior for stage in stages], posterior)
     settings = describe(
         {**posterior.describe(), "plan": plan, "sampler": sampler, "stages": stages}
     )
@@ -80,6 +78,24 @@ def sample(
             driver.write_header(provenance | {"settings": json.dumps(settings)}, truth)
         driver.run(provenance)
     return Run(directory)
+
+
+def _require_compatible(stages: Sequence[Posterior], final: Posterior) -> None:
+    for stage, following in pairwise([*stages, final]):
+        grid = stage.model.grid
+        require(
+            stage.galaxies == final.galaxies
+            and stage.model.dtype == final.model.dtype
+            and stage.model.device is final.model.device
+            and grid.box == final.model.grid.box,
+            "Every stage must have the posterior's bias law, likelihood, dtype, device and box.",
+        )
+        require(grid.n <= following.model.grid.n, "No stage's grid may be finer than the next's.")
+        require(
+            np.array_equal(stage.survey.active, final.survey.active),
+            f"The stage on a grid of {grid.n}³ has galaxies in other sub-catalogues than the final "
+            "posterior. Give it the same catalogue and selection, or a finer grid.",
+        )
 
 
 class _Driver:
@@ -114,7 +130,7 @@ class _Driver:
         chains = [
             Chain.load(self.directory, index)
             if files.checkpoint_path(self.directory, index).exists()
-            else Chain.start(index, self.posterior, self.plan)
+            else Chain.start(index, self.stages[bisect_right(self.ends, 0)].posterior, self.plan)
             for index in range(self.plan.chains)
         ]
         unsaved: dict[int, Chain] = {}
@@ -133,6 +149,13 @@ class _Driver:
             due, current = 0.0, None
             with suppress(Stop):
                 while (chain := min(chains, key=lambda c: c.iteration)).iteration < self.ends[-1]:
+                    if self._has_converged(chains):
+                        self.plan = replace(
+                            self.plan, samples=self.plan.samples_after(chain.iteration)
+                        )
+                        unsaved |= {each.index: each for each in chains}
+                        self.ends[-1] = chain.iteration
+                        break
                     stage = bisect_right(self.ends, chain.iteration)
                     if stage != current:
                         self._enter(stage)
@@ -144,6 +167,20 @@ class _Driver:
                     if time.monotonic() >= due:
                         due = checkpoint()
             checkpoint()
+
+    def _has_converged(self, chains: list[Chain]) -> bool:
+        """Looks only at fixed iterations, so that a resumed run stops at the same one."""
+        plan, (iteration, *others) = self.plan, {chain.iteration for chain in chains}
+        samples = plan.samples_after(iteration)
+        at_sample = not others and iteration == plan.warmup + samples * plan.thin
+        if plan.target_ess is None or not at_sample or not is_checked(samples, plan.thin):
+            return False
+        draws = {
+            name: np.array([chain.trace[name][plan.warmup :] for chain in chains])
+            for name in chains[0].trace
+        }
+        groups = mixing(draws, self.posterior.galaxies.parameters)
+        return all(group.reaches(plan.target_ess) for group in groups)
 
     def _enter(self, index: int) -> None:
         """Frees the other stages' memory, and calibrates this one's priors."""
@@ -168,16 +205,14 @@ class _Driver:
     def _iterate(self, chain: Chain, stage: int, provenance: dict[str, Any]) -> None:
         plan, started = self.plan, time.monotonic()
         saved = plan.samples_after(chain.iteration)
-        state = chain.advance(
-            stage,
-            self.stages[stage],
-            self.sampler,
-            plan,
-            self.observables,
-            self.stopper.check_signal,
+        phase = plan.phase(chain.iteration, [0, *self.ends][-2])
+        rng = stream(plan.seed, "iteration", chain.index, chain.iteration)
+        iteration = Iteration(
+            self.stages[stage], self.sampler, plan, phase, rng, self.stopper.check_signal
         )
+        end = chain.advance(stage, iteration, self.observables)
         if plan.samples_after(chain.iteration) > saved:
-            arrays, fields = self.observables.of_sample(state, chain.theta)
+            arrays, fields = self.observables.of_sample(end.state, end.theta)
             place = {"chain": chain.index, "iteration": chain.iteration - 1}
             path = files.sample_path(self.directory, chain.index, saved)
             files.write(path, arrays | {"box": self.posterior.model.grid.box}, provenance | place)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from manticore.arrays import Array, take
-from manticore.forward.fourier import wavenumbers
+from manticore.forward import ForwardModel
+from manticore.fourier import largest_modes, wavenumbers
 from manticore.posterior import FieldState, Posterior
 from manticore.posterior.posterior import Evaluation
 from manticore.posterior.power_prior import Shells
@@ -48,20 +49,25 @@ class Observables:
         }
 
     def of_iteration(
-        self, point: Evaluation, theta: Array, transition: Transition
+        self, model: ForwardModel, point: Evaluation, transition: Transition
     ) -> dict[str, Array]:
+        """A warm-up stage on a coarser grid has no power or voxels to record."""
         names = [parameter.name for parameter in self._posterior.galaxies.parameters]
         row = {
             "log_posterior": point.log_density,
             "log_likelihood": point.log_likelihood,
-            "noise_power": self._shells.power(point.position),
-            "voxel_density": self._device.to_host(
-                take(point.state.density, self._device.upload(self._probes))
-            ),
-            **dict(zip(names, theta, strict=True)),
+            **dict(zip(names, point.theta, strict=True)),
+            "largest_modes": largest_modes(model.isotropic, point.position),
             **point.checks,
             **asdict(transition),
         }
+        power, voxels = np.full_like(self._shells.k, np.nan), np.full(len(self._probes), np.nan)
+        if model.grid == self._posterior.model.grid:
+            power = self._shells.power(point.position)
+            voxels = self._device.to_host(
+                take(point.state.density, self._device.upload(self._probes))
+            )
+        row |= {"noise_power": power, "voxel_density": voxels}
         return {name: np.asarray(value, np.float64) for name, value in row.items()}
 
     def of_sample(

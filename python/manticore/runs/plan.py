@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,20 @@ from manticore.posterior import Posterior
 
 MAX_CHAINS = 1024
 MAX_ITERATIONS = 10_000_000
+_SETTLING = 0.3  # of the final posterior's share of the warm-up
+
+
+class Phase(Enum):
+    LEARNING = auto()
+    """The preconditioner and the sampler both adapt."""
+    SETTLING = auto()
+    """The sampler adapts to the final preconditioner."""
+    SAMPLING = auto()
 
 
 @dataclass(frozen=True)
 class Stage:
-    """A `fraction` of the warm-up, spent on a cheaper or looser posterior.
+    """A `fraction` of the warm-up, spent on a cheaper or looser posterior. Its grid may be coarser.
 
     Hold the galaxy parameters (`sample_parameters=False`) at first: while the field does not yet
     follow the galaxies, their best bias is none at all.
@@ -32,8 +42,11 @@ class Stage:
 class Plan:
     """Each chain makes `warmup` iterations, then saves `samples` samples, one in every `thin`.
 
-    An iteration is one update of the field and one sweep over the galaxy parameters. Chains start
-    from white noise times `start_amplitude`.
+    An iteration is one trajectory of the field, and then one update of the galaxy parameters. For a
+    preconditioned sampler, that is `parameter_trajectories` of their own. Chains start from white
+    noise times `start_amplitude`.
+
+    With `target_ess`, the run stops sooner if it has converged with that effective sample size.
     """
 
     seed: int = 0
@@ -42,10 +55,14 @@ class Plan:
     samples: int = 100
     thin: int = 1
     start_amplitude: float = 0.1
+    parameter_trajectories: int = 2
+    target_ess: float | None = None
 
     def __post_init__(self) -> None:
         for name, minimum in {"seed": 0, "chains": 1, "warmup": 0, "samples": 1, "thin": 1}.items():
             require_count(name, getattr(self, name), minimum)
+        require_count("parameter_trajectories", self.parameter_trajectories)
+        require(self.target_ess is None or self.target_ess > 0, "target_ess must be positive.")
         require(self.chains <= MAX_CHAINS, f"There cannot be more than {MAX_CHAINS} chains.")
         require(
             self.iterations <= MAX_ITERATIONS,
@@ -69,6 +86,12 @@ class Plan:
         )
         return [*(int(end * self.warmup + 1e-9) for end in np.cumsum(fractions)), self.iterations]
 
+    def phase(self, iteration: int, last_stage_start: int) -> Phase:
+        if iteration >= self.warmup:
+            return Phase.SAMPLING
+        settling = iteration >= self.warmup - _SETTLING * (self.warmup - last_stage_start)
+        return Phase.SETTLING if settling else Phase.LEARNING
+
     def describe(self) -> dict[str, Any]:
-        """All but `samples`, which may grow when a run is resumed."""
-        return {name: value for name, value in vars(self).items() if name != "samples"}
+        """All but `samples` and `target_ess`, which may change when a run is resumed."""
+        return {k: value for k, value in vars(self).items() if k not in ("samples", "target_ess")}

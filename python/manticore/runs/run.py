@@ -14,7 +14,7 @@ import numpy as np
 from manticore.arrays import Array
 from manticore.devices import get_device
 from manticore.errors import InputError, require, require_choice
-from manticore.forward.fourier import Isotropic
+from manticore.fourier import Isotropic
 from manticore.grid import Grid
 from manticore.posterior import Parameter
 from manticore.posterior.moments import NAMES as MOMENTS
@@ -127,7 +127,7 @@ class Run:
         # ArviZ keeps the name `log_likelihood` for pointwise values.
         draws["total_log_likelihood"] = draws.pop("log_likelihood")
         dims = {parameter.name: ["subcatalogue"] for parameter in self.parameters}
-        dims |= {"noise_power": ["k"], "voxel_density": ["voxel"]}
+        dims |= {"noise_power": ["k"], "voxel_density": ["voxel"], "largest_modes": ["mode"]}
         dims |= {"moment_scores": ["moment", "subcatalogue"]}
         coords = {
             "subcatalogue": [entry["name"] for entry in self.subcatalogues],

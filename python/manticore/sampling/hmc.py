@@ -1,72 +1,48 @@
-"""Exact Hamiltonian Monte Carlo with an identity mass."""
+"""Exact Hamiltonian Monte Carlo."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from manticore.arrays import Field, all_finite, sum_of_squares
-from manticore.errors import require, require_count
+from manticore.arrays import Field
 from manticore.randomness import white_noise_like
-from manticore.sampling import step_size as adaptation
-from manticore.sampling.kernel import P, Transition, Tuning
-
-DIVERGENCE = 1000.0
-"""The energy error beyond which a trajectory counts as divergent."""
-
-_JITTER = 0.2
+from manticore.sampling import step_size as steps
+from manticore.sampling.kernel import Memory, P, Transition
+from manticore.sampling.splitting import LEAPFROG, integrate, newtonian_kick
 
 
 @dataclass(frozen=True)
 class HMC:
-    """Each trajectory has from half of `max_steps` to all of them, and its own step size within 20%
-    of the tuned one, so that no mode resonates with its length."""
+    """The papers' method, with an identity mass unless it is `preconditioned`.
+
+    Each trajectory has from half of `max_steps` to all of them.
+    """
 
     max_steps: int = 50
     target_acceptance: float = 0.7
     initial_step_size: float = 0.02
+    preconditioned: bool = False
 
     def __post_init__(self) -> None:
-        require_count("max_steps", self.max_steps)
-        require(0 < self.target_acceptance < 1, "target_acceptance must lie between 0 and 1.")
-        require(0 < self.initial_step_size < np.inf, "initial_step_size must be positive.")
+        steps.require_settings(self.max_steps, self.target_acceptance, self.initial_step_size)
 
-    def begin(self, previous: Tuning | None) -> Tuning:
-        return adaptation.begin(
-            float(previous["step_size"]) if previous else self.initial_step_size
-        )
-
-    def adapt(self, tuning: Tuning, transition: Transition) -> Tuning:
-        return adaptation.update(tuning, transition.acceptance, self.target_acceptance)
+    def begin(self, previous: Memory | None) -> Memory:
+        return steps.begin(steps.current(previous, False) if previous else self.initial_step_size)
 
     def step(
-        self, target: Callable[[Field], P], start: P, tuning: Tuning, rng: np.random.Generator
-    ) -> tuple[P, Transition]:
-        step_size = float(tuning["step_size"]) * rng.uniform(1 - _JITTER, 1 + _JITTER)
-        steps = int(rng.integers((self.max_steps + 1) // 2, self.max_steps, endpoint=True))
+        self,
+        target: Callable[[Field], P],
+        start: P,
+        memory: Memory,
+        rng: np.random.Generator,
+        adapt: bool,
+    ) -> tuple[P, Transition, Memory]:
+        size = steps.jittered(float(steps.current(memory, adapt)), rng)
+        count = int(rng.integers((self.max_steps + 1) // 2, self.max_steps, endpoint=True))
         momentum = white_noise_like(rng, start.position)
-        energy = 0.5 * sum_of_squares(momentum) - start.log_density
-
-        with np.errstate(over="ignore", invalid="ignore"):
-            end, gradients = _leapfrog(target, start, momentum, step_size, steps)
-            error = 0.5 * sum_of_squares(momentum) - end.log_density - energy if end else np.inf
-        error = error if np.isfinite(error) else np.inf
-        acceptance = float(np.exp(min(0.0, -error)))
-        transition = Transition(acceptance, error, error > DIVERGENCE, step_size, gradients)
-        return (end if end and rng.random() < acceptance else start), transition
-
-
-def _leapfrog(
-    target: Callable[[Field], P], point: P, momentum: Field, step_size: float, steps: int
-) -> tuple[P | None, int]:
-    """The end point, or None after an overflow, and the gradients used. Updates `momentum`."""
-    for step in range(steps):
-        momentum += (step_size if step else step_size / 2) * point.gradient
-        position = point.position + step_size * momentum
-        if not all_finite(position):
-            return None, step
-        point = target(position)
-        if not np.isfinite(point.log_density):
-            return None, step + 1
-    momentum += step_size / 2 * point.gradient
-    return point, steps
+        path = integrate(target, start, momentum, newtonian_kick, LEAPFROG, size, count)
+        if adapt:
+            memory = steps.update(memory, path.energy_error, self.target_acceptance)
+        transition = path.transition()
+        return (path.end if rng.random() < transition.acceptance else start), transition, memory

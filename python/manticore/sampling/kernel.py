@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from manticore.arrays import Array, Field
+from manticore.arrays import Field
 
 
 class Point(Protocol):
@@ -21,14 +21,15 @@ class Point(Protocol):
 
 
 P = TypeVar("P", bound=Point)
-Tuning = dict[str, Array]
-"""All that a sampler has learnt. It is saved in checkpoints."""
+Memory = dict[str, Any]
+"""What is carried from one iteration to the next: host arrays, or dicts of them. It is saved in
+checkpoints, and replaced rather than changed."""
 
 
 @dataclass(frozen=True)
 class Transition:
     acceptance: float
-    """The probability with which the proposal was accepted."""
+    """The probability with which a Metropolis test accepts the trajectory, or would."""
     energy_error: float
     diverging: bool
     step_size: float
@@ -38,12 +39,19 @@ class Transition:
 class Sampler(Protocol):
     """A sampler keeps no state of its own, so that a chain can be resumed exactly."""
 
-    def begin(self, previous: Tuning | None) -> Tuning:
-        """The tuning for a new target, given that of the one before, if there was one."""
+    @property
+    def preconditioned(self) -> bool:
+        """Whether a run gives it learnt coordinates, in which the target is nearly isotropic."""
+
+    def begin(self, previous: Memory | None) -> Memory:
+        """The memory for a new target, given that for a similar one, if there was one."""
 
     def step(
-        self, target: Callable[[Field], P], start: P, tuning: Tuning, rng: np.random.Generator
-    ) -> tuple[P, Transition]: ...
-
-    def adapt(self, tuning: Tuning, transition: Transition) -> Tuning:
-        """Is called after each step of the warm-up."""
+        self,
+        target: Callable[[Field], P],
+        start: P,
+        memory: Memory,
+        rng: np.random.Generator,
+        adapt: bool,
+    ) -> tuple[P, Transition, Memory]:
+        """One trajectory. The sampler may tune itself only while `adapt` is true."""

@@ -12,6 +12,7 @@ from manticore.sampling.diagnostics import rhat_and_ess
 MAX_RHAT = 1.05
 MIN_ESS = 100
 _PRIOR_TAIL = 0.005
+_FIRST_CHECK = 32  # iterations
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,19 @@ class Mixing:
         rhats = np.quantile(rhat, [0.5, 0.95], method="higher")
         return cls(name, *rhats.tolist(), *np.quantile(ess, [0.5, 0.05], method="lower").tolist())
 
+    def reaches(self, ess: float) -> bool:
+        return self.worst_rhat <= MAX_RHAT and self.worst_ess >= ess
+
     @property
     def converged(self) -> bool:
-        return self.worst_rhat <= MAX_RHAT and self.worst_ess >= MIN_ESS
+        return self.reaches(MIN_ESS)
+
+
+def is_checked(samples: int, thin: int) -> bool:
+    """Whether to look for convergence after so many samples: about eight times in each doubling,
+    so that looking stays cheap."""
+    interval = 2 ** max(samples.bit_length() - 4, 0)
+    return samples * thin >= _FIRST_CHECK and samples % interval == 0
 
 
 def mixing(draws: Mapping[str, Array], parameters: Sequence[Parameter]) -> list[Mixing]:
@@ -43,6 +54,7 @@ def mixing(draws: Mapping[str, Array], parameters: Sequence[Parameter]) -> list[
         "log-likelihood": draws["log_likelihood"],
         "density in observed voxels": draws["voxel_density"],
         "white-noise power": draws["noise_power"],
+        "largest modes": draws["largest_modes"],
         "galaxy parameters": np.stack([draws[p.name] for p in parameters], axis=-1),
     }
     return [Mixing.of(name, values) for name, values in groups.items()]

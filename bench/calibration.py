@@ -1,0 +1,75 @@
+"""Infers mocks whose truths are drawn from the prior, and checks that their ranks are uniform.
+
+python bench/calibration.py DIRECTORY [MOCKS]
+
+Finished runs in the directory are reused. ln N̄, whose prior is flat for any survey, is not drawn.
+"""
+
+import sys
+from pathlib import Path
+
+import healpy
+import numpy as np
+from scipy import stats
+
+import manticore as mc
+from manticore.posterior.counts import GalaxyModel
+from manticore.posterior.parameter import NormalScores
+from manticore.randomness import stream
+
+BINS = 5
+GALAXIES = GalaxyModel(mc.SigmoidDoublePowerLaw(), mc.GeneralisedPoisson())
+
+
+def ranks(directory: Path, seed: int) -> dict[str, np.ndarray]:
+    """How many of one chain's 39 thinned draws lie below each true value."""
+    cosmology, grid = mc.Cosmology.named("des-y3"), mc.Grid(16, 160.0)
+    model = mc.ForwardModel(grid, cosmology, mc.BullFrog(5), assignment="tsc", rsd=True)
+    height = healpy.pix2vec(8, np.arange(768))[2]
+    selection = mc.Selection(
+        luminosity_function=mc.Schechter(m_star=-23.28, alpha=-0.94),
+        absolute_magnitude_edges=[-25, -23, -21],
+        flux_bins=[mc.FluxBin(8, 12.5, mc.Footprint(np.where(abs(height) > 0.2, 1.0, 0.0)))],
+        max_distance=70.0,
+    )
+    drawn = GALAXIES.parameters[1:]
+    values = NormalScores(drawn).values(stream(seed, "truth").standard_normal((len(drawn), 2)))[0]
+    parameters = {p.name: row for p, row in zip(drawn, values, strict=True)}
+    laws = vars(GALAXIES)
+    mock = mc.make_mock(model, selection, seed=seed, phi_star=0.004, parameters=parameters, **laws)
+    survey = mc.Survey(mock.catalogue, selection, grid, cosmology)
+
+    plan = mc.Plan(seed=seed, chains=1, warmup=150, samples=39, thin=8)
+    run = mc.sample(
+        mc.Posterior(model, survey, **laws), directory / str(seed), plan, progress=False
+    )
+    below = {
+        name: sum(x < mock.truth[name] for x in run.samples(name))
+        for name in ("density", "initial_density")
+    }
+    theta = sum(x < mock.truth["theta"][:, survey.active] for x in run.samples("theta"))
+    of_fields = {name: counts[survey.observed] for name, counts in below.items()}
+    return of_fields | {"ln N̄": theta[0], "bias": theta[1:6], "dispersion": theta[6:]}
+
+
+def main(directory: Path, count: int) -> None:
+    mocks = [ranks(directory, seed) for seed in range(count)]
+    print(f"Share of the ranks in each fifth, with its error across {count} mocks; Hotelling's p")
+    for name in mocks[0]:
+        shares = np.array(
+            [
+                np.bincount(m[name].ravel() * BINS // 40, minlength=BINS) / m[name].size
+                for m in mocks
+            ]
+        )
+        excess, free = shares.mean(axis=0)[1:] - 1 / BINS, BINS - 1
+        squared = count * excess @ np.linalg.solve(np.cov(shares[:, 1:].T), excess)
+        p = stats.f.sf(squared * (count - free) / (free * (count - 1)), free, count - free)
+        cells = (
+            f"{m:.3f} ± {e:.3f}" for m, e in zip(shares.mean(0), stats.sem(shares), strict=True)
+        )
+        print(f"{name:16}", *cells, f"p = {p:.2f}", sep="   ")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 20)

@@ -1,0 +1,54 @@
+"""An iteration in learnt coordinates."""
+
+import numpy as np
+
+from manticore.arrays import Array
+from manticore.posterior.posterior import Evaluation
+from manticore.runs.coordinates import Coordinates
+from manticore.runs.iteration import Iteration, State
+from manticore.sampling import Memory, Transition, blocks, step_size
+from manticore.sampling.microcanonical import SPIKE
+
+_FIRST_BLOCK_STEP = 0.5
+
+
+def preconditioned_iteration(
+    iteration: Iteration, state: State
+) -> tuple[State, Evaluation, Transition]:
+    """Moves the field with the stiffest galaxy parameters, then all of them given the field."""
+    coordinates, theta = Coordinates(iteration, state), state.theta
+    end, transition, tuning = iteration.trajectory(
+        coordinates, coordinates.origin, state.memory["sampler"]
+    )
+    assert end.evaluation is not None
+    steps = state.memory.get("block_steps") or step_size.begin([_FIRST_BLOCK_STEP] * theta.shape[1])
+    if iteration.stage.sample_parameters:
+        theta, steps = _moved_parameters(iteration, coordinates, end.evaluation, steps)
+
+    memory = coordinates.memory(
+        transition.gradients if abs(transition.energy_error) <= SPIKE else 0
+    )
+    position = iteration.stage.posterior.model.device.to_host(end.field)
+    after = State(position, theta, memory | {"sampler": tuning, "block_steps": steps})
+    return after, end.evaluation, transition
+
+
+def _moved_parameters(
+    iteration: Iteration, coordinates: Coordinates, at: Evaluation, steps: Memory
+) -> tuple[Array, Memory]:
+    conditional, scores = iteration.stage.posterior.conditional(at.state), coordinates.scores
+    every_column = np.arange(at.theta.shape[1])
+
+    def log_density(z: Array) -> Array:
+        theta, stretch, _ = scores.values(z)
+        return np.asarray(conditional(theta, every_column) + np.log(stretch).sum(axis=0))
+
+    def gradient(z: Array) -> Array:
+        theta, stretch, stretch_slope = scores.values(z)
+        return np.asarray(conditional.gradient(theta) * stretch + stretch_slope)
+
+    options = iteration.rng, iteration.adapts, iteration.plan.parameter_trajectories
+    z, steps = blocks.block_trajectories(
+        log_density, gradient, scores.of(at.theta), coordinates.axes, steps, *options
+    )
+    return scores.values(z)[0], steps

@@ -1,0 +1,47 @@
+"""The decoherence length: how far a chain moves before noise has replaced its direction.
+
+It follows the time in which the slowest quantities lose their correlation. If it is much shorter
+they diffuse, and if it is much longer, energies such as the log-likelihood mix slowly.
+"""
+
+import numpy as np
+
+from manticore.arrays import Array, beside, take
+from manticore.devices import on_host
+from manticore.sampling.kernel import Memory, Point
+
+_FIRST_LENGTH = 2.5
+_WATCHED = 64
+_FEWEST, _MOST = 10, 200  # iterations from which the correlation is measured
+_GAIN = 0.1
+
+
+def begin(previous: Memory | None) -> Memory:
+    return {"length": previous["length"] if previous else np.array(_FIRST_LENGTH)}
+
+
+def update(memory: Memory, point: Point, time: float) -> Memory:
+    """After a trajectory that took `time` to reach `point`."""
+    series = np.array([*memory.get("series", []), _watched(point)][-_MOST:])
+    times = np.array([*memory.get("times", []), time][-_MOST:])
+    length = memory["length"]
+    if len(series) >= _FEWEST:
+        length = length * (_correlation_lag(series) * times.mean() / length) ** _GAIN
+    return {"length": length, "series": series, "times": times}
+
+
+def _watched(point: Point) -> Array:
+    """The point's own `slow_quantities()`, if it has them, and else some of its coordinates."""
+    if hasattr(point, "slow_quantities"):
+        return np.asarray(point.slow_quantities(), np.float64)
+    indices = np.linspace(0, point.position.size - 1, _WATCHED).astype(np.int64)
+    return on_host(take(point.position, beside(point.position, indices))).astype(np.float64)
+
+
+def _correlation_lag(series: Array) -> float:
+    """The lag at which the autocorrelation of three columns in four has fallen to 1/e."""
+    modes = np.fft.rfft(series - series.mean(axis=0), 2 * len(series), axis=0)
+    products = np.fft.irfft(np.abs(modes) ** 2, axis=0)[: len(series)]
+    correlation = np.quantile(products / np.maximum(products[0], 1e-300), 0.75, axis=1)
+    lag = max(int(np.argmax(correlation < 1 / np.e)), 1)
+    return float(np.interp(1 / np.e, correlation[[lag, lag - 1]], [lag, lag - 1])) or 1.0

@@ -1,0 +1,86 @@
+"""Microcanonical Langevin Monte Carlo (Robnik et al. 2023), unadjusted or exact."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from manticore.arrays import Field, beside, dot
+from manticore.devices import on_host
+from manticore.randomness import white_noise_like
+from manticore.sampling import decoherence
+from manticore.sampling import step_size as steps
+from manticore.sampling.kernel import Memory, P, Transition
+from manticore.sampling.splitting import MINIMAL_NORM, integrate, microcanonical_kick
+
+SPIKE = 20.0
+"""The energy error beyond which even the unadjusted sampler rejects a trajectory."""
+
+_UNADJUSTED_TIME = 3.0  # at most, for one trajectory: half a period of a unit Gaussian
+_UNADJUSTED_STEP = 0.3  # at most, which keeps the bias of variances small on small problems too
+_SHORTEST = 0.6  # of the longest trajectory, so that no mode resonates with one length
+
+
+@dataclass(frozen=True)
+class MCLMC:
+    """Moves at a constant speed, in a direction that the gradient turns and noise refreshes.
+
+    adjusted: whether each trajectory starts in a new direction and ends with a Metropolis test,
+        which makes the sampler exact.
+    max_steps: the most gradients in one trajectory.
+    target_acceptance: sets the step size, through the energy error of whole trajectories. That
+        error is not divided by the number of dimensions, so an empty part of the box cannot hide
+        it. To first order, no mean is biased by more than its deviation times 0.7 of the error's.
+        The default makes that 0.27 deviations, on any grid. An adjusted sampler is faster at 0.7.
+    """
+
+    adjusted: bool = False
+    max_steps: int = 24
+    target_acceptance: float = 0.85
+    initial_step_size: float = 0.01
+    preconditioned: bool = True
+
+    def __post_init__(self) -> None:
+        steps.require_settings(self.max_steps, self.target_acceptance, self.initial_step_size)
+
+    def begin(self, previous: Memory | None) -> Memory:
+        size = steps.current(previous["step"], False) if previous else self.initial_step_size
+        length = decoherence.begin(previous["decoherence"] if previous else None)
+        return {"step": steps.begin(size), "decoherence": length}
+
+    def step(
+        self,
+        target: Callable[[Field], P],
+        start: P,
+        memory: Memory,
+        rng: np.random.Generator,
+        adapt: bool,
+    ) -> tuple[P, Transition, Memory]:
+        size = float(steps.current(memory["step"], adapt))
+        size = steps.jittered(size, rng) if self.adjusted else size
+        length = float(memory["decoherence"]["length"])
+        time = length if self.adjusted else min(length, _UNADJUSTED_TIME)
+        gradients = min(time / size, self.max_steps) * rng.uniform(_SHORTEST, 1)
+        count = max(int(gradients / (len(MINIMAL_NORM) - 1) + rng.random()), 1)
+
+        momentum = white_noise_like(rng, start.position)
+        if "momentum" in memory:
+            kept = float(np.exp(-memory["elapsed"] / length))
+            momentum = kept * beside(momentum, memory["momentum"]) + (1 - kept**2) ** 0.5 * momentum
+        momentum *= (momentum.size / dot(momentum, momentum)) ** 0.5
+        path = integrate(target, start, momentum, microcanonical_kick, MINIMAL_NORM, size, count)
+
+        transition, elapsed = path.transition(), size * path.gradients
+        after = {name: memory[name] for name in ("step", "decoherence")}
+        if self.adjusted:
+            accepted = rng.random() < transition.acceptance
+        elif accepted := abs(path.energy_error) <= SPIKE:
+            after |= {"momentum": on_host(path.momentum), "elapsed": np.array(elapsed)}
+        else:
+            transition = replace(transition, acceptance=0.0, diverging=True)
+        if adapt:
+            limits = self.target_acceptance, np.inf if self.adjusted else _UNADJUSTED_STEP
+            after["step"] = steps.update(memory["step"], path.energy_error, *limits)
+        if adapt and accepted:
+            after["decoherence"] = decoherence.update(memory["decoherence"], path.end, elapsed)
+        return (path.end if accepted else start), transition, after

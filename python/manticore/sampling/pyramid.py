@@ -1,0 +1,128 @@
+"""A preconditioner for fields that depends on both position and scale, and its learning.
+
+It is C = D B. The symmetric B = Σ_b h_b ∗ (s_b · (h_b ∗ ·)) scales each octave band h_b by a map
+s_b. The symmetric D shrinks the stiffest combinations of the largest modes, which reach across the
+box and so fit no map.
+
+Both come from the gradients that a warm-up meets, whose covariance is the mean Hessian. They assume
+that no direction is wider than a unit Gaussian.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from manticore.arrays import Array, Field
+from manticore.fourier import Band, Isotropic, mode_counts, wavenumbers
+from manticore.sampling.algebra import principal_axes
+from manticore.sampling.kernel import Memory
+
+_SMOOTHING = 1.2  # cells of a band's own grid
+_LARGEST_MODE = 5  # in fundamentals, along each axis, that D reaches
+_MOST_SAMPLES = 1024
+
+
+@cache
+def octave_bands(n: int) -> list[Band]:
+    """Smooth bands whose squares sum to one, each on the coarsest grid that holds it."""
+    k, bands = np.maximum(wavenumbers(n), 1e-9), []
+    peak, size, remaining = n / 2, n, np.ones_like(k)
+    while True:
+        rise = np.clip(np.log2(2 * k / peak), 0, 1)
+        below = np.sin(np.pi / 2 * (1 - rise)) ** 2 if peak >= 2 else np.zeros_like(k)
+        bands.append(Band(size, np.sqrt(remaining - below)[: len(wavenumbers(size))]))
+        if peak < 2:
+            return bands
+        peak, size, remaining = peak / 2, min(2 * int(np.ceil(peak)), n), below
+
+
+def _largest_modes(n: int) -> Band:
+    return Band.whole(2 * min(n // 5, _LARGEST_MODE) + 1)
+
+
+class Pyramid:
+    """`fitted` comes from `fit`; without it, C is the identity.
+
+    If it is `recording`, it keeps what `fit` needs of each gradient that `adjoint` is given.
+    """
+
+    def __init__(self, isotropic: Isotropic, fitted: Memory, recording: bool = False) -> None:
+        self._isotropic, self._device, self._recording = isotropic, isotropic.device, recording
+        self._bands, self._largest = octave_bands(isotropic.n), [_largest_modes(isotropic.n)]
+        self._scales: list[Field] = [1.0] * len(self._bands)
+        self._axes = fitted.get("axes", np.zeros((0, self._largest[0].n ** 3), isotropic.dtype))
+        self._shrinkage = fitted.get("shrinkage", np.zeros(0, isotropic.dtype))
+        if fitted:
+            self._scales = [self._device.upload(scale) for scale in _in_order(fitted["scales"])]
+        self._power: list[Field] = [0.0] * len(self._bands)
+        self._samples: list[Array] = []
+
+    def apply(self, move: Field) -> Field:
+        """C: from a move in the isotropic coordinates to one of the field."""
+        moved = self._scaled(self._isotropic.split(move, self._bands))
+        return self._shrunk(moved, self._coarse(moved))
+
+    def adjoint(self, gradient: Field) -> Field:
+        coarse = self._coarse(gradient)
+        parts = self._isotropic.split(self._shrunk(gradient, coarse), self._bands)
+        if self._recording:
+            self._samples.append(coarse)
+            self._power = [sum + part * part for sum, part in zip(self._power, parts, strict=True)]
+        return self._scaled(parts)
+
+    def recorded(self, earlier: Memory) -> Memory:
+        """The `earlier` record, with this one's gradients added."""
+        power = earlier.get("power", {})
+        return earlier | {
+            "count": earlier.get("count", 0.0) + np.array(len(self._samples)),
+            "power": {
+                str(b): power.get(str(b), 0.0) + self._device.to_host(total)
+                for b, total in enumerate(self._power)
+            },
+            "new_samples": np.array([*earlier.get("new_samples", []), *self._samples]),
+        }
+
+    def _scaled(self, parts: list[Field]) -> Field:
+        scaled = [part * scale for part, scale in zip(parts, self._scales, strict=True)]
+        return self._isotropic.merge(scaled, self._bands)
+
+    def _coarse(self, field: Field) -> Array:
+        return self._device.to_host(self._isotropic.split(field, self._largest)[0]).ravel()
+
+    def _shrunk(self, field: Field, coarse: Array) -> Field:
+        along = np.einsum("am,m->a", self._axes, coarse) * self._shrinkage
+        excess = np.einsum("am,a->m", self._axes, along).reshape((self._largest[0].n,) * 3)
+        return field - self._isotropic.merge([self._device.upload(excess)], self._largest)
+
+
+def fit(record: Memory, fading: float) -> tuple[Memory, Memory]:
+    """The fitted values, and the record to go on with, whose maps are weighted by `fading`.
+
+    D takes the stiffest axes down to the level of the next one, and B evens out the rest. D's
+    samples are centred, or it would take a steady pull for stiffness, and then never yield to it.
+    """
+    power, new = _in_order(record["power"]), record["new_samples"]
+    scales = {}
+    for b, (band, total) in enumerate(zip(octave_bands(len(power[0])), power, strict=True)):
+        white = float(np.average(band.table**2, weights=mode_counts(band.n)) * record["count"])
+        curvature = gaussian_filter(total / white, _SMOOTHING, mode="wrap")
+        scales[str(b)] = np.maximum(curvature, 1) ** -0.5
+
+    samples = np.array([*record.get("samples", []), *(new - new.mean(axis=0))][-_MOST_SAMPLES:])
+    variances, axes = principal_axes(samples)
+    rank = min(len(samples) // 5, samples.shape[1] // 6)
+    level = max(variances[rank], 1.0)
+    shrinkage = 1 - np.sqrt(level / np.maximum(variances[:rank], level))
+    axes, shrinkage = axes[:rank].astype(new.dtype), shrinkage.astype(new.dtype)
+    return {"scales": scales, "axes": axes, "shrinkage": shrinkage}, {
+        "count": fading * record["count"],
+        "power": {name: fading * total for name, total in record["power"].items()},
+        "samples": samples[len(samples) // 10 :],
+    }
+
+
+def _in_order(by_band: Memory) -> list[Array]:
+    return [by_band[str(b)] for b in range(len(by_band))]

@@ -1,0 +1,91 @@
+"""The one integrator: kicks and drifts in turn, for Newtonian or microcanonical dynamics."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic
+
+import numpy as np
+
+from manticore.arrays import Array, Field, all_finite, dot
+from manticore.sampling.kernel import P, Transition
+
+DIVERGENCE = 1000.0
+"""The energy error at which a trajectory is abandoned."""
+
+Kick = Callable[[Field, Field, float], tuple[Field, float]]
+"""From a momentum, a gradient and a time to the new momentum and the change in kinetic energy."""
+
+# A scheme lists the times of one step's kicks. Between each two is a drift of unit time.
+_LAMBDA = 0.1931833275037836
+LEAPFROG = (0.5, 0.5)
+MINIMAL_NORM = (2 * _LAMBDA, 2 - 4 * _LAMBDA, 2 * _LAMBDA)
+
+
+def newtonian_kick(momentum: Field, gradient: Field, time: float) -> tuple[Field, float]:
+    kicked = momentum + time * gradient
+    return kicked, 0.5 * time * dot(gradient, momentum + kicked)
+
+
+def microcanonical_kick(momentum: Field, gradient: Field, time: float) -> tuple[Field, float]:
+    power, force_squared = dot(momentum, gradient), dot(gradient, gradient)
+    kept, added, kinetic = map(float, turning(power, force_squared, time, momentum.size))
+    return kept * momentum + added * gradient, kinetic
+
+
+def turning(
+    power: Array | float, force_squared: Array | float, time: Array | float, dimension: int
+) -> tuple[Array, ...]:
+    """How a gradient g turns a momentum u of length √d, given u·g and g·g (Robnik et al. 2023).
+
+    Returns the new momentum's coefficients of u and of g, and the change in kinetic energy.
+    """
+    speed, force = np.sqrt(dimension), np.maximum(np.sqrt(force_squared), 1e-300)
+    cosine, turn = power / (speed * force), time * speed * force / (dimension - 1)
+    # The hyperbolic functions are divided by exp(turn), so that none overflows.
+    sinh = -0.5 * np.expm1(-2 * turn)
+    norm = 1 + (cosine - 1) * sinh
+    added = (sinh + 0.5 * cosine * np.expm1(-turn) ** 2) * speed / force
+    return np.exp(-turn) / norm, added / norm, (dimension - 1) * (turn + np.log(norm))
+
+
+@dataclass(frozen=True)
+class Trajectory(Generic[P]):
+    """After an overflow, `energy_error` is infinite, and `end` must not be used."""
+
+    end: P
+    momentum: Field
+    energy_error: float
+    step_size: float
+    gradients: int
+
+    def transition(self) -> Transition:
+        error = self.energy_error
+        acceptance = float(np.exp(min(0.0, -error)))
+        return Transition(acceptance, error, error > DIVERGENCE, self.step_size, self.gradients)
+
+
+def integrate(
+    target: Callable[[Field], P],
+    start: P,
+    momentum: Field,
+    kick: Kick,
+    scheme: Sequence[float],
+    step_size: float,
+    steps: int,
+) -> Trajectory[P]:
+    """`step_size` is the time of one drift, which costs one gradient."""
+    point, kinetic, error, gradients = start, 0.0, 0.0, 0
+    with np.errstate(all="ignore"):
+        for _ in range(steps):
+            for index, time in enumerate(scheme):
+                if index:
+                    position = point.position + step_size * momentum
+                    if not (np.isfinite(point.log_density) and all_finite(position)):
+                        return Trajectory(start, momentum, np.inf, step_size, gradients)
+                    point, gradients = target(position), gradients + 1
+                momentum, change = kick(momentum, point.gradient, time * step_size)
+                kinetic += change
+            error = kinetic - (point.log_density - start.log_density)
+            if not abs(error) <= DIVERGENCE:
+                return Trajectory(start, momentum, np.inf, step_size, gradients)
+    return Trajectory(point, momentum, error, step_size, gradients)
