@@ -24,8 +24,7 @@ from manticore.runs import files
 from manticore.runs.chain import Chain
 from manticore.runs.iteration import Iteration, State
 from manticore.runs.observables import Observables
-from manticore.runs.plan import Phase
-from manticore.sampling.kernel import Memory, P, Sampler, Transition
+from manticore.sampling.kernel import Memory, P, Phase, Sampler, Transition
 from manticore.sampling.splitting import LEAPFROG, integrate, newtonian_kick
 from manticore.storage import atomically
 
@@ -46,7 +45,7 @@ class BorgRecipe:
         start: P,
         memory: Memory,
         rng: np.random.Generator,
-        adapt: bool,
+        phase: Phase,
     ) -> tuple[P, Transition, Memory]:
         size, count = rng.uniform(0, self.largest_step), int(rng.integers(1, 51))
         momentum = white_noise_like(rng, start.position)

@@ -43,7 +43,7 @@ def reconstruct(
         moments = mc.MomentPrior(model, survey, gamma=0.5, simulations=simulations)
         return mc.Posterior(model, survey, priors=[mc.PowerPrior(model, strength=100.0), moments])
 
-    gravity, coarse, few = mc.BullFrog(steps=5), max(n // 2, 16), min(simulations, 100)
+    gravity, coarse, few = mc.BullFrog(steps=5), max(n // 2, min(n, 32)), min(simulations, 100)
     stages = [
         mc.Stage(posterior(coarse, mc.LPT()), fraction=0.05, sample_parameters=False),
         mc.Stage(posterior(coarse, gravity, few), fraction=0.5),

@@ -16,7 +16,7 @@ import manticore as mc
 from manticore import devices
 from manticore.fourier import Isotropic
 from manticore.posterior.bias import BIAS_LAWS
-from manticore.sampling import pyramid
+from manticore.sampling import Phase, pyramid
 from support import COSMOLOGY, noise, relative_error, small_selection
 
 GRAVITIES = [mc.LPT(1), mc.LPT(2), mc.BullFrog(3), mc.COLA(3, 3), mc.Leapfrog(3, 1)]
@@ -196,7 +196,11 @@ def test_no_field_crosses_to_the_host_within_a_trajectory(mock_survey):
         np.asarray(start.gradient)
     device.copies.clear()
     end, *_ = sampler.step(
-        lambda x: posterior(x, theta), start, sampler.begin(None), np.random.default_rng(0), False
+        lambda x: posterior(x, theta),
+        start,
+        sampler.begin(None),
+        np.random.default_rng(0),
+        Phase.SAMPLING,
     )
     assert device.owns(end.position)
     assert 0 < max(device.copies) < 16**3 / 2

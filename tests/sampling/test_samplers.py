@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.integrate import solve_ivp
 
 import manticore as mc
-from manticore.sampling import blocks, slice_sweep, splitting, step_size
+from manticore.sampling import Phase, blocks, slice_sweep, splitting, step_size
 from manticore.sampling.diagnostics import rhat_and_ess
 from manticore.sampling.slice import adapt_widths
 
@@ -23,7 +23,8 @@ def run(sampler, target, warmup, draws, start=SCALES):
     rng, memory, point = np.random.default_rng(0), sampler.begin(None), target(start.copy())
     positions, transitions = [], []
     for iteration in range(warmup + draws):
-        point, transition, memory = sampler.step(target, point, memory, rng, iteration < warmup)
+        phase = Phase.SETTLING if iteration < warmup else Phase.SAMPLING
+        point, transition, memory = sampler.step(target, point, memory, rng, phase)
         positions.append(point.position)
         transitions.append(transition)
     return np.array(positions[warmup:]), transitions[warmup:], memory

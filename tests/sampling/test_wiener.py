@@ -7,7 +7,7 @@ import pytest
 
 import manticore as mc
 from manticore.fourier import largest_modes
-from manticore.sampling import pyramid
+from manticore.sampling import Phase, pyramid
 from manticore.sampling.diagnostics import rhat_and_ess
 from support import COSMOLOGY, noise
 
@@ -42,7 +42,8 @@ def test_the_mean_and_variance_are_wieners(problem, sampler):
     rng, memory, field = np.random.default_rng(0), sampler.begin(None), noise(N, 3)
     fitted, record, draws = {}, {}, []
     for iteration in range(200 + DRAWS):
-        learning = sampler.preconditioned and iteration < 120
+        phase = list(Phase)[(iteration >= 120) + (iteration >= 200)]
+        learning = sampler.preconditioned and phase is Phase.LEARNING
         preconditioner = pyramid.Pyramid(model.isotropic, fitted, learning)
 
         def target(move, origin=field, preconditioner=preconditioner):
@@ -61,7 +62,7 @@ def test_the_mean_and_variance_are_wieners(problem, sampler):
             )
 
         start = target(np.zeros_like(field))
-        end, transition, memory = sampler.step(target, start, memory, rng, iteration < 200)
+        end, transition, memory = sampler.step(target, start, memory, rng, phase)
         if learning and abs(transition.energy_error) < 20:
             record = preconditioner.recorded(record)
             if len(record["new_samples"]) > 200:

@@ -51,7 +51,8 @@ _SAMPLERS: dict[str, HMC | MCLMC] = {
     "mclmc-adjusted": MCLMC(adjusted=True, target_acceptance=0.7),
     "hmc": HMC(),
 }
-_COARSEST_GRID = 16
+_COARSEST_GRID = 32
+"""On a coarser grid the largest modes settle elsewhere, and are slow to come back."""
 _WARMUP_SIMULATIONS = 100
 """At most this many simulations calibrate a warm-up stage whose model is not the final one."""
 

@@ -17,8 +17,7 @@ from manticore.posterior.posterior import Evaluation
 from manticore.posterior.power_prior import PowerPrior
 from manticore.randomness import stream, white_noise_like
 from manticore.runs.iteration import Iteration, State
-from manticore.runs.plan import Phase
-from manticore.sampling import Memory, blocks, pyramid
+from manticore.sampling import Memory, Phase, blocks, pyramid
 
 _JOINT_AXES = 3
 """So many of each sub-catalogue's stiffest parameter combinations move along with the field. They
@@ -99,7 +98,9 @@ class Coordinates:
         if not usable_gradients:
             return memory
 
-        record = memory.get("record", {"seen": 0, "due": _WINDOW_LIMITS[0], "information": 0.0})
+        record = {"seen": 0, "due": _WINDOW_LIMITS[0], "information": 0.0} | memory.get(
+            "record", {}
+        )
         field = self._pyramid.recorded(record.get("field", {}))
         information = record["information"] + self._information
         seen, due = record["seen"] + usable_gradients, record["due"]
@@ -118,8 +119,11 @@ class Coordinates:
 
 
 def for_a_new_stage(memory: Memory, same_grid: bool) -> Memory:
-    """Learning starts afresh, from the fitted values that still apply."""
-    return _without(memory, "record", "loosening", *([] if same_grid else ["pyramid"]))
+    """Learning starts afresh, from the fitted values and the samples that still apply."""
+    if not same_grid:
+        return _without(memory, "record", "loosening", "pyramid")
+    field = _without(memory.get("record", {}).get("field", {}), "count", "power", "new_samples")
+    return _without(memory, "loosening") | {"record": {"field": field}}
 
 
 def _without(memory: Memory, *names: str) -> Memory:

@@ -10,8 +10,8 @@ import numpy as np
 from manticore.arrays import Array, Field
 from manticore.errors import require
 from manticore.posterior.posterior import Evaluation
-from manticore.runs.plan import Phase, Plan, Stage
-from manticore.sampling import Memory, Sampler, Transition, slice_sweep
+from manticore.runs.plan import Plan, Stage
+from manticore.sampling import Memory, Phase, Sampler, Transition, slice_sweep
 from manticore.sampling.kernel import P
 from manticore.sampling.slice import adapt_widths
 
@@ -38,10 +38,6 @@ class Iteration:
     rng: np.random.Generator
     before_gradient: Callable[[], None]
 
-    @property
-    def adapts(self) -> bool:
-        return self.phase is not Phase.SAMPLING
-
     def evaluate(self, noise: Field, theta: Array) -> Evaluation:
         self.before_gradient()
         return self.stage.posterior(noise, theta)
@@ -54,7 +50,7 @@ class Iteration:
         require(
             np.isfinite(start.log_density), "The log-posterior is not finite where a chain stands."
         )
-        end, transition, memory = self.sampler.step(target, start, memory, self.rng, self.adapts)
+        end, transition, memory = self.sampler.step(target, start, memory, self.rng, self.phase)
         return end, replace(transition, gradients=transition.gradients + 1), memory
 
 
@@ -72,6 +68,6 @@ def plain_iteration(iteration: Iteration, state: State) -> tuple[State, Evaluati
     if iteration.stage.sample_parameters:
         bounds = np.array([(p.low, p.high) for p in parameters])
         theta = slice_sweep(posterior.conditional(end.state), theta, widths, bounds, iteration.rng)
-        widths = adapt_widths(widths, theta - state.theta) if iteration.adapts else widths
+        widths = adapt_widths(widths, theta - state.theta) if iteration.phase.adapts else widths
     memory = {"sampler": tuning, "slice_widths": widths}
     return State(device.to_host(end.position), theta, memory), end, transition

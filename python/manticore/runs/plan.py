@@ -4,25 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
 from manticore.errors import require, require_count
 from manticore.posterior import Posterior
+from manticore.sampling import Phase
 
 MAX_CHAINS = 1024
 MAX_ITERATIONS = 10_000_000
 _SETTLING = 0.3  # of the final posterior's share of the warm-up
-
-
-class Phase(Enum):
-    LEARNING = auto()
-    """The preconditioner and the sampler both adapt."""
-    SETTLING = auto()
-    """The sampler adapts to the final preconditioner."""
-    SAMPLING = auto()
 
 
 @dataclass(frozen=True)

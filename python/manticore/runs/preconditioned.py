@@ -47,7 +47,7 @@ def _moved_parameters(
         theta, stretch, stretch_slope = scores.values(z)
         return np.asarray(conditional.gradient(theta) * stretch + stretch_slope)
 
-    options = iteration.rng, iteration.adapts, iteration.plan.parameter_trajectories
+    options = iteration.rng, iteration.phase.adapts, iteration.plan.parameter_trajectories
     z, steps = blocks.block_trajectories(
         log_density, gradient, scores.of(at.theta), coordinates.axes, steps, *options
     )

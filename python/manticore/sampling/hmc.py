@@ -8,7 +8,7 @@ import numpy as np
 from manticore.arrays import Field
 from manticore.randomness import white_noise_like
 from manticore.sampling import step_size as steps
-from manticore.sampling.kernel import Memory, P, Transition
+from manticore.sampling.kernel import Memory, P, Phase, Transition
 from manticore.sampling.splitting import LEAPFROG, integrate, newtonian_kick
 
 
@@ -36,13 +36,13 @@ class HMC:
         start: P,
         memory: Memory,
         rng: np.random.Generator,
-        adapt: bool,
+        phase: Phase,
     ) -> tuple[P, Transition, Memory]:
-        size = steps.jittered(float(steps.current(memory, adapt)), rng)
+        size = steps.jittered(float(steps.current(memory, phase.adapts)), rng)
         count = int(rng.integers((self.max_steps + 1) // 2, self.max_steps, endpoint=True))
         momentum = white_noise_like(rng, start.position)
         path = integrate(target, start, momentum, newtonian_kick, LEAPFROG, size, count)
-        if adapt:
+        if phase.adapts:
             memory = steps.update(memory, path.energy_error, self.target_acceptance)
         transition = path.transition()
         return (path.end if rng.random() < transition.acceptance else start), transition, memory

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -24,6 +25,18 @@ P = TypeVar("P", bound=Point)
 Memory = dict[str, Any]
 """What is carried from one iteration to the next: host arrays, or dicts of them. It is saved in
 checkpoints, and replaced rather than changed."""
+
+
+class Phase(Enum):
+    LEARNING = auto()
+    """Most of the warm-up. The target's coordinates may change between trajectories."""
+    SETTLING = auto()
+    """The end of the warm-up, in which a sampler finds its final settings."""
+    SAMPLING = auto()
+
+    @property
+    def adapts(self) -> bool:
+        return self is not Phase.SAMPLING
 
 
 @dataclass(frozen=True)
@@ -52,6 +65,6 @@ class Sampler(Protocol):
         start: P,
         memory: Memory,
         rng: np.random.Generator,
-        adapt: bool,
+        phase: Phase,
     ) -> tuple[P, Transition, Memory]:
-        """One trajectory. The sampler may tune itself only while `adapt` is true."""
+        """One trajectory. The sampler may tune itself only if `phase.adapts`."""

@@ -10,7 +10,7 @@ from manticore.devices import on_host
 from manticore.randomness import white_noise_like
 from manticore.sampling import decoherence
 from manticore.sampling import step_size as steps
-from manticore.sampling.kernel import Memory, P, Transition
+from manticore.sampling.kernel import Memory, P, Phase, Transition
 from manticore.sampling.splitting import MINIMAL_NORM, integrate, microcanonical_kick
 
 SPIKE = 20.0
@@ -18,6 +18,7 @@ SPIKE = 20.0
 
 _UNADJUSTED_TIME = 3.0  # at most, for one trajectory: half a period of a unit Gaussian
 _UNADJUSTED_STEP = 0.3  # at most, which keeps the bias of variances small on small problems too
+_ROUGH_ACCEPTANCE, _SMOOTHER = 0.6, 0.7
 _SHORTEST = 0.6  # of the longest trajectory, so that no mode resonates with one length
 
 
@@ -54,9 +55,15 @@ class MCLMC:
         start: P,
         memory: Memory,
         rng: np.random.Generator,
-        adapt: bool,
+        phase: Phase,
     ) -> tuple[P, Transition, Memory]:
-        size = float(steps.current(memory["step"], adapt))
+        # Bias does no harm while the coordinates are being learnt, so steps are longer until then.
+        rough = phase is Phase.LEARNING and self.target_acceptance > _ROUGH_ACCEPTANCE
+        if memory.get("rough") and not rough:
+            memory = memory | {
+                "step": steps.begin(_SMOOTHER * steps.current(memory["step"], False))
+            }
+        size = float(steps.current(memory["step"], phase.adapts))
         size = steps.jittered(size, rng) if self.adjusted else size
         length = float(memory["decoherence"]["length"])
         time = length if self.adjusted else min(length, _UNADJUSTED_TIME)
@@ -71,16 +78,19 @@ class MCLMC:
         path = integrate(target, start, momentum, microcanonical_kick, MINIMAL_NORM, size, count)
 
         transition, elapsed = path.transition(), size * path.gradients
-        after = {name: memory[name] for name in ("step", "decoherence")}
+        after = {name: memory[name] for name in ("step", "decoherence")} | {
+            "rough": np.array(rough)
+        }
         if self.adjusted:
             accepted = rng.random() < transition.acceptance
         elif accepted := abs(path.energy_error) <= SPIKE:
             after |= {"momentum": on_host(path.momentum), "elapsed": np.array(elapsed)}
         else:
             transition = replace(transition, acceptance=0.0, diverging=True)
-        if adapt:
-            limits = self.target_acceptance, np.inf if self.adjusted else _UNADJUSTED_STEP
-            after["step"] = steps.update(memory["step"], path.energy_error, *limits)
-        if adapt and accepted:
+        if phase.adapts:
+            acceptance = _ROUGH_ACCEPTANCE if rough else self.target_acceptance
+            largest = np.inf if self.adjusted else _UNADJUSTED_STEP
+            after["step"] = steps.update(memory["step"], path.energy_error, acceptance, largest)
+        if phase.adapts and accepted:
             after["decoherence"] = decoherence.update(memory["decoherence"], path.end, elapsed)
         return (path.end if accepted else start), transition, after

@@ -22,7 +22,8 @@ from manticore.sampling.kernel import Memory
 
 _SMOOTHING = 1.2  # cells of a band's own grid
 _LARGEST_MODE = 5  # in fundamentals, along each axis, that D reaches
-_MOST_SAMPLES = 1024
+_LEVEL = 0.35  # of the last band's curvature, so that each fit leaves B less to do
+_MOST_SAMPLES, _THINNING = 1024, 2
 
 
 @cache
@@ -99,29 +100,36 @@ class Pyramid:
 
 
 def fit(record: Memory, fading: float) -> tuple[Memory, Memory]:
-    """The fitted values, and the record to go on with, whose maps are weighted by `fading`.
-
-    D takes the stiffest axes down to the level of the next one, and B evens out the rest. D's
-    samples are centred, or it would take a steady pull for stiffness, and then never yield to it.
-    """
-    power, new = _in_order(record["power"]), record["new_samples"]
-    scales = {}
+    """The fitted values, and the record to go on with, whose maps are weighted by `fading`."""
+    power, scales = _in_order(record["power"]), {}
     for b, (band, total) in enumerate(zip(octave_bands(len(power[0])), power, strict=True)):
         white = float(np.average(band.table**2, weights=mode_counts(band.n)) * record["count"])
-        curvature = gaussian_filter(total / white, _SMOOTHING, mode="wrap")
-        scales[str(b)] = np.maximum(curvature, 1) ** -0.5
+        curvature = np.maximum(gaussian_filter(total / white, _SMOOTHING, mode="wrap"), 1)
+        scales[str(b)] = curvature**-0.5
 
-    samples = np.array([*record.get("samples", []), *(new - new.mean(axis=0))][-_MOST_SAMPLES:])
-    variances, axes = principal_axes(samples)
-    rank = min(len(samples) // 5, samples.shape[1] // 6)
-    level = max(variances[rank], 1.0)
-    shrinkage = 1 - np.sqrt(level / np.maximum(variances[:rank], level))
-    axes, shrinkage = axes[:rank].astype(new.dtype), shrinkage.astype(new.dtype)
-    return {"scales": scales, "axes": axes, "shrinkage": shrinkage}, {
+    # Samples are centred, or D would take a steady pull for stiffness, and then never yield to it.
+    new = (record["new_samples"] - record["new_samples"].mean(axis=0))[::_THINNING]
+    samples = np.array([*record.get("samples", []), *new][-_MOST_SAMPLES:])
+    return {"scales": scales} | _stiff_axes(
+        samples, level=max(_LEVEL * float(curvature.mean()), 1)
+    ), {
         "count": fading * record["count"],
         "power": {name: fading * total for name, total in record["power"].items()},
-        "samples": samples[len(samples) // 10 :],
+        "samples": samples[len(samples) // 20 :],
     }
+
+
+def _stiff_axes(samples: Array, level: float) -> Memory:
+    """D brings the axes that are stiffer than `level` down to it.
+
+    The older samples give the axes and the newer ones their stiffness, because the samples that
+    chose an axis overrate it.
+    """
+    older, newer = np.split(samples, [2 * len(samples) // 3])
+    axes = principal_axes(older)[: min(len(older) // 2, samples.shape[1] // 5)]
+    variances = np.square(np.einsum("am,sm->as", axes, newer)).mean(axis=1)
+    stiff = variances > level
+    return {"axes": axes[stiff], "shrinkage": 1 - np.sqrt(level / variances[stiff])}
 
 
 def _in_order(by_band: Memory) -> list[Array]:
