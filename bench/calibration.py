@@ -39,7 +39,7 @@ def ranks(directory: Path, seed: int) -> dict[str, np.ndarray]:
     mock = mc.make_mock(model, selection, seed=seed, phi_star=0.004, parameters=parameters, **laws)
     survey = mc.Survey(mock.catalogue, selection, grid, cosmology)
 
-    plan = mc.Plan(seed=seed, chains=1, warmup=150, samples=39, thin=8)
+    plan = mc.Plan(seed=seed, chains=1, warmup=120, samples=39, thin=6, parameter_trajectories=2)
     run = mc.sample(
         mc.Posterior(model, survey, **laws), directory / str(seed), plan, progress=False
     )

@@ -11,7 +11,7 @@ import numpy as np
 
 import manticore as mc
 
-PLAN = mc.Plan(seed=1, chains=2, warmup=350, samples=80, thin=2)
+PLAN = mc.Plan(seed=1, chains=2, warmup=400, samples=75, thin=2)
 
 
 def reconstruct(
@@ -45,9 +45,9 @@ def reconstruct(
 
     gravity, coarse, few = mc.BullFrog(steps=5), max(n // 2, min(n, 32)), min(simulations, 100)
     stages = [
-        mc.Stage(posterior(coarse, mc.LPT()), fraction=0.05, sample_parameters=False),
-        mc.Stage(posterior(coarse, gravity, few), fraction=0.5),
-        mc.Stage(posterior(n, mc.LPT(), few), fraction=0.22),
+        mc.Stage(posterior(coarse, mc.LPT()), fraction=0.045, sample_parameters=False),
+        mc.Stage(posterior(coarse, gravity, few), fraction=0.58),
+        mc.Stage(posterior(n, mc.LPT(), few), fraction=0.175),
     ]
     return mc.sample(posterior(n, gravity, simulations), directory, plan, stages=stages)
 

@@ -33,6 +33,7 @@ moment_simulations = 20
 warmup = 10
 samples = 8
 max_steps = 6
+parameter_trajectories = 1
 stages = [{ fraction = 0.4, gravity = { kind = "lpt" }, priors = { moments = false } }]
 """
 

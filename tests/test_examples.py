@@ -18,11 +18,11 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_the_driver_script_repeats_the_preset(data_folder, tmp_path, capsys):
     reconstruct = runpy.run_path(ROOT / "examples" / "reconstruct_2mpp.py")["reconstruct"]
     scripted = reconstruct(
-        tmp_path / "script", 12, mc.Plan(seed=1, warmup=20, samples=1, thin=2), 10
+        tmp_path / "script", 12, mc.Plan(seed=1, warmup=24, samples=1, thin=2), 10
     )
     changes = [
         "grid.n=12",
-        "sampler.warmup=20",
+        "sampler.warmup=24",
         "sampler.samples=1",
         "priors.moment_simulations=10",
     ]

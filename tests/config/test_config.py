@@ -47,7 +47,7 @@ def test_the_papers_presets(name, n, voxel):
     job = Job(load_config(name))
     assert (job.grid.n, round(job.grid.spacing / 0.681, 1)) == (n, voxel)
     assert job.model.gravity == mc.COLA(steps=20, force_factor=4)
-    assert (job.plan.chains, job.plan.warmup, job.plan.iterations) == (5, 4750, 7150)
+    assert (job.plan.chains, job.plan.samples) == (5, 48)
 
 
 @pytest.mark.parametrize("name", PRESETS)
@@ -61,10 +61,22 @@ def test_a_stored_config_loads_as_itself(name):
 
 
 def test_stages_change_only_what_they_name(data_folder):
-    stages = Job(load_config("manticore-local", ["grid.n=8"])).stages
-    gravities = [stage.posterior.model.gravity for stage in stages]
-    assert gravities == [mc.LPT(2)] * 2 + [mc.COLA(20, factor) for factor in (2, 3, 4)]
-    assert [stage.posterior.priors[1].gamma for stage in stages[1:]] == [2, 2, 1.25, 0.8]
+    changes = ["grid.n=72", "sampler.stages.2.priors.moment_gamma=2.0"]
+    stages = Job(load_config("manticore-local", changes)).stages
+    models = [stage.posterior.model for stage in stages]
+    assert [model.gravity for model in models] == [mc.LPT(2)] + [mc.COLA(20, 2)] * 3
+    assert [model.grid.n for model in models] == [32, 32, 36, 72]
+    assert [stage.posterior.priors[1].gamma for stage in stages[1:]] == [0.5, 2, 0.5]
+
+
+def test_each_kind_of_sampler_has_its_own_defaults():
+    def sampler(*changes):
+        return Job(load_config("2mpp-quick", changes)).sampler
+
+    assert sampler() == mc.MCLMC()
+    assert sampler("sampler.kind=HMC", "sampler.max_steps=9") == mc.HMC(9)
+    assert sampler("sampler.kind=mclmc-adjusted") == mc.MCLMC(adjusted=True, target_acceptance=0.7)
+    assert not sampler("sampler.preconditioned=false").preconditioned
 
 
 def test_the_memory_budget_limits_the_stored_steps():
@@ -104,6 +116,9 @@ def test_paths_follow_the_file_or_the_working_directory(tmp_path, monkeypatch):
         ("grid=none", "grid is missing"),
         ("grid.n.x=3", "no 'grid.n.x'"),
         ("grid.n", "key=value"),
+        ("sampler.kind=mclcm", "mclmc"),
+        ("sampler.target_ess=0", "target_ess must be positive"),
+        ("sampler.stages.0.coarsening=0", "coarsening"),
         ("sampler.stages.0.fraction=0.9", "a tenth of the warm-up"),
         ("grid.n=50000", "GiB of memory"),
     ],

@@ -66,6 +66,14 @@ def test_it_slows_only_the_place_and_the_scales_that_are_stiff():
     assert speed(0, 16) > 0.85
 
 
+def test_held_bands_do_not_move():
+    preconditioner = pyramid.Pyramid(isotropic(16), {})
+    preconditioner.hold(8)
+    before, after = (isotropic(16).power(x) for x in (noise(16), preconditioner.apply(noise(16))))
+    assert after[:5].max() < 1e-20
+    np.testing.assert_allclose(after[16:], before[16:], atol=1e-9)
+
+
 def test_a_steady_pull_is_not_taken_for_stiffness():
     pull = np.cos(2 * np.pi * np.indices((16,) * 3)[0] / 16)
     steady = learnt(16, (noise(16, seed) + 0.3 * pull for seed in range(100)))

@@ -8,6 +8,7 @@ from scipy.integrate import solve_ivp
 import manticore as mc
 from manticore.sampling import Phase, blocks, slice_sweep, splitting, step_size
 from manticore.sampling.diagnostics import rhat_and_ess
+from manticore.sampling.microcanonical import bias_bound
 from manticore.sampling.slice import adapt_widths
 
 SCALES = np.geomspace(0.2, 1, 24).reshape(2, 3, 4)
@@ -77,7 +78,8 @@ def test_trajectories_are_reversible_and_of_second_order(kick, scheme):
 @pytest.mark.parametrize("empty", [0, 20_000])
 def test_empty_dimensions_hide_no_unadjusted_bias(empty):
     scales = np.concatenate([np.geomspace(0.1, 0.3, 1000), np.ones(empty)])
-    draws, _, _ = run(mc.MCLMC(), lambda x: gaussian(x, scales), 150, 700, scales)
+    draws, transitions, _ = run(mc.MCLMC(), lambda x: gaussian(x, scales), 150, 700, scales)
+    assert bias_bound([t.energy_error for t in transitions]) == pytest.approx(0.27, abs=0.08)
     chi_squared = np.square(draws / scales)[:, :1000].sum(axis=1)
     assert abs(chi_squared.mean() - 1000) < 0.3 * np.sqrt(2000)
 
@@ -116,6 +118,20 @@ def test_the_unadjusted_sampler_rejects_spikes(jump):
     draws, transitions, _ = run(mc.MCLMC(max_steps=4), cliff, 100, 300)
     assert any(t.diverging for t in transitions)
     assert draws[:, 1, 2, 3].min() >= -1
+
+
+def test_the_unadjusted_sampler_leaves_a_spot_that_is_too_stiff_for_its_step():
+    sampler, rng = mc.MCLMC(initial_step_size=0.3), np.random.default_rng(0)
+    memory, point = sampler.begin(None), gaussian(SCALES / 50, SCALES / 50)
+    for _ in range(10):
+        start = point
+        point, transition, memory = sampler.step(
+            lambda x: gaussian(x, SCALES / 50), start, memory, rng, Phase.SAMPLING
+        )
+        if not transition.diverging:
+            break
+    assert point is not start
+    assert "retreat" not in memory
 
 
 def test_divergences_lower_the_step_size_and_it_recovers():

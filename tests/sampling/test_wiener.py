@@ -4,11 +4,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import manticore as mc
 from manticore.fourier import largest_modes
 from manticore.sampling import Phase, pyramid
-from manticore.sampling.diagnostics import rhat_and_ess
 from support import COSMOLOGY, noise
 
 N, DRAWS = 10, 1500
@@ -73,9 +73,8 @@ def test_the_mean_and_variance_are_wieners(problem, sampler):
 
     scores = (np.array(draws[200:]) - mean) / np.sqrt(variance)
     for voxels in (precision.ravel() > 0, precision.ravel() == 0):
-        some = scores[:, voxels][:, ::8]
-        for series, deviation in ((some, 1), (some**2 - 1, 2**0.5)):
-            errors = deviation / np.sqrt(rhat_and_ess(series[None])[1])
+        for excess in (scores[:, voxels], scores[:, voxels] ** 2 - 1):
+            errors = stats.sem(excess.reshape(15, DRAWS // 15, -1).mean(axis=1))
             assert np.median(errors) < 0.15
-            assert np.sqrt(np.mean((series.mean(axis=0) / errors) ** 2)) < 1.4
+            assert np.sqrt(np.mean((excess.mean(axis=0) / errors) ** 2)) < 1.4
         assert np.mean(scores[:, voxels] ** 2) == pytest.approx(1, abs=0.02)

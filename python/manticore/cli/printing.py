@@ -47,6 +47,8 @@ def status(summary: dict[str, Any]) -> None:
             f"Acceptance {summary['acceptance']:.2f} at step size {summary['step_size']:.3g}; "
             f"{summary['divergences']} divergences after the warm-up"
         )
+    if summary["bias_bound"] is not None:
+        print(f"Sampler bias: at most about {summary['bias_bound']:.2f} deviations")
     if summary["mixing"]:
         formats = {
             "median_rhat": ".3f",

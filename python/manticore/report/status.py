@@ -8,6 +8,7 @@ import numpy as np
 from manticore.runs import Run
 from manticore.runs.convergence import MAX_RHAT, MIN_ESS, mixing, pressed_parameters
 from manticore.sampling.diagnostics import MIN_DRAWS
+from manticore.sampling.microcanonical import bias_bound
 
 
 def run_status(run: Run) -> dict[str, Any]:
@@ -30,6 +31,8 @@ def run_status(run: Run) -> dict[str, Any]:
     else:
         verdict = f"Converged: R-hat is at most {MAX_RHAT}, and ESS at least {MIN_ESS}."
 
+    unadjusted = run.settings["sampler"].get("adjusted") is False
+    errors = draws["energy_error"][draws["diverging"] == 0] if sampled else np.zeros(0)
     left = [chain.seconds_left for chain in chains if chain.seconds_left is not None]
     return {
         "finished": all(chain.iteration >= plan.iterations for chain in chains),
@@ -46,6 +49,7 @@ def run_status(run: Run) -> dict[str, Any]:
         "acceptance": float(recent["acceptance"].mean()) if trace else None,
         "step_size": float(recent["step_size"].mean()) if trace else None,
         "divergences": int(draws["diverging"].sum()) if draws else 0,
+        "bias_bound": bias_bound(errors) if unadjusted and len(errors) else None,
         "mixing": [
             {key: None if value == np.inf else value for key, value in asdict(group).items()}
             | {"converged": group.converged}

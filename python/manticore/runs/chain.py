@@ -96,7 +96,7 @@ def _entering(iteration: Iteration, state: State) -> State:
     model, sampler = iteration.stage.posterior.model, iteration.sampler
     coarse = [Band.whole(len(state.position))]
     same_grid = coarse[0].n == model.grid.n
-    memory = for_a_new_stage(state.memory, same_grid)
+    memory = for_a_new_stage(state.memory, coarse[0].n, model.grid.n)
     memory["sampler"] = sampler.begin(memory.get("sampler") if same_grid else None)
     if same_grid:
         return State(state.position, state.theta, memory)

@@ -26,6 +26,7 @@ are the ones tied to it. The softer ones have funnels, which would upset its tra
 _FIRST_INFORMATION = 1e6
 _WINDOW_SHARE, _WINDOW_LIMITS = 0.3, (24, 400)  # of a stage's gradients so far, between two fits
 _FADING = 0.5
+_HELD_ITERATIONS = 30
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,9 @@ class Coordinates:
         self._memory, self._learning = state.memory, iteration.phase is Phase.LEARNING
         fitted = self._memory.get("pyramid", {})
         self._pyramid = pyramid.Pyramid(self._model.isotropic, fitted, self._learning)
+        if self._learning and (held := self._memory.get("held")) and held["iterations"] > 0:
+            self._pyramid.hold(int(held["n"]))
+            self._memory = self._memory | {"held": held | {"iterations": held["iterations"] - 1}}
         self._information = np.zeros((subcatalogues, parameters, parameters))
         unknown = self._information + _FIRST_INFORMATION * np.eye(parameters)
         self.axes = blocks.block_axes(self._memory.get("information", unknown))
@@ -118,10 +122,15 @@ class Coordinates:
         return self._power_prior.loosened(field, self._loosening)
 
 
-def for_a_new_stage(memory: Memory, same_grid: bool) -> Memory:
-    """Learning starts afresh, from the fitted values and the samples that still apply."""
-    if not same_grid:
-        return _without(memory, "record", "loosening", "pyramid")
+def for_a_new_stage(memory: Memory, old_n: int, n: int) -> Memory:
+    """Learning starts afresh, from the fitted values and the samples that still apply.
+
+    On a finer grid the large scales are held at first, or the misfit of the new modes would throw
+    them off.
+    """
+    if n != old_n:
+        held = {"n": old_n // 2, "iterations": _HELD_ITERATIONS}
+        return _without(memory, "record", "loosening", "pyramid") | {"held": held}
     field = _without(memory.get("record", {}).get("field", {}), "count", "power", "new_samples")
     return _without(memory, "loosening") | {"record": {"field": field}}
 

@@ -47,7 +47,7 @@ class Plan:
     samples: int = 100
     thin: int = 1
     start_amplitude: float = 0.1
-    parameter_trajectories: int = 2
+    parameter_trajectories: int = 4
     target_ess: float | None = None
 
     def __post_init__(self) -> None:

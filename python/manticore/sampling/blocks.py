@@ -14,7 +14,7 @@ from manticore.sampling import step_size as steps
 from manticore.sampling.kernel import Memory
 from manticore.sampling.splitting import turning
 
-_STEPS = 30
+_STEPS = 45
 _TARGET_ACCEPTANCE = 0.75
 _SHORTEST_STEP = 0.25  # of the longest: curvature varies widely within a block's posterior
 

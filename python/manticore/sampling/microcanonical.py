@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from manticore.arrays import Field, beside, dot
+from manticore.arrays import Array, Field, beside, dot
 from manticore.devices import on_host
 from manticore.randomness import white_noise_like
 from manticore.sampling import decoherence
@@ -31,8 +31,7 @@ class MCLMC:
     max_steps: the most gradients in one trajectory.
     target_acceptance: sets the step size, through the energy error of whole trajectories. That
         error is not divided by the number of dimensions, so an empty part of the box cannot hide
-        it. To first order, no mean is biased by more than its deviation times 0.7 of the error's.
-        The default makes that 0.27 deviations, on any grid. An adjusted sampler is faster at 0.7.
+        it. The default makes `bias_bound` 0.27 on any grid. An adjusted sampler is faster at 0.7.
     """
 
     adjusted: bool = False
@@ -59,38 +58,56 @@ class MCLMC:
     ) -> tuple[P, Transition, Memory]:
         # Bias does no harm while the coordinates are being learnt, so steps are longer until then.
         rough = phase is Phase.LEARNING and self.target_acceptance > _ROUGH_ACCEPTANCE
+        tuned, length = memory["step"], float(memory["decoherence"]["length"])
         if memory.get("rough") and not rough:
-            memory = memory | {
-                "step": steps.begin(_SMOOTHER * steps.current(memory["step"], False))
-            }
-        size = float(steps.current(memory["step"], phase.adapts))
+            tuned = steps.begin(_SMOOTHER * steps.current(tuned, False))
+        size = float(steps.current(tuned, phase.adapts) * memory.get("retreat", 1))
         size = steps.jittered(size, rng) if self.adjusted else size
-        length = float(memory["decoherence"]["length"])
-        time = length if self.adjusted else min(length, _UNADJUSTED_TIME)
-        gradients = min(time / size, self.max_steps) * rng.uniform(_SHORTEST, 1)
-        count = max(int(gradients / (len(MINIMAL_NORM) - 1) + rng.random()), 1)
 
-        momentum = white_noise_like(rng, start.position)
-        if "momentum" in memory:
-            kept = float(np.exp(-memory["elapsed"] / length))
-            momentum = kept * beside(momentum, memory["momentum"]) + (1 - kept**2) ** 0.5 * momentum
-        momentum *= (momentum.size / dot(momentum, momentum)) ** 0.5
+        momentum, count = _direction(start.position, memory, rng), self._count(length, size, rng)
         path = integrate(target, start, momentum, microcanonical_kick, MINIMAL_NORM, size, count)
-
         transition, elapsed = path.transition(), size * path.gradients
-        after = {name: memory[name] for name in ("step", "decoherence")} | {
-            "rough": np.array(rough)
-        }
+        after = {"step": tuned, "decoherence": memory["decoherence"], "rough": np.array(rough)}
         if self.adjusted:
             accepted = rng.random() < transition.acceptance
         elif accepted := abs(path.energy_error) <= SPIKE:
-            after |= {"momentum": on_host(path.momentum), "elapsed": np.array(elapsed)}
+            after |= {"momentum": on_host(path.momentum), "kept": np.exp(-elapsed / length)}
         else:
+            # Shorter steps lead out of a stiff spot, where the chain would otherwise stay.
+            after |= {} if phase.adapts else {"retreat": 0.5 * memory.get("retreat", 1)}
             transition = replace(transition, acceptance=0.0, diverging=True)
+
         if phase.adapts:
             acceptance = _ROUGH_ACCEPTANCE if rough else self.target_acceptance
             largest = np.inf if self.adjusted else _UNADJUSTED_STEP
-            after["step"] = steps.update(memory["step"], path.energy_error, acceptance, largest)
+            after["step"] = steps.update(tuned, path.energy_error, acceptance, largest)
         if phase.adapts and accepted:
             after["decoherence"] = decoherence.update(memory["decoherence"], path.end, elapsed)
         return (path.end if accepted else start), transition, after
+
+    def _count(self, length: float, size: float, rng: np.random.Generator) -> int:
+        """The integrator's steps for one trajectory."""
+        time, stages = (
+            length if self.adjusted else min(length, _UNADJUSTED_TIME),
+            len(MINIMAL_NORM) - 1,
+        )
+        longest = min(time / size / stages, self.max_steps // stages)
+        return max(int(longest * rng.uniform(_SHORTEST, 1) + rng.random()), 1)
+
+
+def _direction(position: Field, memory: Memory, rng: np.random.Generator) -> Field:
+    """A momentum of length √d: noise, and what is kept of the last one."""
+    momentum = white_noise_like(rng, position)
+    if "momentum" in memory:
+        kept = float(memory["kept"])
+        momentum = kept * beside(momentum, memory["momentum"]) + (1 - kept**2) ** 0.5 * momentum
+    return momentum * (momentum.size / dot(momentum, momentum)) ** 0.5
+
+
+def bias_bound(energy_errors: Array) -> float:
+    """To first order, the most by which the unadjusted sampler shifts any mean, in deviations.
+
+    It samples exp(−δ) times the target, for some small δ, and a trajectory's energy error is the
+    difference between two draws of δ.
+    """
+    return float(np.sqrt(np.mean(np.square(energy_errors)) / 2))

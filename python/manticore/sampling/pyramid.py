@@ -61,6 +61,11 @@ class Pyramid:
         self._power: list[Field] = [0.0] * len(self._bands)
         self._samples: list[Array] = []
 
+    def hold(self, n: int) -> None:
+        """Stops the bands that fit on a grid of n³ from moving."""
+        pairs = zip(self._bands, self._scales, strict=True)
+        self._scales = [0.0 if band.n <= n else scale for band, scale in pairs]
+
     def apply(self, move: Field) -> Field:
         """C: from a move in the isotropic coordinates to one of the field."""
         moved = self._scaled(self._isotropic.split(move, self._bands))
