@@ -11,7 +11,7 @@ import numpy as np
 
 import manticore as mc
 
-PLAN = mc.Plan(seed=1, chains=2, warmup=400, samples=75, thin=2)
+PLAN = mc.Plan(seed=1, chains=2, warmup=400, samples=60, thin=2)
 
 
 def reconstruct(

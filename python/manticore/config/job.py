@@ -137,9 +137,8 @@ class Job:
         """What was read, cut and kept, and what the run would need; ready for JSON."""
         posteriors = [*(stage.posterior for stage in self.stages), self.posterior]
         work = np.array([cost.gradient_work(posterior.model) for posterior in posteriors])
-        gradients = (
-            self.plan.chains * np.diff([0, *self._stage_ends]) * (0.75 * self.sampler.max_steps + 2)
-        )
+        per_iteration = [cost.iteration_work(p, self.sampler, self.plan) for p in posteriors]
+        sampling = self.plan.chains * np.diff([0, *self._stage_ends]) @ per_iteration
         simulations = [
             max((p.simulations for p in posterior.priors if isinstance(p, MomentPrior)), default=0)
             for posterior in posteriors
@@ -153,8 +152,7 @@ class Job:
             "fits_in_memory": all(memory[name] <= available[name] for name in memory),
             "disk_bytes": cost.disk_bytes(self.model, self.plan),
             "seconds_per_gradient": rate * work[-1],
-            "estimated_seconds": rate
-            * float((work * (gradients + np.multiply(simulations, 0.45))).sum()),
+            "estimated_seconds": rate * float(sampling + 0.45 * work @ simulations),
         }
 
     def run(self, directory: Path, *, max_time: float | None = None, progress: bool = True) -> Run:

@@ -11,8 +11,10 @@ from manticore.compiled import core
 from manticore.devices import get_device
 from manticore.forward import ForwardModel, ParticleGravity
 from manticore.grid import Grid
+from manticore.posterior import Posterior
 from manticore.randomness import stream, white_noise
 from manticore.runs.plan import Plan
+from manticore.sampling import Sampler
 
 _INTERPRETER_BYTES = 400 * 2**20
 _MOMENT_BYTES = 7 * 2 * 8  # for each voxel: a float64 mean and variance of seven fields
@@ -58,6 +60,14 @@ def gradient_work(model: ForwardModel) -> float:
         particles, steps = model.particle_factor**3, len(schedule.steps)
         per_voxel += 70 * particles + steps * (50 * particles + 5 * schedule.force_factor**3)
     return per_voxel * model.grid.size
+
+
+def iteration_work(posterior: Posterior, sampler: Sampler, plan: Plan) -> float:
+    """In the same units: a trajectory of typical length, and the galaxy parameters' update."""
+    gradients = 0.75 * getattr(sampler, "max_steps", 24) + 2
+    evaluations = 50 * plan.parameter_trajectories if sampler.preconditioned else 60
+    per_evaluation = 60 * (posterior.survey.counts.nnz + 6000)
+    return float(gradients * gradient_work(posterior.model) + evaluations * per_evaluation)
 
 
 def seconds_per_work(model: ForwardModel) -> float:

@@ -113,7 +113,7 @@ class _Driver:
         self.plan, self.sampler = plan, sampler
         self.stages = [*stages, Stage(posterior, 1.0)]
         self.ends = plan.stage_ends([stage.fraction for stage in stages])
-        self.work = np.array([cost.gradient_work(stage.posterior.model) for stage in self.stages])
+        self.work = np.array([cost.iteration_work(s.posterior, sampler, plan) for s in self.stages])
         self.stopper, self.display, self.observables = stopper, display, Observables(posterior)
         self.seconds_per_work = 0.0
 
