@@ -4,13 +4,14 @@ python bench/sampler_chain.py RUN {default,exact,borg} MINUTES OUT.npz [CHAIN]
 
 "default" is the run's own sampler. "exact" is the adjusted one, in the run's learnt coordinates.
 "borg" is BORG's recipe. The last two first tune their step size, which is not counted.
+Minutes are CPU time, so give the chain one thread.
 """
 
 import sys
 import time
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ import numpy as np
 import manticore as mc
 from manticore.arrays import Field
 from manticore.config import Job
+from manticore.config.job import SAMPLERS
 from manticore.config.loading import validated
 from manticore.randomness import stream, white_noise_like
 from manticore.runs import files
@@ -74,7 +76,7 @@ def main(directory: Path, kind: str, minutes: float, out: Path, index: int) -> N
 
     sampler: Sampler = job.sampler
     if kind == "exact":
-        sampler = replace(job.sampler, adjusted=True, target_acceptance=0.7)
+        sampler = SAMPLERS["mclmc-adjusted"]
         chain.state.memory["sampler"] = sampler.begin(chain.state.memory["sampler"])
         advance(sampler, Phase.SETTLING, 20)
     elif kind == "borg":
@@ -85,11 +87,11 @@ def main(directory: Path, kind: str, minutes: float, out: Path, index: int) -> N
         sampler = BorgRecipe(best_largest_step(*pilot))
     print(sampler, flush=True)
 
-    first, started = chain.iteration, time.monotonic()
-    while time.monotonic() - started < 60 * minutes:
+    first, started = chain.iteration, time.process_time()
+    while time.process_time() - started < 60 * minutes:
         advance(sampler, Phase.SAMPLING, 10)
         trace = {name: rows[first:] for name, rows in chain.trace.items()}
-        seconds = time.monotonic() - started
+        seconds = time.process_time() - started
         with atomically(out) as partial, partial.open("wb") as file:
             np.savez(file, seconds=seconds, names=[p.name for p in run.parameters], **trace)
 

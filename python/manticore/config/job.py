@@ -46,7 +46,7 @@ _INTEGRATORS: dict[str, Callable[[int, int, float], Gravity]] = {
     "cola": COLA,
     "leapfrog": Leapfrog,
 }
-_SAMPLERS: dict[str, HMC | MCLMC] = {
+SAMPLERS: dict[str, HMC | MCLMC] = {
     "mclmc": MCLMC(),
     "mclmc-adjusted": MCLMC(adjusted=True, target_acceptance=0.7),
     "hmc": HMC(),
@@ -71,8 +71,8 @@ class Job:
         self.bias = BIAS_LAWS[config.galaxies.bias]
         self.likelihood = _LIKELIHOODS[config.galaxies.likelihood]
 
-        require_choice("sampler", sampler.kind, _SAMPLERS)
-        default = _SAMPLERS[sampler.kind]
+        require_choice("sampler", sampler.kind, SAMPLERS)
+        default = SAMPLERS[sampler.kind]
         self.sampler = replace(
             default, **sampler.model_dump(include=set(vars(default)), exclude_none=True)
         )

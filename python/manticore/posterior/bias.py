@@ -11,7 +11,10 @@ from manticore.posterior.parameter import Parameter
 
 
 class BiasLaw(Protocol):
-    """`theta` holds one array for each of `parameters`, and each broadcasts against `log_rho`."""
+    """`theta` holds one array for each of `parameters`, and each broadcasts against `log_rho`.
+
+    The arrays may be float32 or float64.
+    """
 
     @property
     def parameters(self) -> Sequence[Parameter]: ...

@@ -14,7 +14,8 @@ class Likelihood(Protocol):
     """ln p(N) = −λ·`empty_rate`, plus `occupied` where N > 0, less ln N!.
 
     In that form, all the empty voxels together cost one sum over a histogram. `theta` holds one
-    array for each of `parameters`, and each broadcasts against `log_rho`.
+    array for each of `parameters`, and each broadcasts against `log_rho`. The arrays may be
+    float32 or float64.
     """
 
     @property

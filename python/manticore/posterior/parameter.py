@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -30,10 +31,24 @@ class Parameter:
         """The derivative of `log_prior`."""
         return (self.centre - value) / self.width**2
 
-    def quantile(self, value: Array) -> Array:
-        """The prior's probability below `value`."""
-        low, at, high = (ndtr((x - self.centre) / self.width) for x in (self.low, value, self.high))
-        return np.asarray((at - low) / (high - low))
+
+class Unscored(NamedTuple):
+    """θ at some normal scores z, with dθ/dz and the derivative of ln dθ/dz by z.
+
+    Where θ rounds to a bound, `stretch` is 0.
+    """
+
+    theta: Array
+    stretch: Array
+    stretch_slope: Array
+
+    def log_jacobian(self) -> Array:
+        """What each column adds to a log-density in θ, to make it one in z."""
+        return np.asarray(np.log(self.stretch).sum(axis=0))
+
+    def by_scores(self, by_theta: Array) -> Array:
+        """The gradient of that log-density."""
+        return np.asarray(by_theta * self.stretch + self.stretch_slope)
 
 
 class NormalScores:
@@ -55,8 +70,7 @@ class NormalScores:
         nearer = np.minimum(lower, upper) / self._mass
         return np.asarray(np.sign(upper - lower) * ndtri(np.where(nearer > 0, nearer, _AT_A_BOUND)))
 
-    def values(self, z: Array) -> tuple[Array, Array, Array]:
-        """θ, dθ/dz, and the derivative of ln dθ/dz by z. Where θ rounds to a bound, dθ/dz is 0."""
+    def values(self, z: Array) -> Unscored:
         lower, upper = (
             tail + self._mass * ndtr(sign * z)
             for tail, sign in zip(self._tails, (1, -1), strict=True)
@@ -65,4 +79,4 @@ class NormalScores:
         stretch = self._mass * np.exp(0.5 * (deviations**2 - z**2))
         theta = np.clip(self._centre + self._width * deviations, self._low, self._high)
         stretch = np.where((self._low < theta) & (theta < self._high), stretch, 0)
-        return theta, self._width * stretch, deviations * stretch - z
+        return Unscored(theta, self._width * stretch, deviations * stretch - z)

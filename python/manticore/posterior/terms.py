@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from manticore.arrays import Array, Field
+from manticore.forward.solver import Pullback
 from manticore.posterior.histogram import Histogram
 
 Progress = Callable[[int, int], None]
@@ -43,3 +44,17 @@ class PriorTerm(Protocol):
     """
 
     def __call__(self, state: FieldState) -> Contribution: ...
+
+
+@runtime_checkable
+class StiffPrior(Protocol):
+    """A prior term that offers a preconditioned sampler coordinates in which it is not stiff.
+
+    Only the first such term of a posterior is asked.
+    """
+
+    def loosening(self, typical_move: Field) -> Array:
+        """The settings for `loosened`, for a sampler whose steps are like `typical_move`."""
+
+    def loosened(self, position: Field, loosening: Array) -> tuple[Field, Pullback]:
+        """The noise at `position`, and the pullback. The map must keep volume."""

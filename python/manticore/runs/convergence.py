@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtr
 
 from manticore.arrays import Array
 from manticore.posterior import Parameter
+from manticore.posterior.parameter import NormalScores
 from manticore.sampling.diagnostics import rhat_and_ess
 
 MAX_RHAT = 1.05
@@ -67,7 +69,7 @@ def pressed_parameters(
     0.5% of its prior: at a bound, or far out in a tail."""
     pressed = []
     for parameter in parameters:
-        quantile = parameter.quantile(np.median(draws[parameter.name], axis=1))
-        outside = (np.minimum(quantile, 1 - quantile) < _PRIOR_TAIL).any(axis=0)
+        scores = NormalScores([parameter]).of(np.median(draws[parameter.name], axis=1))
+        outside = (ndtr(-abs(scores)) < _PRIOR_TAIL).any(axis=0)
         pressed += [(parameter.name, int(column)) for column in np.flatnonzero(outside)]
     return pressed

@@ -14,7 +14,7 @@ from manticore.forward.solver import Pullback
 from manticore.fourier import largest_modes
 from manticore.posterior.parameter import NormalScores
 from manticore.posterior.posterior import Evaluation
-from manticore.posterior.power_prior import PowerPrior
+from manticore.posterior.terms import StiffPrior
 from manticore.randomness import stream, white_noise_like
 from manticore.runs.iteration import Iteration, State
 from manticore.sampling import Memory, Phase, blocks, pyramid
@@ -64,11 +64,11 @@ class Coordinates:
         self.axes = blocks.block_axes(self._memory.get("information", unknown))
         self._joint = self.axes[..., : _JOINT_AXES if iteration.stage.sample_parameters else 0]
 
-        self._power_prior = next((p for p in posterior.priors if isinstance(p, PowerPrior)), None)
+        self._stiff_prior = next((p for p in posterior.priors if isinstance(p, StiffPrior)), None)
         self._loosening = self._memory.get("loosening")
-        if self._power_prior and self._loosening is None:
+        if self._stiff_prior and self._loosening is None:
             noise = white_noise_like(stream(0, "loosening"), self._field)
-            self._loosening = self._power_prior.loosening(self._pyramid.apply(noise))
+            self._loosening = self._stiff_prior.loosening(self._pyramid.apply(noise))
 
         size = self._model.grid.size + subcatalogues * self._joint.shape[2]
         self.origin = beside(self._field, np.zeros(size, self._model.dtype))
@@ -78,19 +78,20 @@ class Coordinates:
         field = self._field + self._pyramid.apply(xp.reshape(move[:size], self._field.shape))
         joint = on_host(move[size - 1 :])[1:]  # not every kind of array allows an empty slice
         z = self._z + blocks.along(self._joint, joint.reshape(-1, len(self._joint)))
-        theta, stretch, stretch_slope = self.scores.values(z)
+        parameters = self.scores.values(z)
         noise, pullback = self._noise(field)
         slow = partial(largest_modes, self._model.isotropic, field)
-        if not (all_finite(noise) and (stretch > 0).all()):
+        if not (all_finite(noise) and (parameters.stretch > 0).all()):
             return Move(move, -np.inf, xp.zeros_like(move), field, None, slow)
 
-        evaluation = self._evaluate(noise, theta)
-        by_z = evaluation.theta_gradient * stretch + stretch_slope
-        self._information += np.einsum("pb,qb->bpq", by_z, by_z)
+        evaluation = self._evaluate(noise, parameters.theta)
+        by_z = parameters.by_scores(evaluation.theta_gradient)
+        if self._learning:
+            self._information += np.einsum("pb,qb->bpq", by_z, by_z)
         by_field = xp.reshape(self._pyramid.adjoint(pullback(evaluation.gradient)), (-1,))
         by_joint = blocks.projected(self._joint, by_z).ravel().astype(self._model.dtype)
         gradient = xp.concat([by_field, beside(move, by_joint)])
-        log_density = evaluation.log_density + float(np.log(stretch).sum())
+        log_density = evaluation.log_density + float(parameters.log_jacobian().sum())
         return Move(move, log_density, gradient, field, evaluation, slow)
 
     def memory(self, usable_gradients: int) -> Memory:
@@ -117,9 +118,9 @@ class Coordinates:
         return memory | {"record": record}
 
     def _noise(self, field: Field) -> tuple[Field, Pullback]:
-        if self._power_prior is None or self._loosening is None:
+        if self._stiff_prior is None or self._loosening is None:
             return field, lambda gradient: gradient
-        return self._power_prior.loosened(field, self._loosening)
+        return self._stiff_prior.loosened(field, self._loosening)
 
 
 def for_a_new_stage(memory: Memory, old_n: int, n: int) -> Memory:

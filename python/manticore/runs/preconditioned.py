@@ -40,15 +40,15 @@ def _moved_parameters(
     every_column = np.arange(at.theta.shape[1])
 
     def log_density(z: Array) -> Array:
-        theta, stretch, _ = scores.values(z)
-        return np.asarray(conditional(theta, every_column) + np.log(stretch).sum(axis=0))
+        point = scores.values(z)
+        return np.asarray(conditional(point.theta, every_column) + point.log_jacobian())
 
     def gradient(z: Array) -> Array:
-        theta, stretch, stretch_slope = scores.values(z)
-        return np.asarray(conditional.gradient(theta) * stretch + stretch_slope)
+        point = scores.values(z)
+        return point.by_scores(conditional.gradient(point.theta))
 
     options = iteration.rng, iteration.phase.adapts, iteration.plan.parameter_trajectories
     z, steps = blocks.block_trajectories(
         log_density, gradient, scores.of(at.theta), coordinates.axes, steps, *options
     )
-    return scores.values(z)[0], steps
+    return scores.values(z).theta, steps
