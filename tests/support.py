@@ -2,10 +2,12 @@
 
 import itertools
 
+import h5py
 import healpy
 import numpy as np
 
 import manticore as mc
+from manticore.runs import files
 
 COSMOLOGY = mc.Cosmology.named("des-y3")
 SCHECHTER = mc.Schechter(m_star=-23.28, alpha=-0.94)
@@ -114,3 +116,34 @@ def small_mock(bias=None, likelihood=None, parameters=None, seed=1, phi_star=0.0
         parameters=parameters,
     )
     return model, mock, mc.Survey(mock.catalogue, selection, grid, COSMOLOGY)
+
+
+def planted_run(directory, grid, noises, gravity=None, cosmology=COSMOLOGY):
+    """A real run of one chain, whose samples are then replaced by the fields of `noises`."""
+    model = mc.ForwardModel(grid, cosmology, gravity or mc.LPT(2), assignment="tsc")
+    selection = small_selection(max_distance=0.4 * grid.box, flux_bins=[mc.FluxBin(5, 11.5)])
+    laws = {"bias": mc.PowerLaw(), "likelihood": mc.Poisson()}
+    catalogue = mc.make_mock(model, selection, seed=0, phi_star=0.003, **laws).catalogue
+    posterior = mc.Posterior(model, mc.Survey(catalogue, selection, grid, cosmology), **laws)
+    plan = mc.Plan(chains=1, warmup=1, samples=len(noises), thin=1)
+    run = mc.sample(
+        posterior, directory, plan, sampler=mc.HMC(max_steps=2), stages=[], progress=False
+    )
+
+    samples = [
+        {"noise": w, "initial_density": model.initial_density(w), **model.fields(w)} for w in noises
+    ]
+    for index, fields in enumerate(samples):
+        with h5py.File(files.sample_path(directory, 0, index), "r+") as file:
+            for name in ("noise", "density", "velocity"):
+                file[name][...] = fields[name]
+    with h5py.File(files.checkpoint_path(directory, 0), "r+") as file:
+        for name in files.FIELDS:
+            values = np.array([fields[name] for fields in samples], float)
+            file[f"moments/{name}/mean"][...] = values.mean(axis=0)
+            file[f"moments/{name}/squares"][...] = len(values) * values.var(axis=0)
+    return run
+
+
+def random_sky(rng, count):
+    return rng.uniform(0, 360, count), np.degrees(np.arcsin(rng.uniform(-1, 1, count)))

@@ -14,7 +14,7 @@ import pytest
 
 import manticore as mc
 from manticore import devices
-from manticore.fourier import Isotropic
+from manticore.fourier import Band, Isotropic
 from manticore.posterior.bias import BIAS_LAWS
 from manticore.sampling import Phase, pyramid
 from support import COSMOLOGY, noise, relative_error, small_selection
@@ -125,6 +125,16 @@ def test_the_preconditioner(device, n):
             recorder.adjoint(upload(noise(n, seed) * np.exp(noise(n))))
         learnt = pyramid.Pyramid(isotropic, pyramid.fit(recorder.recorded({}), 0.5)[0])
         return isotropic.device.to_host(learnt.apply(upload(noise(n, 99))))
+
+    assert relative_error(on(device), on("cpu")) < 1e-8
+
+
+def test_deconvolved_power_and_bands(device):
+    def on(name):
+        isotropic = Isotropic(12, "float64", devices.get_device(name), deconvolve=2)
+        field = isotropic.device.upload(noise(12))
+        band = isotropic.device.to_host(isotropic.split(field, [Band.whole(7)])[0])
+        return np.append(isotropic.power(field), band)
 
     assert relative_error(on(device), on("cpu")) < 1e-8
 

@@ -105,10 +105,15 @@ class BoundIsotropic : Host<Engine> {
     return result;
   }
 
-  void split(py::handle field, const Rows& rows) {
+  const double* gains(py::handle gain) const {
+    return gain.is_none() ? nullptr : Base::template address<const double>(gain, n_);
+  }
+
+  void split(py::handle field, py::handle gain, const Rows& rows) {
+    const double* factors = gains(gain);
     const T* in = Base::template address<const T>(field, voxels_);
     const auto out = bands<T>(rows);
-    this->run([&] { operators_.split(in, out); });
+    this->run([&] { operators_.split(in, factors, out); });
   }
 
   void merge(const Rows& rows, py::handle result) {
@@ -117,11 +122,12 @@ class BoundIsotropic : Host<Engine> {
     this->run([&] { operators_.merge(in, out); });
   }
 
-  py::array_t<double> power(py::handle first, py::handle second) {
+  py::array_t<double> power(py::handle first, py::handle second, py::handle gain) {
+    const double* factors = gains(gain);
     const T* one = Base::template address<const T>(first, voxels_);
     const T* other = Base::template address<const T>(second, voxels_);
     py::array_t<double> sums(entries_);
-    this->run([&] { operators_.power(one, other, values(sums)); });
+    this->run([&] { operators_.power(one, other, factors, values(sums)); });
     return sums;
   }
 

@@ -12,6 +12,10 @@ namespace manticore {
 
 inline Index squared_wavenumber_count(int n) { return 3 * Index(n / 2) * (n / 2) + 1; }
 
+MC_KERNEL inline double gain_of(const double* gain, Mode mode) {
+  return gain ? gain[mode.x] * gain[mode.y] * gain[mode.z] : 1;
+}
+
 // A filtered field on a grid of its own, which is no finer than the whole field's. A coarser grid
 // holds the modes below its Nyquist frequency on each axis. Each mode keeps its power.
 template <class T>
@@ -47,7 +51,9 @@ class IsotropicOperators {
     store_mesh(backend_, field_.mesh(), out);
   }
 
-  void split(const T* in, std::span<const Band<T>> bands) {
+  // `gain`, here and below, is null or has a factor for each index along an axis. Each mode of the
+  // input is first multiplied by its three factors.
+  void split(const T* in, const double* gain, std::span<const Band<T>> bands) {
     const int n = n_;
     const auto whole = transformed(in, field_);
     for (const Band<T> band : bands) {
@@ -55,7 +61,9 @@ class IsotropicOperators {
       const auto part = field.spectrum();
       const double normalisation = std::pow(double(n) * band.n, -1.5);
       backend_.for_each_mode(band.n, [=] MC_DEVICE(Mode mode) {
-        part[mode] = whole[band.in_whole(mode, n)] * T(band.factor(mode, n) * normalisation);
+        const Mode source = band.in_whole(mode, n);
+        part[mode] =
+            whole[source] * T(band.factor(mode, n) * normalisation * gain_of(gain, source));
       });
       field.to_real();
       store_mesh(backend_, field.mesh(), band.values);
@@ -81,15 +89,16 @@ class IsotropicOperators {
 
   // sums[k^2] = the sum of fftn(first) conj(fftn(second)) / n^3 over the full spectrum's modes with
   // that k^2.
-  void power(const T* first, const T* second, std::span<double> sums) {
+  void power(const T* first, const T* second, const double* gain, std::span<double> sums) {
     const int n = n_;
     const double normalisation = 1 / (double(n) * n * n);
     const auto one = transformed(first, field_);
     const auto other = second == first ? one : transformed(second, spare(n));
     backend_.tally_modes(n, sums, [=] MC_DEVICE(Mode mode, const auto& add) {
       const Complex<T> a = one[mode], b = other[mode];
-      add(squared_wavenumber(mode, n),
-          normalisation * one.multiplicity(mode) * (double(a.re) * b.re + double(a.im) * b.im));
+      const double factor = gain_of(gain, mode);
+      add(squared_wavenumber(mode, n), normalisation * factor * factor * one.multiplicity(mode) *
+                                           (double(a.re) * b.re + double(a.im) * b.im));
     });
   }
 

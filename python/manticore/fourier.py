@@ -37,10 +37,16 @@ class Isotropic:
 
     Their tables are on the host, and are indexed by the integer k² = kx² + ky² + kz², in units of
     the fundamental.
+
+    deconvolve: `split` and `power` first divide out the window of a mass assignment of this order:
+        1 for NGP, 2 for CIC and 3 for TSC.
     """
 
-    def __init__(self, n: int, dtype: DTypeLike, device: Device) -> None:
+    def __init__(self, n: int, dtype: DTypeLike, device: Device, deconvolve: int = 0) -> None:
         self.n, self.dtype, self.device = n, dtype, device
+        self._gain = (
+            device.upload(np.sinc(np.fft.fftfreq(n)) ** -deconvolve) if deconvolve else None
+        )
         self._core: _Isotropic = device.compiled("Isotropic", dtype)(n)
 
     def filter(self, field: Field, table: Array) -> Field:
@@ -53,7 +59,7 @@ class Isotropic:
     def split(self, field: Field, bands: Sequence[Band]) -> list[Field]:
         """The field through each band's filter, on that band's grid."""
         parts = [self.device.empty((band.n,) * 3, self.dtype) for band in bands]
-        self._core.split(self.device.expose(field), self._rows(bands, parts))
+        self._core.split(self.device.expose(field), self._exposed_gain(), self._rows(bands, parts))
         return parts
 
     def merge(self, parts: Sequence[Field], bands: Sequence[Band]) -> Field:
@@ -68,7 +74,11 @@ class Isotropic:
         It sums to Σ field·other.
         """
         first = self.device.expose(field)
-        return self._core.power(first, first if other is None else self.device.expose(other))
+        second = first if other is None else self.device.expose(other)
+        return self._core.power(first, second, self._exposed_gain())
+
+    def _exposed_gain(self) -> object:
+        return None if self._gain is None else self.device.expose(self._gain)
 
     def _rows(
         self, bands: Sequence[Band], parts: Sequence[Field]

@@ -1,6 +1,7 @@
-"""What this machine offers: memory, and a cache directory."""
+"""What this machine offers: memory, disk, and a cache directory."""
 
 import os
+import shutil
 from functools import cache
 from pathlib import Path
 
@@ -23,13 +24,28 @@ def gibibytes(size: float) -> str:
 
 
 def require_memory(
-    size: float, job: str, available: int | None = None, offer: str = "this machine has {}"
+    size: float,
+    job: str,
+    available: int | None = None,
+    offer: str = "this machine has {}",
+    advice: str = "Use a smaller grid, force_factor or particle_factor.",
 ) -> None:
     available = total_memory() if available is None else available
     require(
         size <= available,
         f"{job} needs about {gibibytes(size)} of memory, but {offer.format(gibibytes(available))}. "
-        "Use a smaller grid, force_factor or particle_factor.",
+        + advice,
+    )
+
+
+def require_space(directory: Path, size: float, job: str, advice: str) -> None:
+    """`directory` need not exist yet."""
+    absolute = directory.absolute()
+    free = shutil.disk_usage(next(p for p in [absolute, *absolute.parents] if p.exists())).free
+    require(
+        size <= free,
+        f"{job} needs about {gibibytes(size)} of disk, but {directory} has "
+        f"{gibibytes(free)} free. {advice}",
     )
 
 

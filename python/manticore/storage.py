@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,16 +15,18 @@ import numpy as np
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
-    """Yields a path to write. `path` gets its content whole, and only if the block succeeds."""
+    """Yields a path to write, as a file or a folder of files. `path` gets its content whole, and
+    only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         yield partial
-        with partial.open("rb") as written:
-            os.fsync(written.fileno())
+        for file in partial.iterdir() if partial.is_dir() else [partial]:
+            with file.open("rb") as written:
+                os.fsync(written.fileno())
         partial.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        shutil.rmtree(partial) if partial.is_dir() else partial.unlink(missing_ok=True)
 
 
 def file_digest(path: Path) -> str:

@@ -1,9 +1,11 @@
-"""Numeric columns from tables, as people save them."""
+"""Reading tables, as people save them."""
 
 import csv
+import re
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,15 +22,62 @@ _SEPARATORS = "\t;|,"
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 _MISSING = ("", "na", "n/a", "null", "none", "-", "--", "---", *_SPREADSHEET_ERRORS)
 _SAMPLE_ROWS = 200
+_IDENTIFIER = re.compile(r"^(0\d+|\d+[eE]\d+|\d{16,})\s*$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class LoadedTable:
+    """An astropy table as it was read. A text file also has its `lines`, by number."""
+
+    path: Path
+    table: Any
+    names: Sequence[str]
+    lines: dict[int, str] = field(default_factory=dict)
+    separator: str = ""
+
+    def numbers(self, column: Column) -> Array:
+        """Float64, with NaN where a value is missing."""
+        with _naming(self.path):
+            return _numbers(self.table.columns[_find(column, self.names)], column, list(self.lines))
+
+    def as_written(self) -> Any:
+        """A copy with distinct column names, in which identifiers such as 007 and 2005E3 stay
+        text."""
+        from astropy.table import Table
+
+        columns = list(self.table.columns.values())
+        rows = _split_all(self.lines.values(), self.separator)
+        for index, texts in enumerate(zip(*rows, strict=True)):
+            if columns[index].dtype.kind in "if" and _IDENTIFIER.search("\n".join(texts)):
+                columns[index] = np.array(texts)
+        copy = Table()
+        for index, (name, column) in enumerate(zip(self.names, columns, strict=True), start=1):
+            copy.add_column(column, name=name or f"col{index}", rename_duplicate=True)
+        return copy
 
 
 def read_columns(path: Path, columns: Sequence[Column]) -> list[Array]:
     """Float64 arrays of the given columns, with NaN where a value is missing."""
+    table = read_table(path, columns)
+    return [table.numbers(column) for column in columns]
+
+
+def read_table(path: Path, wanted: Sequence[Column]) -> LoadedTable:
+    """In a text file, the `wanted` names show which line is the header."""
+    from astropy.table import Table
+
     require(path.is_file(), f"There is no file {path}.")
+    with _naming(path):
+        if Path(path.name.lower().removesuffix(".gz")).suffix not in _SELF_DESCRIBING:
+            return _read_text(path, wanted)
+        table = Table.read(path)
+        return LoadedTable(path, table, table.colnames)
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
     try:
-        if Path(path.name.lower().removesuffix(".gz")).suffix in _SELF_DESCRIBING:
-            return _read_self_describing(path, columns)
-        return _read_text(path, columns)
+        yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except UnicodeDecodeError:
@@ -37,14 +86,7 @@ def read_columns(path: Path, columns: Sequence[Column]) -> list[Array]:
         raise InputError(f"{path} cannot be read as a table: {error}") from error
 
 
-def _read_self_describing(path: Path, columns: Sequence[Column]) -> list[Array]:
-    from astropy.table import Table
-
-    table = Table.read(path)
-    return [_numbers(table.columns[_find(column, table.colnames)], column) for column in columns]
-
-
-def _read_text(path: Path, columns: Sequence[Column]) -> list[Array]:
+def _read_text(path: Path, columns: Sequence[Column]) -> LoadedTable:
     from astropy.io import ascii as ascii_tables
     from astropy.utils.data import get_readable_fileobj
 
@@ -70,7 +112,7 @@ def _read_text(path: Path, columns: Sequence[Column]) -> list[Array]:
             found = len(_split(line, separator))
             require(found == width, f"line {number} has {found} values, but most have {width}.")
         raise
-    return [_numbers(table.columns[_find(c, names)], c, list(rows)) for c in columns]
+    return LoadedTable(path, table, names, rows, separator)
 
 
 def _is_comment(line: str) -> bool:
@@ -81,17 +123,22 @@ def _is_comment(line: str) -> bool:
 def _layout(rows: list[str]) -> tuple[str, int]:
     """The separator, and the number of values, that most rows have."""
     sample = rows[:: 1 + len(rows) // _SAMPLE_ROWS]
+    widths = {}
     for separator in _SEPARATORS + " ":
         split = [_split(row, separator) for row in sample]
-        widths = Counter(len(values) for values in split if _census(values)[0] >= 2)
-        if 2 * widths.total() >= len(sample) or separator == " ":
-            break
-    return separator, widths.most_common(1)[0][0] if widths else 0
+        widths[separator] = Counter(len(values) for values in split if _census(values)[0] >= 2)
+    most = max(counts.total() for counts in widths.values())
+    separator = next((s for s, counts in widths.items() if 2 * counts.total() >= most > 0), " ")
+    return separator, widths[separator].most_common(1)[0][0] if most else 0
 
 
 def _split(line: str, separator: str) -> list[str]:
-    line = " ".join(line.split()) if separator == " " else line
-    return [v.strip() for v in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    return [value.strip() for value in next(_split_all([line], separator))]
+
+
+def _split_all(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    tidy = (" ".join(line.split()) if separator == " " else line for line in lines)
+    return csv.reader(tidy, delimiter=separator or ",", skipinitialspace=True)
 
 
 def _parse(text: str) -> float:

@@ -12,23 +12,8 @@ import numpy as np
 import pytest
 
 import manticore as mc
-from manticore.cli.app import main
 from manticore.storage import file_digest
 from support import SMALL_CONFIG
-
-
-@pytest.fixture
-def manticore(monkeypatch, capsys):
-    """Runs a command, and returns what it printed; or its message, if it is expected to fail."""
-
-    def run(*arguments, fails=False):
-        monkeypatch.setattr(sys, "argv", ["manticore", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        assert bool(stopped.value.code) == fails, stopped.value.code
-        return stopped.value.code if fails else capsys.readouterr().out
-
-    return run
 
 
 @pytest.fixture
@@ -62,7 +47,7 @@ def test_from_mock_to_report(manticore, config, tmp_path):
 
     manticore("report", out)
     page = (out / "report.html").read_text()
-    assert page.count('src="data:image/png') == page.count("src=") == 10
+    assert page.count('src="data:image/png') == page.count("src=") == 15
     assert "Not converged" in page
     assert "Truth and posterior" in page
     assert "&lt;b&gt;run &amp; co" in page

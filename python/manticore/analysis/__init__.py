@@ -1,1 +1,1 @@
-"""Statistics of samples and fields. These functions take arrays, and draw nothing."""
+"""Statistics of samples and fields. Nothing here draws or writes."""

@@ -22,7 +22,13 @@ def plane(field: Array, grid: Grid, frame: str, half_width: float, pixels: int =
 
 
 def shell(field: Array, grid: Grid, directions: Array, inner: float, outer: float) -> Array:
-    """The mean between two distances, weighted by volume, along ICRS unit vectors (..., 3)."""
+    """The mean between two distances, weighted by volume, along ICRS unit vectors (..., 3).
+
+    For a vector field, shape (3, n, n, n), it is that of the outward component.
+    """
+    if field.ndim == 4:
+        parts = [shell(component, grid, directions, inner, outer) for component in field]
+        return np.asarray((np.stack(parts, axis=-1) * directions).sum(axis=-1))
     edges = np.linspace(inner, outer, 2 + int(2 * (outer - inner) / grid.spacing))
     radii = (edges[:-1] + edges[1:]) / 2
     layers = [interpolate(field, grid, radius * directions) for radius in radii]

@@ -1,4 +1,4 @@
-"""The commands."""
+"""The commands that make and watch a run, and the entry point."""
 
 import json
 import sys
@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from manticore.cli import printing
+from manticore.cli import printing, results
+from manticore.cli.arguments import AsJson, Changes, Config, OutDirectory, RunDirectory
 from manticore.config import Job, load_config
 from manticore.config.mocks import write_demo_template, write_mock
 from manticore.config.quantities import seconds
@@ -24,14 +25,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-
-Config = Annotated[str, typer.Argument(help="A TOML file, or a preset's name.")]
-Changes = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a config key.")
-]
-RunDirectory = Annotated[Path, typer.Argument(help="A run's directory.")]
-OutDirectory = Annotated[Path, typer.Option("--out", metavar="DIR", help="The directory to write.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @app.command()
@@ -115,6 +108,10 @@ def report(
     """Write one self-contained HTML file."""
     require(not out or out.suffix.lower() in (".html", ".htm"), "--out must end in .html.")
     print(f"Wrote {write_report(open_run(directory), out)}")
+
+
+for command in (results.query, results.evidence, results.export):
+    app.command()(command)
 
 
 def main() -> None:

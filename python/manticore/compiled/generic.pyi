@@ -2,10 +2,36 @@ from collections.abc import Sequence
 
 from manticore.arrays import Array
 
+FLOAT_LANES: int
 HISTOGRAM_MARGIN: int
+MAX_RADIAL_NODES: int
 
 def thread_count() -> int: ...
 def set_thread_count(count: int, /) -> None: ...
+def sample_sightlines(
+    field: Array, observer: float, directions: Array, distances: Array, /
+) -> tuple[Array, Array]: ...
+def weigh_trials(
+    fields: Array,
+    samples: int,
+    directions: Array,
+    coefficients: Array,
+    velocities: Array,
+    widths: Array,
+    pooled: Array,
+) -> Array: ...
+def redshift_log_likelihoods(
+    nodes: Array,
+    tracers: Array,
+    velocity: Array,
+    log_density: Array,
+    *,
+    alpha: float,
+    beta: float,
+    sigma: float,
+    limit: float,
+    fastest: float,
+) -> Array: ...
 
 class ModelSettings:
     def __init__(
@@ -44,9 +70,11 @@ class ParticleModel64(_ParticleModel): ...
 class _Isotropic:
     def __init__(self, n: int, /) -> None: ...
     def filter(self, field: object, table: object, result: object, /) -> None: ...
-    def split(self, field: object, bands: Sequence[tuple[int, object, object]], /) -> None: ...
+    def split(
+        self, field: object, gain: object, bands: Sequence[tuple[int, object, object]], /
+    ) -> None: ...
     def merge(self, bands: Sequence[tuple[int, object, object]], result: object, /) -> None: ...
-    def power(self, first: object, second: object, /) -> Array: ...
+    def power(self, first: object, second: object, gain: object, /) -> Array: ...
 
 class Isotropic32(_Isotropic): ...
 class Isotropic64(_Isotropic): ...

@@ -60,7 +60,7 @@ class Cosmology:
     a_s: float | None = None
     w0: float = -1.0
     m_nu: float = 0.0
-    spectrum: str | Path = "eisenstein-hu"
+    spectrum: str | Path | spectra.Tabulated = "eisenstein-hu"
 
     @classmethod
     def named(cls, name: str, **changes: Any) -> Cosmology:
@@ -81,7 +81,7 @@ class Cosmology:
         require(self.sigma8 is None or self.a_s is None, "Give sigma8 or a_s, not both.")
         require(self.sigma8 is None or 0 < self.sigma8 < 10, f"sigma8 cannot be {self.sigma8}.")
         require(self.a_s is None or 0 < self.a_s < 1e-6, f"a_s is near 2e-9, not {self.a_s}.")
-        if self._table:
+        if self._table or isinstance(self.spectrum, spectra.Tabulated):
             require(self.a_s is None, "A table's spectrum cannot be scaled by a_s. Use sigma8.")
             return
         require_choice("spectrum (and no such file)", str(self.spectrum), spectra.SOLVERS)
@@ -116,6 +116,12 @@ class Cosmology:
             result[k > 0] = scale * power(positive)
         return result
 
+    def tabulated_power(self) -> spectra.Tabulated:
+        """From 10⁻⁵ to 10³ h/Mpc. Beyond the ends of a table, it has the Eisenstein–Hu shape."""
+        power, scale, _ = self._spectrum
+        k = np.geomspace(1e-5, 1e3, 4001)
+        return spectra.Tabulated(k, scale * power(k))
+
     def comoving_distance(self, z: ArrayLike) -> Array:
         """In Mpc/h."""
         return np.asarray(self._distance_splines[0](np.log1p(z)))
@@ -135,16 +141,19 @@ class Cosmology:
 
     @cached_property
     def _table(self) -> Path | None:
-        is_table = self.spectrum not in spectra.SOLVERS and Path(self.spectrum).is_file()
-        return Path(self.spectrum) if is_table else None
+        if isinstance(self.spectrum, spectra.Tabulated) or self.spectrum in spectra.SOLVERS:
+            return None
+        return Path(self.spectrum) if Path(self.spectrum).is_file() else None
 
     @cached_property
     def _spectrum(self) -> tuple[spectra.Power, float, tuple[float, float]]:
+        limits = (0.0, np.inf)
         if self._table:
             power, limits = spectra.table(self, self._table)
+        elif isinstance(self.spectrum, spectra.Tabulated):
+            power = self.spectrum(self)
         else:
             power = spectra.SOLVERS[str(self.spectrum)](self, self.a_s or _TRIAL_AMPLITUDE)
-            limits = (0, np.inf)
         return power, (self.sigma8 / spectra.sigma8(power)) ** 2 if self.sigma8 else 1.0, limits
 
     @cached_property

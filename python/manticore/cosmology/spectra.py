@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -95,6 +96,17 @@ def table(cosmology: Cosmology, path: Path) -> tuple[Power, tuple[float, float]]
     k, power = np.unique([k, power], axis=1)
     require((np.diff(k) > 0).all(), f"{path} gives two different powers for one k.")
     return _interpolated(cosmology, k, power), (k[0], k[-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Tabulated:
+    """A spectrum in memory, such as the one that a run stores."""
+
+    k: Array
+    power: Array
+
+    def __call__(self, cosmology: Cosmology) -> Power:
+        return _interpolated(cosmology, self.k, self.power)
 
 
 def sigma8(power: Power) -> float:

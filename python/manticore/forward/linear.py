@@ -10,6 +10,7 @@ import numpy as np
 from manticore.arrays import Field, beside, namespace
 from manticore.errors import require
 from manticore.forward.solver import Pullback
+from manticore.grid import Grid
 
 if TYPE_CHECKING:
     from manticore.forward.model import ForwardModel
@@ -39,17 +40,19 @@ class LinearSolver:
         return self.density(noise), self.density
 
     def fields(self, noise: Field) -> tuple[Field, Field]:
-        """Continuity gives dx/dln a = f i k δ / k²."""
-        n, density, xp = self._grid.n, self.density(noise), namespace(noise)
-        k = np.fft.fftfreq(n, 1 / n).round()
-        axes = np.meshgrid(k, k, k[: n // 2 + 1], indexing="ij", sparse=True)
-        squared = np.maximum(axes[0] ** 2 + axes[1] ** 2 + axes[2] ** 2, 1)
-        scale = 1j * self._growth_rate / (self._grid.fundamental * squared)
-        modes = xp.fft.rfftn(density)
-        flow = [
-            xp.fft.irfftn(
-                modes * beside(modes, scale * k * (2 * k != -n)), s=(n, n, n), axes=(0, 1, 2)
-            )
-            for k in axes
-        ]
-        return density, xp.astype(xp.stack(flow), density.dtype)
+        density = self.density(noise)
+        return density, self._growth_rate * potential_flow(density, self._grid)
+
+
+def potential_flow(density: Field, grid: Grid) -> Field:
+    """i k δ / k² [Mpc/h], shape (3, n, n, n). By continuity, dx/dln a is f times that."""
+    n, xp = grid.n, namespace(density)
+    k = np.fft.fftfreq(n, 1 / n).round()
+    axes = np.meshgrid(k, k, k[: n // 2 + 1], indexing="ij", sparse=True)
+    scale = 1j / (grid.fundamental * np.maximum(axes[0] ** 2 + axes[1] ** 2 + axes[2] ** 2, 1))
+    modes = xp.fft.rfftn(density)
+    flow = [
+        xp.fft.irfftn(modes * beside(modes, scale * k * (2 * k != -n)), s=(n, n, n), axes=(0, 1, 2))
+        for k in axes
+    ]
+    return xp.astype(xp.stack(flow), density.dtype)

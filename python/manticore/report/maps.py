@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -69,14 +70,34 @@ class Maps:
         middle, grid = float(np.quantile(self._distances, 0.35)), self._grid
         inner, outer = max(middle - grid.spacing, 0), middle + grid.spacing
         directions = _sky_directions() @ rotation_to("galactic")
-        density = cosmography.shell(self._run.mean("density"), grid, directions, inner, outer)
+        density, velocity = (
+            cosmography.shell(self._run.mean(name), grid, directions, inner, outer)
+            for name in ("density", "velocity")
+        )
 
-        figure = Figure(figsize=(12, 6.4), layout="constrained")
+        figure = Figure(figsize=(15, 4.9), layout="constrained")
         title = f"Mean density, 1 + δ, from {inner:.0f} to {outer:.0f} Mpc/h (Galactic)"
-        axes = _draw_sky(figure, 111, np.maximum(1 + density, 0.01), title, **_density_colours(5))
+        axes = _draw_sky(figure, 121, np.maximum(1 + density, 0.01), title, **_density_colours(10))
         inside = _thinned(self._galaxies[(self._distances > inner) & (self._distances < outer)])
         longitude, latitude = np.radians(angles(inside @ rotation_to("galactic").T))
-        axes.scatter((np.pi - longitude) % (2 * np.pi) - np.pi, latitude, s=0.7, c="black", lw=0)
+        axes.scatter((np.pi - longitude) % (2 * np.pi) - np.pi, latitude, s=0.5, c="black", lw=0)
+        limit, title = float(abs(velocity).max()), "Mean radial velocity [km/s]"
+        _draw_sky(figure, 122, velocity, title, cmap="RdBu_r", vmin=-limit, vmax=limit)
+        return figure
+
+    def history(self, contrasts: Sequence[Array], redshifts: Sequence[float]) -> Figure:
+        figure = Figure(figsize=(15, 4.6), layout="constrained")
+        for axes, contrast, z in zip(
+            figure.subplots(1, len(redshifts)), contrasts, redshifts, strict=True
+        ):
+            limit = (1 + z) ** -0.7
+            colours = {"cmap": "RdYlBu_r", "vmin": -limit, "vmax": limit}
+            self._draw(
+                axes,
+                np.log10(np.maximum(1 + contrast, 0.01)),
+                f"log₁₀(1 + δ) at z = {z:g}",
+                **colours,
+            )
         return figure
 
     def counts_on_sky(self) -> Figure:

@@ -28,11 +28,13 @@ def write_report(run: Run, path: str | Path | None = None) -> Path:
     environment = Environment(autoescape=True, undefined=StrictUndefined)
     environment.filters["duration"] = duration
     template = (files("manticore.report") / "page.html.jinja").read_text(encoding="utf-8")
+    figures, facts = _figures(run, status["samples"])
     page = environment.from_string(template).render(
         run=run,
         name=run.directory.resolve().name,
         status=status,
-        pictures={name: _embedded(f) for name, f in _figures(run, status["samples"]).items()},
+        pictures={name: _embedded(f) for name, f in figures.items()},
+        results=facts,
         recovery=recovery(run) if run.has_truth and status["samples"] else None,
         medians=np.median(list(run.samples("theta")), axis=0).T if status["samples"] else None,
     )
@@ -52,9 +54,11 @@ def recovery(run: Run) -> dict[str, float]:
     }
 
 
-def _figures(run: Run, samples: int) -> dict[str, Figure]:
+def _figures(run: Run, samples: int) -> tuple[dict[str, Figure], dict[str, Any]]:
+    """And the facts that go with those of the local volume."""
     from manticore.report import plots
     from manticore.report.maps import Maps
+    from manticore.report.results import results
 
     trace, figures = run.iterations(), {}
     draws: dict[str, Any] = {name: values[:, run.plan.warmup :] for name, values in trace.items()}
@@ -76,7 +80,10 @@ def _figures(run: Run, samples: int) -> dict[str, Figure]:
         }
         if run.has_truth:
             figures["truth"] = maps.truth()
-    return figures
+    if samples < 2:
+        return figures, {}
+    more, facts = results(run, maps)
+    return figures | more, facts
 
 
 def _embedded(figure: Figure) -> str:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import fcntl
 import json
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from manticore import machine
 from manticore.errors import InputError, require
-from manticore.machine import gibibytes
 from manticore.runs import files
 
 
@@ -42,12 +41,8 @@ def require_same_run(directory: Path, settings: dict[str, Any]) -> None:
 def require_space(directory: Path, size: int) -> None:
     """`size` is that of the whole run; what is already written counts towards it."""
     written = sum(path.stat().st_size for path in directory.glob("chain-*/sample-*.h5"))
-    absolute = directory.absolute()
-    free = shutil.disk_usage(next(p for p in [absolute, *absolute.parents] if p.exists())).free
-    require(
-        size - written <= free,
-        f"The run needs about {gibibytes(size - written)} of disk, but {directory} has "
-        f"{gibibytes(free)} free. Save fewer samples, with a larger thin.",
+    machine.require_space(
+        directory, size - written, "The run", "Save fewer samples, with a larger thin."
     )
 
 

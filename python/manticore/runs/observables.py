@@ -9,7 +9,7 @@ import numpy as np
 
 from manticore.arrays import Array, take
 from manticore.forward import ForwardModel
-from manticore.fourier import largest_modes, wavenumbers
+from manticore.fourier import largest_modes
 from manticore.posterior import FieldState, Posterior
 from manticore.posterior.posterior import Evaluation
 from manticore.posterior.power_prior import Shells
@@ -33,11 +33,10 @@ class Observables:
             self._posterior.survey,
             self._posterior.model.grid,
         )
-        k = wavenumbers(grid.n) * grid.fundamental
         uniform = survey.active_response @ np.exp(posterior.initial_theta()[0]).astype(np.float32)
         return {
             "grid": {"n": grid.n, "box": grid.box},
-            "spectrum": {"k": k, "power": posterior.model.cosmology.linear_power(k)},
+            "spectrum": vars(posterior.model.cosmology.tabulated_power()),
             "shells": {"k": self._shells.k, "modes": self._shells.modes},
             "survey": {
                 "positions": survey.positions.astype(np.float32),

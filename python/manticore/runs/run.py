@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from manticore.arrays import Array
-from manticore.devices import get_device
-from manticore.errors import InputError, require, require_choice
-from manticore.fourier import Isotropic
+from manticore.cosmology import Cosmology
+from manticore.cosmology.spectra import Tabulated
+from manticore.errors import InputError, require, require_choice, require_count
+from manticore.forward import COLA, LPT, BullFrog, ForwardModel, Gravity, Leapfrog, Linear
 from manticore.grid import Grid
 from manticore.posterior import Parameter
 from manticore.posterior.moments import NAMES as MOMENTS
@@ -22,8 +23,14 @@ from manticore.runs import files
 from manticore.runs.plan import Plan
 from manticore.runs.running import RunningMoments
 from manticore.sampling import Transition
-from manticore.sampling.diagnostics import arviz
+from manticore.sampling.diagnostics import MIN_DRAWS, arviz, rhat_and_ess
 
+SampleIndex = tuple[int, int]
+"""A chain, and a sample's number in it."""
+
+_GRAVITY: dict[str, Callable[..., Gravity]] = {
+    kind.__name__: kind for kind in (BullFrog, COLA, Leapfrog, LPT, Linear)
+}
 _SUMMARIES = ("theta", "expected_totals", "bias_curves")
 _ARVIZ_NAMES = {"acceptance": "acceptance_rate", "gradients": "n_steps"}
 
@@ -88,14 +95,51 @@ class Run:
         """The sample standard deviation, over the saved samples of all chains."""
         return self._moments(field).std
 
-    def samples(self, field: str) -> Iterator[Array]:
-        """Yields the saved samples, chain after chain."""
+    @cached_property
+    def cosmology(self) -> Cosmology:
+        """With the spectrum that the run stored, so it needs no Boltzmann code or table."""
+        spectrum = Tabulated(self.read("spectrum/k"), self.read("spectrum/power"))
+        return Cosmology(
+            **self.settings["cosmology"] | {"spectrum": spectrum, "sigma8": None, "a_s": None}
+        )
+
+    def model(self, **changes: Any) -> ForwardModel:
+        """The run's forward model, on the CPU unless `changes` to its arguments say otherwise."""
+        names = "particle_factor lattice assignment rsd scale_factor dtype"
+        arguments = {name: self.settings[name] for name in names.split()}
+        if "gravity" not in changes:
+            gravity = dict(self.settings["gravity"])
+            kind = gravity.pop("kind")
+            require(kind in _GRAVITY, f"The run has its own gravity, {kind}. Pass it as `gravity`.")
+            arguments["gravity"] = _GRAVITY[kind](**gravity)
+        arguments |= {"grid": self.grid, "cosmology": self.cosmology, **changes}
+        return ForwardModel(**arguments)
+
+    def saved(self, most: int | None = None) -> list[SampleIndex]:
+        """The chain and number of each saved sample, or of `most` of them, evenly spread."""
+        every = [(chain, i) for chain, p in enumerate(self.progress()) for i in range(p.samples)]
+        if most is None:
+            return every
+        require_count("The number of samples", most)
+        count = min(most, len(every))
+        return [every[(2 * i + 1) * len(every) // (2 * count)] for i in range(count)]
+
+    def independent(self, most: int | None = None) -> list[SampleIndex]:
+        """As many saved samples as the median observed voxel has effective ones, up to `most`."""
+        draws = self.iterations().get("voxel_density", np.empty((0, 0)))[
+            :, self._first_plan.warmup :
+        ]
+        ess = np.median(rhat_and_ess(draws)[1]) if draws.shape[1] >= MIN_DRAWS else 1
+        count = max(int(ess), 1)
+        return self.saved(count if most is None else min(count, most))
+
+    def samples(self, field: str, which: Iterable[SampleIndex] | None = None) -> Iterator[Array]:
+        """Yields the saved samples, chain after chain, or those of `which`."""
         require_choice("field", field, [*files.FIELDS, *_SUMMARIES])
         if field != "initial_density":
-            return self._stored_samples(field)
-        amplitude = np.sqrt(self.read("spectrum/power") / self.grid.spacing**3)
-        isotropic = Isotropic(self.grid.n, self.settings["dtype"], get_device("cpu"))
-        return (isotropic.filter(noise, amplitude) for noise in self._stored_samples("noise"))
+            return self._stored_samples(field, which)
+        model = self.model(gravity=Linear(), rsd=False)
+        return map(model.initial_density, self._stored_samples("noise", which))
 
     def read(self, name: str) -> Array:
         """A dataset of run.h5, such as "survey/counts" or "truth/density"."""
@@ -143,12 +187,11 @@ class Run:
                 with files.reading(path) as file:
                     yield index, file
 
-    def _stored_samples(self, name: str) -> Iterator[Array]:
-        for chain, progress in enumerate(self.progress()):
-            for index in range(progress.samples):
-                with files.reading(files.sample_path(self.directory, chain, index)) as file:
-                    values = file[name][...]
-                yield values
+    def _stored_samples(self, name: str, which: Iterable[SampleIndex] | None) -> Iterator[Array]:
+        for chain, index in self.saved() if which is None else which:
+            with files.reading(files.sample_path(self.directory, chain, index)) as file:
+                values = file[name][...]
+            yield values
 
     def _moments(self, field: str) -> RunningMoments:
         require_choice("field", field, [*files.FIELDS, "expected_counts"])

@@ -46,7 +46,7 @@ class Catalogue:
             ra, dec = np.degrees(ra), np.degrees(dec)
         try:
             require(
-                len(ra) < _ENOUGH_TO_JUDGE or (abs(ra) > 6.2832).any() or (abs(dec) > 1.5708).any(),
+                not looks_like_radians(ra, dec),
                 'the angles look like radians. If they are, set angle_unit = "rad".',
             )
             return cls(ra, dec, z, magnitude)
@@ -57,14 +57,7 @@ class Catalogue:
         for name, values in vars(self).copy().items():
             object.__setattr__(self, name, np.asarray(values, dtype=np.float64))
             require(np.shape(values) == (np.size(self.ra),), "the columns must be equally long.")
-        require(
-            not (abs(self.dec[np.isfinite(self.dec)]) > 90.001).any(),
-            "declinations pass 90°. Check the angle unit, and which column is which.",
-        )
-        require(
-            (self.z > MAX_REDSHIFT).sum() <= len(self) / 2,
-            f"most redshifts are above {MAX_REDSHIFT:g}. The column must hold z, not cz.",
-        )
+        require_sky(self.dec, self.z)
 
     def __len__(self) -> int:
         return len(self.ra)
@@ -74,3 +67,19 @@ class Catalogue:
         from astropy.table import Table
 
         Table(vars(self)).write(path, format="ascii.csv", overwrite=True)
+
+
+def looks_like_radians(ra: Array, dec: Array) -> bool:
+    beyond = (abs(ra) > 6.2832).any() or (abs(dec) > 1.5708).any()
+    return len(ra) >= _ENOUGH_TO_JUDGE and not beyond
+
+
+def require_sky(dec: Array, z: Array | None) -> None:
+    require(
+        not (abs(dec[np.isfinite(dec)]) > 90.001).any(),
+        "declinations pass 90°. Check the angle unit, and which column is which.",
+    )
+    require(
+        z is None or (z > MAX_REDSHIFT).sum() <= len(z) / 2,
+        f"most redshifts are above {MAX_REDSHIFT:g}. The column must hold z, not cz.",
+    )

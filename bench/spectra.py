@@ -1,0 +1,64 @@
+"""Compares the power spectrum and the bispectrum with Pylians', in value and in time.
+
+python bench/spectra.py [N ...]
+
+Pylians must be installed beside Manticore. Both get the same threads, and the best of three calls.
+"""
+
+import contextlib
+import io
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import Pk_library
+
+import manticore as mc
+from manticore.analysis import spectra
+from manticore.compiled import core
+
+BOX, ANGLES = 500.0, np.linspace(10, 170, 9)
+
+
+def timed(function: Callable[[], Any]) -> tuple[Any, float]:
+    seconds = []
+    for _ in range(3):
+        spectra._unit_products.cache_clear()
+        with contextlib.redirect_stdout(io.StringIO()):
+            started, result = time.perf_counter(), function()
+        seconds.append(time.perf_counter() - started)
+    return result, min(seconds)
+
+
+def compare(n: int) -> None:
+    grid, threads = mc.Grid(n, BOX), core.thread_count()
+    model = mc.ForwardModel(grid, mc.Cosmology.named("des-y3"), mc.LPT(2))
+    field = model(np.random.default_rng(n).standard_normal(grid.shape))
+
+    def report(name: str, ours: Callable[[], np.ndarray], theirs: Callable[[], np.ndarray]) -> None:
+        (a, our_time), (b, their_time) = timed(ours), timed(theirs)
+        a = a[: len(b)]
+        print(
+            f"{n}³ {name:28} differ by {abs(a / b - 1).max():.0e}; "
+            f"{our_time:.3f} s against {their_time:.3f} s: {their_time / our_time:.1f}×"
+        )
+
+    report(
+        "power",
+        lambda: mc.power_spectrum(field, grid, deconvolve="cic").power,
+        lambda: Pk_library.Pk(field, BOX, 0, "CIC", threads, False).Pk[: n // 2 - 1, 0],
+    )
+    for share in (0.051, 0.153):
+        k1, k2 = share * n * grid.fundamental * np.array([1, 2])
+        report(
+            f"bispectrum, k₂ = {4 * share:.1f} Nyquist",
+            lambda k=(k1, k2): mc.bispectrum(field, grid, *k, ANGLES, deconvolve="cic").bispectrum,
+            lambda k=(k1, k2): Pk_library.Bk(field, BOX, *k, np.radians(ANGLES), "CIC", threads).B,
+        )
+
+
+if __name__ == "__main__":
+    for size in sys.argv[1:] or (64, 160, 256):
+        compare(int(size))

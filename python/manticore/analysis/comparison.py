@@ -1,0 +1,101 @@
+"""The velocity evidence of a run, beside that of linear theory from the same galaxies."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from manticore.analysis.evidence import (
+    MARGIN,
+    Fit,
+    GriddedField,
+    VelocityTest,
+    marginal_over_fields,
+)
+from manticore.analysis.linear_flow import LinearFlow
+from manticore.analysis.querying import query
+from manticore.analysis.radial import constrained_radius
+from manticore.analysis.tracers import Tracers
+from manticore.errors import require
+from manticore.runs import Run
+from manticore.survey.sky import angles
+
+DEFAULT_SAMPLES = 16
+SMOOTHINGS = (2.0, 3.0, 4.0, 5.5, 7.5, 10.0, 14.0)  # Mpc/h
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """tracers, max_distance: how many were used, and their limit [Mpc/h].
+    fits: by model. "posterior" is Π_i mean_s L_is, and "linear theory" has the best `smoothing`
+        [Mpc/h].
+    samples: each sample's own fit.
+    over_fields: ln mean_s Π_i L_is.
+    """
+
+    tracers: int
+    max_distance: float
+    smoothing: float
+    fits: dict[str, Fit]
+    samples: list[Fit]
+    over_fields: float
+
+
+def velocity_evidence(
+    run: Run,
+    tracers: Tracers,
+    *,
+    max_distance: float | None = None,
+    samples: int = DEFAULT_SAMPLES,
+    fields: Mapping[str, GriddedField] | None = None,
+    predicted: Mapping[str, ArrayLike] | None = None,
+) -> Comparison:
+    """max_distance: in Mpc/h; by default the run's constrained radius.
+    fields: other fields to test, by name.
+    predicted: other models' radial velocities [km/s], one for each row of the tracers' table. They
+        are compared with those of `query`, in the same form.
+    """
+    which, grid = run.saved(samples), run.grid
+    mean = GriddedField(grid, run.mean("density"), run.mean("velocity"))
+    if max_distance is None:
+        radius = constrained_radius(mean.density, run.std("density"), grid)
+        require(
+            radius, "The run's signal-to-noise ratio is below 1 at every radius. Give max_distance."
+        )
+        max_distance = min(radius, grid.box / 2 - MARGIN)
+    test = VelocityTest(tracers, run.cosmology, max_distance)
+    test.require_memory(len(which))
+
+    others = {
+        name: test.fit(test.along_sightlines(field)) for name, field in (fields or {}).items()
+    }
+    if predicted:
+        others |= _at_tracers(run, test, predicted)
+    pairs = zip(run.samples("density", which), run.samples("velocity", which), strict=True)
+    predictions = [test.along_sightlines(GriddedField(grid, *pair)) for pair in pairs]
+    each = [test.fit(prediction) for prediction in predictions]
+
+    flow = LinearFlow(run.read("survey/positions"), run.read("survey/uniform_counts"), grid)
+    linear = {s: test.fit(test.along_sightlines(flow.field(s)), fit_beta=True) for s in SMOOTHINGS}
+    smoothing = max(linear, key=lambda s: linear[s].log_evidence)
+    fits = {
+        "posterior": test.fit(*predictions),
+        "posterior mean field": test.fit(test.along_sightlines(mean)),
+        "linear theory": linear[smoothing],
+        "no field": test.fit(test.at_tracers([0.0] * len(test.tracers))),
+    }
+    require(not fits.keys() & others.keys(), f"These names are taken: {', '.join(fits)}.")
+    return Comparison(
+        len(test.tracers), max_distance, smoothing, fits | others, each, marginal_over_fields(each)
+    )
+
+
+def _at_tracers(run: Run, test: VelocityTest, predicted: Mapping[str, ArrayLike]) -> dict[str, Fit]:
+    velocities = {name: np.asarray(values)[test.tracers.rows] for name, values in predicted.items()}
+    velocities["query"] = query(run, *angles(test.tracers.directions), test.tracers.z)["velocity"]
+    return {
+        f"{name}, at each tracer": test.fit(test.at_tracers(v)) for name, v in velocities.items()
+    }

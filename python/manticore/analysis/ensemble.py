@@ -1,0 +1,110 @@
+"""Statistics of a run's samples: the local volume, and how like ΛCDM the whole box is."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from manticore.analysis import radial, spectra
+from manticore.analysis.gaussianity import Gaussianity, gaussianity
+from manticore.analysis.unresolved import OuterFlow, linear_bulk_flow
+from manticore.arrays import Array
+from manticore.forward import LPT, ForwardModel
+from manticore.grid import Grid
+from manticore.randomness import stream, white_noise
+from manticore.runs import Run
+
+ANGLES = np.linspace(10, 170, 9)
+
+
+@dataclass(frozen=True)
+class LocalVolume:
+    """Averages around the observer. Lengths are in Mpc/h, and velocities in km/s along ICRS axes.
+
+    shell_density, sphere_density: 1 + δ between `edges`, and within each outer one: (samples,
+        shells).
+    bulk_flow: the mean velocity within each outer edge, by volume: (samples, 3, shells).
+    random_bulk_flow: the deviation of one component in random spheres, in linear theory.
+    outer_flow: that of the flow from modes larger than the box, which the samples lack.
+    """
+
+    edges: Array
+    shell_density: Array
+    sphere_density: Array
+    bulk_flow: Array
+    random_bulk_flow: Array
+    outer_flow: float
+    signal_to_noise: Array
+    constrained_radius: float
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """A row for each field: the `power` at `k`, and the `bispectrum` at `ANGLES` between two
+    `sides`."""
+
+    k: Array
+    power: Array
+    sides: tuple[float, float]
+    bispectrum: Array
+
+
+def local_volume(run: Run, samples: int | None = None) -> LocalVolume:
+    """From all samples, or at most so many."""
+    shells, which = radial.RadialShells(run.grid), run.saved(samples)
+    mean, std = run.mean("density"), run.std("density")
+    densities = np.array(
+        [(shells.in_shells(x), shells.in_spheres(x)) for x in run.samples("density", which)]
+    )
+    return LocalVolume(
+        edges=shells.edges,
+        shell_density=1 + densities[:, 0],
+        sphere_density=1 + densities[:, 1],
+        bulk_flow=np.array([shells.in_spheres(v) for v in run.samples("velocity", which)]),
+        random_bulk_flow=linear_bulk_flow(run.cosmology, shells.edges[1:]),
+        outer_flow=OuterFlow(run.cosmology, run.grid.box).deviation,
+        signal_to_noise=radial.signal_to_noise(mean, std, shells),
+        constrained_radius=radial.constrained_radius(mean, std, run.grid),
+    )
+
+
+def noise_statistics(run: Run, samples: int | None = None) -> list[Gaussianity]:
+    return [gaussianity(noise) for noise in run.samples("noise", run.saved(samples))]
+
+
+def clustering(fields: Iterable[Array], grid: Grid, deconvolve: str = "none") -> Clustering:
+    """Up to the Nyquist frequency. The triangles' sides are an eighth and a quarter of it, or on
+    large grids 0.1 and 0.2 h/Mpc."""
+    k1 = max(min(grid.n / 16 * grid.fundamental, 0.1), grid.fundamental)
+    power, bispectra = [], []
+    for field in fields:
+        spectrum = spectra.power_spectrum(field, grid, deconvolve=deconvolve)
+        power.append(spectrum.power[: grid.n // 2 - 1])
+        bispectra.append(
+            spectra.bispectrum(field, grid, k1, 2 * k1, ANGLES, deconvolve=deconvolve).bispectrum
+        )
+    return Clustering(
+        spectrum.k[: grid.n // 2 - 1], np.array(power), (k1, 2 * k1), np.array(bispectra)
+    )
+
+
+def random_boxes(model: ForwardModel, count: int, seed: int = 0) -> Iterator[Array]:
+    """Real-space density contrasts with random phases."""
+    model = model.replace(rsd=False, memory=0)
+    for index in range(count):
+        noise = white_noise(stream(seed, "random box", index), model.grid.shape, model.dtype)
+        yield model.device.to_host(model(noise))
+
+
+def formation_history(
+    model: ForwardModel, noise: Array, redshifts: Iterable[float]
+) -> Iterator[Array]:
+    """The real-space density contrast at each redshift. Before the model's first step, it is
+    2LPT's."""
+    for redshift in redshifts:
+        a = 1 / (1 + redshift)
+        gravity = model.gravity if a > getattr(model.gravity, "a_start", 0) else LPT(2)
+        then = model.replace(scale_factor=a, gravity=gravity, rsd=False, memory=0)
+        yield then.device.to_host(then(noise))

@@ -1,0 +1,219 @@
+"""How well a velocity field predicts the redshifts of tracers (Stiskalek et al. 2025)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logsumexp
+
+from manticore.analysis.tracers import Tracers
+from manticore.arrays import Array
+from manticore.compiled import core
+from manticore.cosmology import Cosmology
+from manticore.cosmology.spectra import SPEED_OF_LIGHT
+from manticore.devices import get_device
+from manticore.errors import require
+from manticore.grid import Grid
+from manticore.machine import require_memory
+from manticore.posterior import Parameter
+from manticore.posterior.parameter import NormalScores
+from manticore.randomness import stream
+from manticore.sampling.importance import integrate_evidence
+from manticore.survey.sky import rotation_to
+
+MARGIN = 15.0
+"""A field must reach this far [Mpc/h] beyond the tracers' redshift limit."""
+
+_FLOW = [Parameter(f"external_{axis}", 0, 300, -np.inf, np.inf) for axis in "xyz"]
+_SIGMA = Parameter("log_dispersion", np.log(250), 0.7, np.log(80), np.log(2000))
+_SCATTER = Parameter("log_scatter", np.log(0.15), 1, np.log(0.04), np.log(1.5))
+_ALPHA, _BETA = Parameter("alpha", 1, 1, 0, 4), Parameter("beta", 0.7, 0.5, 0, 3)
+
+# The nodes resolve the least dispersion and the least scatter that the priors allow.
+_NEAREST, _WIDEST_STEP, _RELATIVE_STEP, _BEYOND = 0.3, 0.7, 0.022, 40.0
+_LEAST_DENSITY = 0.02
+_FEWEST_TRACERS = 10
+
+
+@dataclass(frozen=True)
+class GriddedField:
+    """A density contrast and a velocity [km/s], shape (3, n, n, n), along the axes of an astropy
+    frame.
+
+    observer: the observer's place, as an index along each axis. By default it is n/2.
+    """
+
+    grid: Grid
+    density: Array
+    velocity: Array
+    frame: str = "icrs"
+    observer: float | None = None
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Radial velocities [km/s] and ln(1 + δ), with a row for each tracer and a column for each
+    node."""
+
+    velocity: Array
+    log_density: Array
+
+    @cached_property
+    def fastest(self) -> float:
+        return float(max(self.velocity.max(), -self.velocity.min()))
+
+
+@dataclass(frozen=True)
+class Fit:
+    """ln of the evidence, in (km/s)⁻¹ for each tracer, with its Monte Carlo error.
+
+    parameters: each one's posterior mean and deviation. The external flow is in km/s, along ICRS
+        axes.
+    """
+
+    log_evidence: float
+    error: float
+    parameters: dict[str, tuple[float, float]]
+
+
+class VelocityTest:
+    """Keeps the tracers whose redshift distance is within `max_distance` [Mpc/h].
+
+    The likelihood allows for that cut. Only evidences from one test can be compared.
+    """
+
+    def __init__(self, tracers: Tracers, cosmology: Cosmology, max_distance: float) -> None:
+        require(0 < max_distance < np.inf, f"max_distance must be positive, not {max_distance}.")
+        knee = _WIDEST_STEP / _RELATIVE_STEP
+        ends = np.array([_NEAREST, max_distance + _BEYOND]) / knee
+        first, last = ends + np.log(-np.expm1(-ends))
+        count = 8 * int(np.ceil((last - first) / _RELATIVE_STEP / 8))
+        require(count <= core.MAX_RADIAL_NODES, "max_distance cannot be more than 2,500 Mpc/h.")
+        self._distances = knee * np.logaddexp(0, np.linspace(first, last, count))
+        z, volumes = (
+            cosmology.redshift(self._distances),
+            self._distances**2 * -np.expm1(-self._distances / knee),
+        )
+        self._nodes = np.array(
+            [cosmology.distance_modulus(z), SPEED_OF_LIGHT * z, np.log(volumes)], np.float32
+        )
+
+        self.max_distance, self._limit = max_distance, float(cosmology.redshift(max_distance))
+        self.tracers = tracers[(tracers.z < self._limit) & (tracers.z > -0.005)]
+        require(
+            len(self.tracers) >= _FEWEST_TRACERS,
+            f"Only {len(self.tracers)} usable tracers lie within {max_distance:.0f} Mpc/h; "
+            f"{_FEWEST_TRACERS} are needed.",
+        )
+        self._calibration = self._hubble_calibration(cosmology)
+
+    def along_sightlines(self, field: GriddedField) -> Prediction:
+        grid, cpu = field.grid, get_device("cpu")
+        observer = grid.n / 2 if field.observer is None else field.observer
+        reach = min(observer + 1, grid.n - observer) * grid.spacing
+        require(
+            reach >= self.max_distance + MARGIN - 1e-6,
+            f"The field reaches {reach:.0f} Mpc/h, so max_distance must be ≤ {reach - MARGIN:.0f}.",
+        )
+        channels = np.empty((*grid.shape, 4), np.float32)
+        velocity = cpu.as_field("The velocity", field.velocity, (3, *grid.shape), np.float32)
+        channels[..., :3] = np.moveaxis(velocity, 0, -1)
+        channels[..., 3] = 1 + cpu.as_field("The density", field.density, grid.shape, np.float32)
+        directions = self.tracers.directions @ rotation_to(field.frame).T
+        cells = np.minimum(self._distances, reach - grid.spacing) / grid.spacing
+        velocity, density = core.sample_sightlines(channels, observer, directions, cells)
+        return Prediction(
+            velocity, np.log(np.maximum(density, _LEAST_DENSITY, out=density), out=density)
+        )
+
+    def at_tracers(self, velocity: ArrayLike) -> Prediction:
+        """One radial velocity [km/s] for each of `tracers`, at any distance, in a uniform
+        density."""
+        values = get_device("cpu").as_field(
+            "The velocity", velocity, (len(self.tracers),), np.float32
+        )
+        rows = np.repeat(values[:, None], len(self._distances), axis=1)
+        return Prediction(rows, np.zeros_like(rows))
+
+    def log_likelihoods(self, prediction: Prediction, values: dict[str, float]) -> Array:
+        """ln p(cz | indicator) of each tracer, for parameters by name. α and β are 1 by default."""
+        calibration = np.array([values[p.name] for p in self.tracers.indicator.parameters])
+        modulus, variance = self.tracers.moduli(calibration)
+        error = np.sqrt(variance + np.exp(2 * values[_SCATTER.name]))
+        flow, beta = np.array([values[p.name] for p in _FLOW]), values.get(_BETA.name, 1.0)
+        rows = [SPEED_OF_LIGHT * self.tracers.z, modulus, error, self.tracers.directions @ flow]
+        return core.redshift_log_likelihoods(
+            self._nodes,
+            np.array(rows, np.float32),
+            prediction.velocity,
+            prediction.log_density,
+            alpha=values.get(_ALPHA.name, 1.0),
+            beta=beta,
+            sigma=np.exp(values[_SIGMA.name]),
+            limit=SPEED_OF_LIGHT * self._limit,
+            fastest=beta * prediction.fastest + float(np.linalg.norm(flow)),
+        )
+
+    def parameters(self, predictions: Sequence[Prediction], fit_beta: bool) -> list[Parameter]:
+        """Those that `fit` integrates over."""
+        has_density = any(prediction.log_density.any() for prediction in predictions)
+        always = [*self.tracers.indicator.parameters, *_FLOW, _SIGMA, _SCATTER]
+        return always + [_ALPHA] * has_density + [_BETA] * fit_beta
+
+    def fit(self, *predictions: Prediction, fit_beta: bool = False, seed: int = 0) -> Fit:
+        """With several predictions, each tracer's likelihood is their mean: Π_i mean_s L_is.
+
+        fit_beta: whether the velocity has a free amplitude, as in linear theory.
+        """
+        parameters = self.parameters(predictions, fit_beta)
+        names, scores = [p.name for p in parameters], NormalScores(parameters)
+
+        def log_likelihoods(z: Array) -> Array:
+            values = dict(zip(names, scores.values(z[:, None]).theta[:, 0], strict=True))
+            each = np.array([self.log_likelihoods(p, values) for p in predictions])
+            peak = each.max(axis=0)
+            return np.asarray(peak + np.log(np.exp(each - peak).mean(axis=0)))
+
+        start = np.array([p.centre for p in parameters])
+        start[: len(self._calibration)] = self._calibration
+        draws = 256 if len(self.tracers) > 1000 else 512
+        integral = integrate_evidence(
+            log_likelihoods, scores.of(start[:, None])[:, 0], draws, stream(seed, "evidence")
+        )
+        fitted = {}
+        for name, row in zip(names, scores.values(integral.draws.T).theta, strict=True):
+            values = np.exp(row) if name.startswith("log_") else row
+            mean = float(integral.weights @ values)
+            fitted[name.removeprefix("log_")] = (
+                mean,
+                float(np.sqrt(integral.weights @ (values - mean) ** 2)),
+            )
+        return Fit(integral.log_evidence, integral.error, fitted)
+
+    def require_memory(self, predictions: int) -> None:
+        size = 8 * predictions * len(self.tracers) * len(self._distances)
+        require_memory(
+            size, f"Testing {predictions} fields", advice="Use fewer samples or tracers."
+        )
+
+    def _hubble_calibration(self, cosmology: Cosmology) -> Array:
+        """From the farther half of the tracers, as if they had no peculiar velocities."""
+        far = self.tracers[self.tracers.z >= np.median(self.tracers.z)]
+        calibration = far.calibration_for(cosmology.distance_modulus(np.maximum(far.z, 1e-4)))
+        for parameter, value in zip(far.indicator.parameters, calibration, strict=True):
+            require(
+                abs(value - parameter.centre) < 3.5 * parameter.width,
+                f"The Hubble flow needs {parameter.name} = {value:.3g}, far from the expected "
+                f"{parameter.centre:g}. Check the kind of catalogue, and its columns: "
+                f"{', '.join(far.indicator.columns)}.",
+            )
+        return calibration
+
+
+def marginal_over_fields(fits: Sequence[Fit]) -> float:
+    """ln mean_s Π_i L_is, from each sample's own fit. The best sample dominates it."""
+    return float(logsumexp([fit.log_evidence for fit in fits]) - np.log(len(fits)))

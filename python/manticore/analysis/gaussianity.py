@@ -1,0 +1,53 @@
+"""How closely a field of white noise follows the unit normal distribution."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from manticore.arrays import Array
+
+EDGES = np.linspace(-5, 5, 51)
+NORMAL_QUANTILES = np.linspace(-3.5, 3.5, 29)
+MOMENTS = ("mean", "variance", "skewness", "excess kurtosis")
+NORMAL_MOMENTS = np.array([0.0, 1.0, 0.0, 0.0])
+
+
+@dataclass(frozen=True)
+class Gaussianity:
+    """The `pdf` between `EDGES`, the `moments`, and the `quantiles` that go with
+    `NORMAL_QUANTILES`."""
+
+    pdf: Array
+    moments: Array
+    quantiles: Array
+
+
+def gaussianity(noise: Array) -> Gaussianity:
+    values = np.sort(noise, axis=None)
+    mean = values.mean(dtype=np.float64)
+    centred = values - values.dtype.type(mean)
+    squared = centred * centred
+    second, third, fourth = (
+        x.mean(dtype=np.float64) for x in (squared, squared * centred, squared * squared)
+    )
+    return Gaussianity(
+        pdf=np.diff(np.searchsorted(values, EDGES.astype(values.dtype)))
+        / np.diff(EDGES)
+        / values.size,
+        moments=np.array([mean, second, third / second**1.5, fourth / second**2 - 3]),
+        quantiles=values[(ndtr(NORMAL_QUANTILES) * values.size).astype(np.int64)].astype(
+            np.float64
+        ),
+    )
+
+
+def moment_errors(size: int) -> Array:
+    """The scatter of each moment, among sets of so many normal values."""
+    return np.asarray(np.sqrt(np.array([1, 2, 6, 24]) / size))
+
+
+def quantile_errors(size: int) -> Array:
+    """The same for each quantile."""
+    below, density = ndtr(NORMAL_QUANTILES), np.exp(-0.5 * NORMAL_QUANTILES**2) / np.sqrt(2 * np.pi)
+    return np.asarray(np.sqrt(below * (1 - below) / size) / density)

@@ -1,0 +1,59 @@
+"""The baseline for velocity fields: linear theory, straight from the galaxies (Carrick et al.
+2015)."""
+
+import numpy as np
+
+from manticore.analysis.cosmography import interpolate
+from manticore.analysis.evidence import GriddedField
+from manticore.arrays import Array
+from manticore.devices import get_device
+from manticore.forward.linear import potential_flow
+from manticore.fourier import Isotropic, wavenumbers
+from manticore.grid import Grid
+
+_TYPICAL_POWER = 5000.0  # (Mpc/h)³: where shot noise passes it, the contrast is shrunk
+_FINE_SPACING, _LARGEST_GRID = 3.0, 128
+_BETAS, _SMOOTHING = (0.15, 0.3, 0.45, 0.45), 5.0  # for the steps to real space
+
+
+class LinearFlow:
+    """From galaxies' redshift-space `positions` [Mpc/h], and the counts that a uniform universe
+    gives.
+
+    Each galaxy is weighted by the inverse of the selection, and moved to real space in a few steps.
+    Where there are no data, the contrast is 0.
+    """
+
+    def __init__(self, positions: Array, uniform_counts: Array, grid: Grid) -> None:
+        fine = min(int(np.ceil(grid.box / _FINE_SPACING / 8)) * 8, _LARGEST_GRID)
+        self._grid = Grid(max(grid.n, fine), grid.box)
+        self._isotropic = Isotropic(self._grid.n, np.float32, get_device("cpu"))
+
+        selection, shrinkage = uniform_counts / grid.spacing**3, 1 / _TYPICAL_POWER
+        self._weights = (
+            1 / (interpolate(selection, grid, positions) + shrinkage) / self._grid.spacing**3
+        )
+        at_nodes = interpolate(selection, grid, self._grid.positions(np.arange(self._grid.size)))
+        self._uniform = (at_nodes / (at_nodes + shrinkage)).reshape(self._grid.shape)
+
+        self._contrast = self._painted(positions)
+        outward = positions / np.linalg.norm(positions, axis=1, keepdims=True)
+        moved = positions
+        for beta in _BETAS:
+            flow = self.field(_SMOOTHING).velocity
+            radial = sum(interpolate(flow[i], self._grid, moved) * outward[:, i] for i in range(3))
+            moved = positions - outward * (beta / 100 * np.asarray(radial))[:, None]
+            self._contrast = self._painted(moved)
+
+    def field(self, smoothing: float) -> GriddedField:
+        """For β = 1, with a Gaussian of deviation `smoothing` [Mpc/h]."""
+        k = wavenumbers(self._grid.n) * self._grid.fundamental
+        contrast = self._isotropic.filter(self._contrast, np.exp(-0.5 * (k * smoothing) ** 2))
+        return GriddedField(self._grid, contrast, 100 * potential_flow(contrast, self._grid))
+
+    def _painted(self, positions: Array) -> Array:
+        voxels = self._grid.voxels(positions)
+        sums = np.bincount(voxels[voxels >= 0], self._weights[voxels >= 0], self._grid.size)
+        # The mean of the surveyed volume is taken for the cosmic one.
+        uniform = self._uniform * (sums.sum() / self._uniform.sum())
+        return np.asarray(sums.reshape(self._grid.shape) - uniform, np.float32)

@@ -1,0 +1,139 @@
+"""The posterior of the density and the peculiar velocity at given objects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from scipy.special import ndtr
+
+from manticore.analysis.unresolved import voxel_dispersion
+from manticore.arrays import Array
+from manticore.compiled import core
+from manticore.cosmology import Cosmology
+from manticore.cosmology.spectra import SPEED_OF_LIGHT
+from manticore.grid import Grid
+
+LEAST_DISPERSION = 30.0  # km/s
+FASTEST = 4000.0  # km/s: the largest peculiar velocity that is tried
+_EVEN = 800.0  # km/s: trials are evenly spaced up to here, and then ever wider
+_LEAST_DENSITY = 1e-3
+_ROWS = 16_384
+
+
+@dataclass(frozen=True)
+class Sightlines:
+    """An object with peculiar velocity v [km/s] lies c₀ + c₁v + c₂v² [Mpc/h] along its unit vector.
+
+    Both arrays have shape (objects, 3).
+    """
+
+    directions: Array
+    coefficients: Array
+
+    @classmethod
+    def at_distances(cls, directions: Array, distances: Array) -> Sightlines:
+        return cls(directions, np.outer(distances, [1, 0, 0]))
+
+    @classmethod
+    def at_redshifts(cls, directions: Array, z: Array, cosmology: Cosmology) -> Sightlines:
+        step = FASTEST / 2
+        below, middle, above = (
+            cosmology.comoving_distance(cosmological_redshift(z, v)) for v in (-step, 0, step)
+        )
+        slope, bend = (above - below) / (2 * step), (above + below - 2 * middle) / (2 * step**2)
+        return cls(directions, np.stack([middle, slope, bend], axis=-1))
+
+    def distances(self, velocity: Array) -> Array:
+        c0, c1, c2 = self.coefficients.T
+        return np.asarray(c0 + velocity * (c1 + velocity * c2))
+
+
+def cosmological_redshift(observed: Array, velocity: Array | float) -> Array:
+    return np.asarray((1 + observed) / (1 + velocity / SPEED_OF_LIGHT) - 1)
+
+
+@dataclass(frozen=True)
+class ObjectPosterior:
+    """velocity, density: each sample's means, shape (objects, samples). The density is a contrast.
+    density_variance: over samples and distances.
+    chances: those of the `trials` of the velocity, over all samples, shape (objects, trials).
+    """
+
+    velocity: Array
+    density: Array
+    density_variance: Array
+    trials: Array
+    chances: Array
+
+    def velocity_variance(self) -> Array:
+        mean = self.chances @ self.trials
+        return np.asarray(np.maximum(self.chances @ self.trials**2 - mean**2, 0))
+
+    def velocity_quantiles(self, levels: Iterable[float], extra: float) -> Array:
+        """Shape (levels, objects), after a normal error of deviation `extra` is added."""
+        edges = np.interp(
+            np.arange(2 * len(self.trials) - 1) / 2, np.arange(len(self.trials)), self.trials
+        )
+        # Each trial stands for a range, so it is blurred by at least a third of its width.
+        blur = np.maximum(extra, np.gradient(self.trials) / 3)
+        steps = ndtr((edges - self.trials[:, None]) / blur[:, None]).astype(np.float32)
+        levels, blocks = list(levels), [np.empty((len(list(levels)), 0))]
+        for start in range(0, len(self.chances), _ROWS):
+            below = self.chances[start : start + _ROWS] @ steps
+            blocks.append(np.array([_crossing(below, edges, level) for level in levels]))
+        return np.hstack(blocks)
+
+
+def at_objects(
+    samples: Iterable[tuple[Array, Array]], grid: Grid, lines: Sightlines, dispersion: float
+) -> ObjectPosterior:
+    """`samples` yields density contrasts and velocities, and each has the same weight.
+
+    Objects trace the matter. Their velocities scatter about the field's by `voxel_dispersion`, and
+    by `dispersion` [km/s] more. Every distance that can give an object's redshift counts.
+    """
+    floor = max(dispersion, LEAST_DISPERSION)
+    step = 0.75 * min(floor, 150) / _EVEN
+    reach = int(np.arcsinh(FASTEST / _EVEN) / step)
+    trials = _EVEN * np.sinh(step * np.arange(-reach, reach + 1))
+
+    # Neighbours on the grid go together, for the cache.
+    order = np.argsort(grid.voxels(lines.directions * lines.coefficients[:, :1]), kind="stable")
+    directions = lines.directions[order].astype(np.float32)
+    in_cells = (lines.coefficients[order] / grid.spacing).astype(np.float32)
+    pooled, means = np.zeros((len(order), len(trials)), np.float32), []
+    lanes, stream = np.ones((core.FLOAT_LANES, 5, *grid.shape), np.float32), iter(samples)
+    while count := _fill(lanes, islice(stream, len(lanes)), grid.spacing, floor):
+        interleaved = np.ascontiguousarray(lanes.transpose(2, 3, 4, 1, 0))
+        batch = core.weigh_trials(
+            interleaved, count, directions, in_cells, trials, np.gradient(trials), pooled
+        )
+        means.append(batch[..., :count])
+
+    back = np.argsort(order)
+    velocity, density, squared = np.moveaxis(np.concatenate(means, axis=-1)[back], 1, 0)
+    variance = squared.mean(axis=1, dtype=np.float64) - density.mean(axis=1, dtype=np.float64) ** 2
+    chances = pooled[back] / np.float32(velocity.shape[1])
+    return ObjectPosterior(velocity, density - 1, np.maximum(variance, 0), trials, chances)
+
+
+def _fill(
+    lanes: Array, samples: Iterable[tuple[Array, Array]], spacing: float, floor: float
+) -> int:
+    count = 0
+    for lane, (contrast, velocity) in zip(lanes, samples, strict=False):
+        lane[:3], lane[3] = velocity, np.maximum(1 + contrast, _LEAST_DENSITY)
+        lane[4] = np.sqrt(voxel_dispersion(lane[3], spacing) ** 2 + floor**2)
+        count += 1
+    return count
+
+
+def _crossing(below: Array, edges: Array, level: float) -> Array:
+    """Where each rising row of `below` passes `level`."""
+    after = np.clip((below < level).sum(axis=1), 1, len(edges) - 1)
+    low, high = (below[np.arange(len(below)), index] for index in (after - 1, after))
+    share = np.clip((level - low) / np.maximum(high - low, 1e-12), 0, 1)
+    return np.asarray(edges[after - 1] + share * np.diff(edges)[after - 1])

@@ -1,0 +1,164 @@
+"""What a run says about objects on the sky, with every source of error."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from manticore.analysis.objects import Sightlines, at_objects, cosmological_redshift
+from manticore.analysis.radial import is_constrained
+from manticore.analysis.unresolved import GALAXY_DISPERSION, OuterFlow, voxel_dispersion
+from manticore.arrays import Array
+from manticore.cosmology.cosmology import MAX_REDSHIFT
+from manticore.cosmology.spectra import SPEED_OF_LIGHT
+from manticore.errors import require
+from manticore.machine import require_memory
+from manticore.runs import Run
+from manticore.survey.catalogue import require_sky
+from manticore.survey.sky import unit_vectors
+
+DEFAULT_SAMPLES = 64
+MAX_COVARIANCE_OBJECTS = 30_000
+LEVELS = {"low95": 0.025, "low68": 0.158655, "high68": 0.841345, "high95": 0.975}
+_BLUEST = -0.005
+
+
+@dataclass(frozen=True)
+class Query:
+    """`columns` has one value for each object, and `samples` one for each object and sample.
+
+    An object with a missing or impossible position has NaN throughout.
+    """
+
+    columns: dict[str, Array]
+    samples: dict[str, Array]
+    outer_flow: OuterFlow | None
+    directions: Array
+    in_box: Array
+
+    def __getitem__(self, name: str) -> Array:
+        return self.columns[name]
+
+    def covariance(self) -> Array:
+        """Of the radial velocities [km²/s²]. Its diagonal is the square of `velocity_error`."""
+        require_covariance_fits(len(self.in_box))
+        offsets = np.nan_to_num(self.samples["velocity"] - self["velocity"][:, None])
+        result = offsets @ (offsets.T / offsets.shape[1])
+        if self.outer_flow:
+            directions = np.where(self.in_box[:, None], self.directions, 0)
+            distances = np.where(self.in_box, self["distance"], 0)
+            result += (
+                self.outer_flow.covariance(directions, distances)
+                * self.in_box
+                * self.in_box[:, None]
+            )
+        missing = np.isnan(self["velocity"])
+        result[missing] = result[:, missing] = np.nan
+        np.fill_diagonal(result, self["velocity_error"] ** 2)
+        return np.asarray(result)
+
+
+def require_covariance_fits(objects: int) -> None:
+    require(
+        objects <= MAX_COVARIANCE_OBJECTS,
+        f"A covariance can have up to {MAX_COVARIANCE_OBJECTS:,} objects, not {objects:,}.",
+    )
+    require_memory(24 * objects**2, "The covariance", advice="Use fewer objects.")
+
+
+def query(
+    run: Run,
+    ra: ArrayLike,
+    dec: ArrayLike,
+    z: ArrayLike | None = None,
+    *,
+    distance: ArrayLike | None = None,
+    samples: int = DEFAULT_SAMPLES,
+    dispersion: float = GALAXY_DISPERSION,
+    outer_flow: bool = True,
+) -> Query:
+    """At ICRS `ra` and `dec` [degrees], and a CMB-frame redshift or a comoving `distance` [Mpc/h].
+
+    samples: the most to use, spread evenly over the chains.
+    dispersion: the objects' own motions [km/s], beyond those of the matter within a voxel.
+    outer_flow: whether errors include the flow from modes larger than the box.
+    """
+    require((z is None) != (distance is None), "Give redshifts or distances, but not both.")
+    require(0 <= dispersion <= 1000, f"dispersion must be from 0 to 1000 km/s, not {dispersion}.")
+    given = [np.atleast_1d(np.asarray(x, float)) for x in (ra, dec, distance if z is None else z)]
+    require(
+        given[0].ndim == 1 and len({x.shape for x in given}) == 1,
+        "The columns must be equally long lists.",
+    )
+    require_sky(given[1], None if z is None else given[2])
+    which = run.saved(samples)
+    require(len(which) >= 2, f"Errors need at least 2 samples, but there are {len(which)} to use.")
+
+    grid, cosmology = run.grid, run.cosmology
+    lowest, highest = (
+        (0, cosmology.comoving_distance(MAX_REDSHIFT)) if z is None else (_BLUEST, MAX_REDSHIFT)
+    )
+    valid = np.isfinite(sum(given)) & (given[2] >= lowest) & (given[2] <= highest)
+    ra, dec, depth = (np.where(valid, x, 0) for x in given)
+    directions = unit_vectors(ra, dec)
+    lines = (
+        Sightlines.at_distances(directions, depth)
+        if z is None
+        else Sightlines.at_redshifts(directions, depth, cosmology)
+    )
+    in_box = valid & (abs(directions * lines.coefficients[:, :1]) < grid.box / 2).all(axis=1)
+
+    fields = zip(run.samples("density", which), run.samples("velocity", which), strict=True)
+    found = at_objects(
+        fields, grid, Sightlines(directions[in_box], lines.coefficients[in_box]), dispersion
+    )
+    flow = OuterFlow(cosmology, grid.box) if outer_flow else None
+    extra = flow.deviation if flow else 0.0
+
+    def placed(inside: Array, outside: float) -> Array:
+        values = np.full((len(valid), *inside.shape[1:]), outside)
+        values[in_box], values[~valid] = inside, np.nan
+        return values
+
+    each = {"density": placed(found.density, 0.0), "velocity": placed(found.velocity, 0.0)}
+    density_variance, velocity_variance = _variances_anywhere(run, dispersion)
+    velocity = each["velocity"].mean(axis=1)
+    error = np.sqrt(placed(found.velocity_variance(), velocity_variance) + extra**2)
+    columns = {
+        "density": each["density"].mean(axis=1),
+        "density_error": np.sqrt(placed(found.density_variance, density_variance)),
+        "velocity": velocity,
+        "velocity_error": error,
+    }
+    for (name, level), values in zip(
+        LEVELS.items(), found.velocity_quantiles(LEVELS.values(), extra), strict=True
+    ):
+        columns[f"velocity_{name}"] = placed(
+            values, ndtri(level) * np.sqrt(velocity_variance + extra**2)
+        )
+
+    if z is None:
+        exact = np.where(valid, cosmology.redshift(depth), np.nan)
+        each["z_cosmological"] = np.broadcast_to(exact[:, None], each["velocity"].shape)
+    else:
+        each["z_cosmological"] = cosmological_redshift(depth[:, None], each["velocity"])
+    columns["z_cosmological"] = each["z_cosmological"].mean(axis=1)
+    columns["z_cosmological_error"] = error * (0 if z is None else (1 + depth) / SPEED_OF_LIGHT)
+    columns["distance"] = lines.distances(velocity)
+    columns["distance_error"] = error * abs(lines.coefficients[:, 1])
+
+    mean, std = run.mean("density"), run.std("density")
+    positions = directions * np.where(in_box, columns["distance"], 0)[:, None]
+    columns["constrained"] = in_box & is_constrained(mean, std, grid, positions)
+    return Query(columns, each, flow, directions, in_box)
+
+
+def _variances_anywhere(run: Run, dispersion: float) -> tuple[float, float]:
+    """Of the density and of an object's velocity, at a place about which the run knows nothing."""
+    contrast, velocity = next(run.samples("density")), next(run.samples("velocity"))
+    mass = np.maximum(1 + contrast, 0)
+    squared = (velocity**2).mean(axis=0) + voxel_dispersion(mass, run.grid.spacing) ** 2
+    return float(contrast.var()), float(np.average(squared, weights=mass)) + dispersion**2

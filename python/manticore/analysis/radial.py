@@ -1,0 +1,86 @@
+"""Averages in shells and spheres around the observer, and the volume that the data constrain."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.ndimage import gaussian_filter
+
+from manticore.analysis.cosmography import interpolate
+from manticore.arrays import Array
+from manticore.errors import require
+from manticore.grid import Grid
+
+_LEAST_RATIO = 0.6
+_SMOOTHING, _SMOOTHING_VOXELS = 10.0, 1.5  # Mpc/h; the larger counts
+
+
+class RadialShells:
+    """Each voxel belongs to the shell that holds its centre.
+
+    edges: in Mpc/h, from 0. By default they are a voxel apart, out to the faces of the box.
+    """
+
+    def __init__(self, grid: Grid, edges: ArrayLike | None = None) -> None:
+        every_voxel = np.append(0, np.arange(1.5, grid.n / 2)) * grid.spacing
+        self.edges = every_voxel if edges is None else np.asarray(edges, dtype=float)
+        require(
+            self.edges[0] == 0
+            and (np.diff(self.edges) > 0).all()
+            and self.edges[-1] <= grid.box / 2,
+            f"The shells' edges must rise from 0 to at most {grid.box / 2:g} Mpc/h.",
+        )
+        self.middles = (self.edges[:-1] + self.edges[1:]) / 2
+        shell = np.digitize(grid.radii().ravel(), self.edges) - 1
+        self._voxels = np.flatnonzero(shell < len(self.middles))
+        self._shell, self._grid = shell[self._voxels], grid
+        self._counts = np.bincount(self._shell, minlength=len(self.middles))
+
+    def in_shells(self, field: Array) -> Array:
+        """The mean in each shell, or NaN. A field of shape (..., n, n, n) gives (..., shells)."""
+        return self._sums(field) / np.where(self._counts, self._counts, np.nan)
+
+    def in_spheres(self, field: Array) -> Array:
+        """The mean within each outer edge. That of the velocity is the bulk flow."""
+        counts = self._counts.cumsum()
+        return np.asarray(self._sums(field).cumsum(axis=-1) / np.where(counts, counts, np.nan))
+
+    def _sums(self, field: Array) -> Array:
+        require(
+            field.shape[-3:] == self._grid.shape, f"The field must end in shape {self._grid.shape}."
+        )
+        rows = field.reshape(-1, self._grid.size)
+        sums = [np.bincount(self._shell, row[self._voxels], len(self._counts)) for row in rows]
+        return np.reshape(sums, (*field.shape[:-3], len(self._counts)))
+
+
+def signal_to_noise(mean: Array, std: Array, shells: RadialShells) -> Array:
+    """In each shell: the average size of the mean density contrast, over that of its deviation."""
+    return np.asarray(shells.in_shells(abs(mean)) / shells.in_shells(std))
+
+
+def constrained_radius(mean: Array, std: Array, grid: Grid) -> float:
+    """Where the signal-to-noise ratio first falls through 1 beyond its peak; 0 if it is never 1."""
+    shells = RadialShells(grid)
+    ratio = signal_to_noise(mean, std, shells)
+    if not (ratio >= 1).any():
+        return 0.0
+    peak = int(np.nanargmax(ratio))
+    return float(shells.edges[peak + np.append(ratio[peak:] >= 1, False).argmin()])
+
+
+def is_constrained(mean: Array, std: Array, grid: Grid, positions: Array) -> Array:
+    """Whether the signal-to-noise ratio around each position is at least 1.
+
+    Within the constrained radius a lower one will do, since a well-measured region can have little
+    contrast. That leaves out the gaps in a survey of part of the sky.
+    """
+    width = max(_SMOOTHING / grid.spacing, _SMOOTHING_VOXELS)
+    signal, noise = (
+        interpolate(
+            gaussian_filter(abs(x).astype(np.float32), width, mode="wrap", truncate=3),
+            grid,
+            positions,
+        )
+        for x in (mean, std)
+    )
+    within = np.linalg.norm(positions, axis=-1) < constrained_radius(mean, std, grid)
+    return np.asarray(signal >= noise * np.where(within, _LEAST_RATIO, 1))

@@ -1,0 +1,112 @@
+"""The power spectrum and the bispectrum of a field on a periodic grid."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.fft import next_fast_len
+
+from manticore.arrays import Array
+from manticore.devices import get_device
+from manticore.errors import require, require_choice
+from manticore.fourier import Band, Isotropic, mode_counts, wavenumbers
+from manticore.grid import Grid
+
+_WINDOW_ORDERS = {"none": 0, "ngp": 1, "cic": 2, "tsc": 3}
+
+
+@dataclass(frozen=True)
+class PowerSpectrum:
+    """Each shell's mean `k` [h/Mpc], `power` [(Mpc/h)³], and number of `modes`, with both k and
+    −k."""
+
+    k: Array
+    power: Array
+    modes: Array
+
+
+@dataclass(frozen=True)
+class Bispectrum:
+    """For each angle: the third side `k3` [h/Mpc], B [(Mpc/h)⁶], and B / (P₁P₂ + P₁P₃ + P₂P₃)."""
+
+    k3: Array
+    bispectrum: Array
+    reduced: Array
+
+
+def power_spectrum(field: ArrayLike, grid: Grid, *, deconvolve: str = "none") -> PowerSpectrum:
+    """In shells from 1 to 2 fundamentals, from 2 to 3, and so on to the corner of the grid.
+
+    deconvolve: the mass assignment whose window to divide out: "ngp", "cic", "tsc" or "none".
+    """
+    values, isotropic = _prepared(field, grid, deconvolve)
+    k, counts = wavenumbers(grid.n), mode_counts(grid.n)
+    modes, k_sums, power = (
+        np.bincount(k.astype(np.int64), weights)[1:]
+        for weights in (counts, counts * k * grid.fundamental, isotropic.power(values))
+    )
+    return PowerSpectrum(k_sums / modes, power / modes * grid.spacing**3, modes.astype(np.int64))
+
+
+def bispectrum(
+    field: ArrayLike,
+    grid: Grid,
+    k1: float,
+    k2: float,
+    angles: ArrayLike,
+    *,
+    deconvolve: str = "none",
+) -> Bispectrum:
+    """For sides `k1` and `k2` [h/Mpc], with `angles` [degrees] between the two wavevectors.
+
+    Each side is a shell that reaches one fundamental either way. The shells are multiplied on the
+    coarsest grid that has no aliased triangles.
+    """
+    k3 = np.sqrt(np.abs(k1**2 + k2**2 + 2 * k1 * k2 * np.cos(np.radians(np.ravel(angles)))))
+    require(k3.size and np.isfinite(k3).all(), "The angles must be finite numbers.")
+    require(min(k1, k2) >= grid.fundamental, f"k1 and k2 must be at least {grid.fundamental:.3g}.")
+    sides = np.array([k1, k2, *k3]) / grid.fundamental
+    perimeter = sides[0] + sides[1] + sides[2:].max() + 3
+    require(
+        perimeter <= grid.n,
+        f"On this grid, k1 + k2 + k3 can be at most {(grid.n - 3) * grid.fundamental:.3g} h/Mpc.",
+    )
+    values, isotropic = _prepared(field, grid, deconvolve)
+    n = min(next_fast_len(int(np.ceil(perimeter)), real=True), grid.n)
+    coarse = isotropic.split(values, [Band.whole(n)])[0]
+
+    volume, (pairs, triples) = grid.box**3 / n**3, _shell_products(coarse, sides)
+    pair_counts, triple_counts = _unit_products(n, tuple(sides))
+    scale = (n / grid.n) ** 1.5  # `split` keeps each mode's power, rather than the field's values
+    with np.errstate(invalid="ignore", divide="ignore"):
+        p1, p2, *p3 = pairs / pair_counts * scale**2 * volume / n**3
+        result = triples / triple_counts * scale**3 * volume**2 / n**3
+        return Bispectrum(k3, result, result / (p1 * p2 + (p1 + p2) * np.array(p3)))
+
+
+def _prepared(field: ArrayLike, grid: Grid, deconvolve: str) -> tuple[Array, Isotropic]:
+    require_choice("mass assignment", deconvolve, _WINDOW_ORDERS)
+    cpu, dtype = get_device("cpu"), np.result_type(np.asarray(field), np.float32)
+    dtype = np.dtype(np.float32 if dtype.itemsize == 4 else np.float64)
+    values = cpu.as_field("The field", field, grid.shape, dtype)
+    return values, Isotropic(grid.n, dtype, cpu, _WINDOW_ORDERS[deconvolve])
+
+
+def _shell_products(field: Array, sides: Array) -> tuple[Array, Array]:
+    """Σ f_i² for each side, and Σ f₁f₂f_i for each third side, where f_i is one shell of the
+    field."""
+    isotropic, k = Isotropic(len(field), field.dtype, get_device("cpu")), wavenumbers(len(field))
+    tables = [((k >= side - 1) & (k < side + 1) & (k > 0)).astype(np.float64) for side in sides]
+    product = isotropic.filter(field, tables[0]) * isotropic.filter(field, tables[1])
+    return np.array(tables) @ isotropic.power(field), np.array(tables[2:]) @ isotropic.power(
+        field, product
+    )
+
+
+@lru_cache
+def _unit_products(n: int, sides: tuple[float, ...]) -> tuple[Array, Array]:
+    """Those of a field whose modes are all 1, which count pairs and triangles."""
+    impulse = np.zeros((n, n, n))
+    impulse[0, 0, 0] = 1
+    return _shell_products(impulse, np.array(sides))

@@ -1,0 +1,207 @@
+"""The commands that put a run to use."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from manticore.analysis import comparison, querying
+from manticore.analysis.tracers import INDICATORS, Tracers, column_names
+from manticore.analysis.unresolved import GALAXY_DISPERSION
+from manticore.cli import printing
+from manticore.cli.arguments import AsJson, RunDirectory
+from manticore.config.quantities import length
+from manticore.errors import require
+from manticore.interop import cubes
+from manticore.interop.export import FORMATS
+from manticore.interop.export import export as export_run
+from manticore.interop.object_tables import ObjectTable, table_format, write_query
+from manticore.report import run_status
+from manticore.runs import Run, open_run
+from manticore.storage import atomically
+from manticore.tables import Column
+
+Table = Annotated[
+    Path, typer.Argument(help="A table of objects: text, FITS, ECSV, HDF5 or VOTable.")
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="QUANTITY=COLUMN",
+        help="A column's name or number, e.g. z=zCMB or cz=Vcmb.",
+    ),
+]
+AngleUnit = Annotated[str, typer.Option(help="deg or rad.")]
+Samples = Annotated[int, typer.Option(help="The most samples to use.")]
+
+
+def query(
+    directory: RunDirectory,
+    table: Table,
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="The table to write; its ending sets the format.")
+    ],
+    columns: Columns = None,
+    angle_unit: AngleUnit = "deg",
+    distance_unit: Annotated[
+        str | None, typer.Option(help="Mpc or Mpc/h: read a comoving `distance` in place of z.")
+    ] = None,
+    samples: Samples = querying.DEFAULT_SAMPLES,
+    dispersion: Annotated[
+        float, typer.Option(help="The objects' own motions, in km/s.")
+    ] = GALAXY_DISPERSION,
+    outer_flow: Annotated[
+        bool, typer.Option(help="Count the flow from beyond the box in the errors.")
+    ] = True,
+    per_sample: Annotated[
+        bool, typer.Option("--per-sample", help="Add each sample's values.")
+    ] = False,
+    covariance: Annotated[
+        Path | None, typer.Option(metavar="FILE.npy", help="Also write the velocities' covariance.")
+    ] = None,
+) -> None:
+    """Give density, peculiar velocity and cosmological redshift, with errors, at your objects."""
+    run, renamed = open_run(directory), _columns(columns)
+    table_format(out)
+    require(
+        not (out.exists() and table.exists() and out.samefile(table)),
+        "--out must not be the input table.",
+    )
+    require(not covariance or covariance.suffix == ".npy", "--covariance must end in .npy.")
+    require(
+        distance_unit or "distance" not in renamed, "Distances need --distance-unit: Mpc or Mpc/h."
+    )
+    objects = ObjectTable.read(
+        table, ["ra", "dec", "distance" if distance_unit else "z"], renamed, angle_unit
+    )
+    values = objects.values
+    if covariance:
+        querying.require_covariance_fits(len(values["ra"]))
+    distance = (
+        values["distance"] * length(f"1 {distance_unit}", run.cosmology.h)
+        if distance_unit
+        else None
+    )
+
+    result = querying.query(
+        run,
+        values["ra"],
+        values["dec"],
+        values.get("z"),
+        distance=distance,
+        samples=samples,
+        dispersion=dispersion,
+        outer_flow=outer_flow,
+    )
+    write_query(out, objects.loaded, result, per_sample)
+    if covariance:
+        with atomically(covariance) as partial, partial.open("wb") as file:
+            np.save(file, result.covariance())
+    print(
+        f"Wrote {out}: {len(values['ra']):,} objects, of which "
+        f"{result['constrained'].sum():,} are in the constrained volume."
+    )
+    if unusable := np.isnan(result["velocity"]).sum():
+        print(f"{unusable:,} have a missing or impossible position, and no results.")
+    _warn(run)
+
+
+def evidence(
+    directory: RunDirectory,
+    table: Table,
+    kind: Annotated[str, typer.Option(help=", ".join(INDICATORS))],
+    columns: Columns = None,
+    angle_unit: AngleUnit = "deg",
+    max_distance: Annotated[
+        str | None, typer.Option(help="E.g. '100 Mpc/h'. By default, the constrained radius.")
+    ] = None,
+    samples: Samples = comparison.DEFAULT_SAMPLES,
+    field: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE.h5", help="Another field to test.")
+    ] = None,
+    predicted: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Another model's velocities, in km/s."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Test the run's velocities on a catalogue of distances, beside linear theory."""
+    run = open_run(directory)
+    objects = ObjectTable.read(table, column_names(kind), _columns(columns), angle_unit)
+    result = comparison.velocity_evidence(
+        run,
+        Tracers.of(kind, **objects.values),
+        max_distance=length(max_distance, run.cosmology.h) if max_distance else None,
+        samples=samples,
+        fields={str(path): cubes.read_hdf5(path) for path in field or ()},
+        predicted={name: objects.loaded.numbers(_column(name)) for name in predicted or ()},
+    )
+    print(json.dumps(asdict(result), indent=2)) if as_json else printing.evidence(result)
+    _warn(run)
+
+
+def export(
+    directory: RunDirectory,
+    format: Annotated[str, typer.Option(help=", ".join(FORMATS))],
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="By default export/FORMAT in the run.")
+    ] = None,
+    samples: Annotated[
+        int | None, typer.Option(help="The most to write. By default, all independent ones.")
+    ] = None,
+    resolution: Annotated[
+        int | None, typer.Option(help="Particles along each side. By default, the run's voxels.")
+    ] = None,
+    redshift: Annotated[
+        float | None, typer.Option(help="Of the initial conditions: 69 by default.")
+    ] = None,
+    order: Annotated[int | None, typer.Option(help="Of LPT: 2 by default.")] = None,
+    seed: Annotated[int | None, typer.Option(help="For the added small-scale modes.")] = None,
+    invert: Annotated[bool, typer.Option("--invert", help="Invert the phases.")] = False,
+    nside: Annotated[int | None, typer.Option(help="Of HEALPix shells: 32 by default.")] = None,
+    shell_width: Annotated[
+        str | None, typer.Option(help="E.g. '20 Mpc'. By default, two voxels.")
+    ] = None,
+    frame: Annotated[str | None, typer.Option(help="Of HEALPix shells: icrs or galactic.")] = None,
+) -> None:
+    """Write independent samples as initial conditions, cubes or sky maps."""
+    run = open_run(directory)
+    width = length(shell_width, run.cosmology.h) if shell_width else None
+    options = {
+        "resolution": resolution,
+        "redshift": redshift,
+        "order": order,
+        "seed": seed,
+        "invert": invert or None,
+        "nside": nside,
+        "shell_width": width,
+        "frame": frame,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    folders = export_run(run, format, out, samples=samples, **given)
+    count = sum(folder.name.startswith("chain") for folder in folders)
+    print(f"Wrote {count} of the run's {len(run.saved())} samples to {folders[0].parent}")
+    _warn(run)
+
+
+def _columns(assignments: list[str] | None) -> dict[str, Column]:
+    pairs = [text.partition("=") for text in assignments or ()]
+    require(
+        all(name and column for name, _, column in pairs),
+        "--column takes QUANTITY=COLUMN, as in z=zCMB.",
+    )
+    return {name.strip(): _column(column.strip()) for name, _, column in pairs}
+
+
+def _column(text: str) -> Column:
+    return int(text) if text.isdecimal() else text
+
+
+def _warn(run: Run) -> None:
+    if not (status := run_status(run))["converged"]:
+        print(status["verdict"], file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Other people's files: tables of objects, and exports for their codes."""

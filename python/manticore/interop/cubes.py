@@ -1,0 +1,100 @@
+"""Gridded fields as HDF5 and FITS cubes, and as HEALPix maps of shells."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from manticore.analysis import cosmography
+from manticore.analysis.evidence import GriddedField
+from manticore.arrays import Array
+from manticore.errors import InputError, require
+from manticore.grid import Grid
+from manticore.runs.files import UNITS
+from manticore.survey.sky import rotation_to
+
+Fields = Mapping[str, Array]
+HEALPIX_FRAMES = {"icrs": "C", "galactic": "G"}
+
+
+def write_hdf5(path: Path, fields: Fields, grid: Grid, h: float) -> None:
+    with h5py.File(path, "w") as file:
+        file.attrs.update(
+            {
+                "box": grid.box,
+                "box_units": UNITS["box"],
+                "h": h,
+                "frame": "icrs",
+                "observer": grid.n / 2,
+            }
+        )
+        for name, values in fields.items():
+            file.create_dataset(name, data=values.astype(np.float32)).attrs["units"] = UNITS[name]
+
+
+def read_hdf5(path: Path) -> GriddedField:
+    """Needs `density`, `velocity` and the attribute `box`; `frame` and `observer` are optional."""
+    try:
+        with h5py.File(path, "r") as file:
+            require(
+                {"density", "velocity"} <= file.keys() and "box" in file.attrs,
+                f"{path} needs datasets 'density' and 'velocity', and an attribute 'box'.",
+            )
+            grid, options = Grid(len(file["density"]), float(file.attrs["box"])), file.attrs
+            frame, observer = str(options.get("frame", "icrs")), options.get("observer")
+            return GriddedField(grid, file["density"][...], file["velocity"][...], frame, observer)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read as HDF5: {error}") from error
+
+
+def write_fits(path: Path, fields: Fields, grid: Grid, h: float) -> None:
+    """One extension for each field or component. FITS axis 1 is x, and its coordinates are in
+    Mpc."""
+    from astropy.io import fits
+
+    axes = {"CRPIX": grid.n / 2 + 1, "CRVAL": 0.0, "CDELT": grid.spacing / h, "CUNIT": "Mpc"}
+    header = fits.Header({f"{key}{i}": value for i in (1, 2, 3) for key, value in axes.items()})
+    header.update(CTYPE1="X", CTYPE2="Y", CTYPE3="Z", LITTLEH=h)
+    header["COMMENT"] = "Comoving, along the ICRS axes, with the observer at the origin."
+    units = fits.HDUList([fits.PrimaryHDU()])
+    for name, values in fields.items():
+        cubes = (
+            {f"{name}_{axis}": v for axis, v in zip("xyz", values, strict=True)}
+            if values.ndim == 4
+            else {name: values}
+        )
+        for label, cube in cubes.items():
+            units.append(fits.ImageHDU(cube.T.astype(np.float32, order="C"), header, label))
+            units[-1].header["BUNIT"] = "km/s" if name == "velocity" else ""
+    units.writeto(path)
+
+
+def write_shells(
+    folder: Path, fields: Fields, grid: Grid, edges: Array, nside: int, frame: str
+) -> None:
+    """density.fits and radial_velocity.fits: RING maps, with a column for each shell."""
+    import healpy
+
+    directions = np.transpose(healpy.pix2vec(nside, np.arange(12 * nside**2))) @ rotation_to(frame)
+    shells = list(pairwise(edges))
+    cards = [("DISTUNIT", "Mpc/h", "of the shells' edges")]
+    cards += [
+        (f"{key}{i}", edge, "")
+        for i, pair in enumerate(shells, 1)
+        for key, edge in zip(("INNER", "OUTER"), pair, strict=True)
+    ]
+    for name, field, unit in (
+        ("density", fields["density"], ""),
+        ("radial_velocity", fields["velocity"], "km/s"),
+    ):
+        healpy.write_map(
+            folder / f"{name}.fits",
+            [cosmography.shell(field, grid, directions, *pair) for pair in shells],
+            coord=HEALPIX_FRAMES[frame],
+            dtype=np.float32,
+            column_names=[f"SHELL_{i}" for i in range(1, len(shells) + 1)],
+            column_units=unit,
+            extra_header=cards,
+        )

@@ -1,0 +1,48 @@
+"""The start of a simulation: white noise, and the particles that follow from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from manticore.arrays import Array
+from manticore.cosmology import Cosmology
+from manticore.forward import LPT, ForwardModel
+from manticore.grid import Grid
+
+
+@dataclass(frozen=True)
+class Start:
+    """`noise` lies on `grid`, with one particle for each node. `seed` is for any finer modes."""
+
+    noise: Array
+    grid: Grid
+    cosmology: Cosmology
+    redshift: float
+    order: int
+    seed: int
+
+    @property
+    def scale_factor(self) -> float:
+        return 1 / (1 + self.redshift)
+
+    @property
+    def particle_mass(self) -> float:
+        """In M☉/h."""
+        from astropy import constants, units
+
+        critical = 3 * (100 * units.km / units.s / units.Mpc) ** 2 / (8 * np.pi * constants.G)
+        return float(
+            self.cosmology.omega_m * critical.to_value("solMass/Mpc3") * self.grid.spacing**3
+        )
+
+    def particles(self) -> dict[str, Array]:
+        """Each one's `displacement` [Mpc/h] and peculiar `velocity` [km/s], shape (3, n, n, n)."""
+        return starting_model(self.grid, self.cosmology, self.redshift, self.order).particles(
+            self.noise
+        )
+
+
+def starting_model(grid: Grid, cosmology: Cosmology, redshift: float, order: int) -> ForwardModel:
+    return ForwardModel(grid, cosmology, LPT(order), scale_factor=1 / (1 + redshift))

@@ -1,0 +1,55 @@
+"""White noise for monofonIC and MUSIC, each with a config and the run's spectrum."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from jinja2 import StrictUndefined, Template
+from scipy.io import FortranFile
+
+from manticore.arrays import Array
+from manticore.cosmology import Cosmology, spectra
+from manticore.forward.resolution import at_cell_centres
+from manticore.interop.start import Start
+
+_TRANSFER_COLUMNS = 12  # after k, in a CAMB transfer file
+
+
+def write_monofonic(folder: Path, start: Start) -> None:
+    with h5py.File(folder / "noise.h5", "w") as file:
+        file["noise"] = start.noise
+    _write_config(folder, "monofonic.conf", start)
+
+
+def write_music(folder: Path, start: Start) -> None:
+    """MUSIC's values lie at the centres of its cells, with x fastest."""
+    noise, n = at_cell_centres(start.noise), start.grid.n
+    with FortranFile(folder / "noise.bin", "w") as file:
+        file.write_record(np.array([n, n, n, 0], np.int32))
+        for z in range(n):
+            file.write_record(np.ascontiguousarray(noise[:, :, z].T, np.float32))
+    _write_config(folder, "music.conf", start, level=n.bit_length() - 1)
+
+
+def _write_config(folder: Path, name: str, start: Start, **more: Any) -> None:
+    cosmology = start.cosmology
+    np.savetxt(
+        folder / "transfer.txt",
+        _transfer_table(cosmology),
+        "%.9e",
+        header="k [h/Mpc], and T(k) for each species",
+    )
+    source = (files(__package__) / f"{name}.jinja").read_text(encoding="utf-8")
+    text = Template(source, undefined=StrictUndefined, keep_trailing_newline=True).render(
+        start=start, cosmology=cosmology, sigma8=spectra.sigma8(cosmology.linear_power), **more
+    )
+    (folder / name).write_text(text, encoding="utf-8")
+
+
+def _transfer_table(cosmology: Cosmology) -> Array:
+    """Both codes take P = T² kⁿ, and scale it to σ₈. Every species follows the total matter."""
+    table = cosmology.tabulated_power()
+    transfer = np.sqrt(table.power / table.k**cosmology.n_s)
+    return np.column_stack([table.k, *[transfer / transfer[0]] * _TRANSFER_COLUMNS])

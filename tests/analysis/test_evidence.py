@@ -1,0 +1,223 @@
+from functools import cache
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import log_ndtr, logsumexp
+
+import manticore as mc
+from manticore.analysis.cosmography import interpolate
+from manticore.analysis.linear_flow import LinearFlow
+from manticore.sampling.importance import integrate_evidence
+from manticore.survey.sky import angles, rotation_to
+from support import COSMOLOGY, noise
+
+C = 299_792.458
+GRID = mc.Grid(32, 220.0)
+FLOW = np.array([120.0, -200.0, 60.0])
+
+
+@cache
+def field(kept=1.0):
+    """The true field, or one that has only a share of its phases."""
+    white = kept * noise(32) + np.sqrt(1 - kept**2) * noise(32, 1)
+    return mc.GriddedField(
+        GRID, **mc.ForwardModel(GRID, COSMOLOGY, mc.LPT(2), assignment="tsc").fields(white)
+    )
+
+
+def radial(positions, of):
+    outward = positions / np.linalg.norm(positions, axis=-1, keepdims=True)
+    return sum(
+        interpolate(of.velocity[i], of.grid, positions) * outward[..., i] for i in range(3)
+    ), outward
+
+
+def objects(count, rng, flow=FLOW, sigma=170):
+    points = rng.uniform(-105, 105, (10 * count, 3))
+    rho = np.maximum(1 + interpolate(field().density, GRID, points), 0)
+    points = points[rng.choice(len(points), count, p=rho / rho.sum())]
+    velocity, outward = radial(points, field())
+    z = COSMOLOGY.redshift(np.linalg.norm(points, axis=1))
+    observed = (1 + z) * (1 + (velocity + outward @ flow) / C) - 1 + rng.normal(0, sigma / C, count)
+    return dict(zip(("ra", "dec"), angles(points), strict=True)) | {
+        "z": observed
+    }, COSMOLOGY.distance_modulus(z)
+
+
+def catalogue(kind, count, seed=0):
+    rng = np.random.default_rng(seed)
+    sky, mu = objects(count, rng)
+    mu, x, y = mu + rng.normal(0, np.hypot(0.12, 0.05), count), *rng.standard_normal((2, count))
+    columns = {
+        "modulus": {"mu": mu + 0.64},
+        "tully-fisher": {"m": mu - 20 - 8 * 0.1 * x, "eta": 0.1 * x},
+        "supernova": {"mB": mu - 18.6 - 0.15 * x + 2.8 * 0.1 * y, "x1": x, "c": 0.1 * y},
+    }[kind]
+    errors = {f"e_{name}": np.full(count, 0.05 * (i == 0)) for i, name in enumerate(columns)}
+    return mc.Tracers.of(kind, **sky, **columns, **errors)
+
+
+def direct_log_likelihoods(test, theta, nodes):
+    """The formula, by sums over evenly spaced distances. `theta` may hold columns of values."""
+    r = np.linspace(0.3, test.max_distance + 25, nodes)
+    z, limit = COSMOLOGY.redshift(r), COSMOLOGY.redshift(test.max_distance)
+    t = {name: np.asarray(value)[..., None] for name, value in theta.items()}
+    result, tracers = [], test.tracers
+    for direction, observed, mu, error in zip(
+        tracers.directions, tracers.z, tracers.values[0], tracers.errors[0], strict=True
+    ):
+        points = r[:, None] * direction
+        rho = np.maximum(1 + interpolate(field().density, GRID, points), 0.02)
+        external = sum(t[f"external_{axis}"] * direction[i] for i, axis in enumerate("xyz"))
+        predicted = (1 + z) * (
+            1 + (t.get("beta", 1) * radial(points, field())[0] + external) / C
+        ) - 1
+        width, sigma = np.hypot(error, np.exp(t["log_scatter"])), np.exp(t["log_dispersion"])
+        prior = (
+            2 * np.log(r)
+            + t["alpha"] * np.log(rho)
+            - 0.5 * ((mu - t["zero_point"] - COSMOLOGY.distance_modulus(z)) / width) ** 2
+        )
+        seen = (
+            prior
+            - 0.5 * (C * (observed - predicted) / sigma) ** 2
+            - np.log(sigma * np.sqrt(2 * np.pi))
+        )
+        kept = prior + log_ndtr(C * (limit - predicted) / sigma)
+        result.append(logsumexp(seen, axis=-1) - logsumexp(kept, axis=-1))
+    return np.array(result)
+
+
+@pytest.mark.parametrize(
+    ("sigma", "scatter", "zero_point"), [(150, 0.05, 0.64), (600, 0.5, 0.2), (200, 0.1, 1.9)]
+)
+def test_each_likelihood_is_the_integral_over_distance(sigma, scatter, zero_point):
+    test = mc.VelocityTest(catalogue("modulus", 400), COSMOLOGY, 70)
+    theta = {
+        "zero_point": zero_point,
+        "log_dispersion": np.log(sigma),
+        "log_scatter": np.log(scatter),
+        "alpha": 1.3,
+        "beta": 0.8,
+    }
+    theta |= {f"external_{axis}": v for axis, v in zip("xyz", FLOW, strict=True)}
+    found = test.log_likelihoods(test.along_sightlines(field()), theta)
+    np.testing.assert_allclose(found, direct_log_likelihoods(test, theta, 5000), atol=0.02)
+
+
+def test_the_evidence_agrees_with_a_sum_over_the_whole_prior():
+    tracers = catalogue("modulus", 300, seed=2)
+    test = mc.VelocityTest(tracers[np.flatnonzero(tracers.z < 0.02)[:10]], COSMOLOGY, 62)
+    prediction = test.along_sightlines(field())
+    parameters = test.parameters([prediction], fit_beta=False)
+    uniform = stats.qmc.Sobol(len(parameters), seed=0).random(2**15)
+    theta = {
+        p.name: stats.truncnorm.ppf(
+            u, (p.low - p.centre) / p.width, (p.high - p.centre) / p.width, p.centre, p.width
+        )
+        for p, u in zip(parameters, uniform.T, strict=True)
+    }
+    total = direct_log_likelihoods(test, theta, 130).sum(axis=0)
+    fit = test.fit(prediction)
+    assert fit.log_evidence == pytest.approx(logsumexp(total) - np.log(len(total)), abs=0.15)
+    weights = np.exp(total - logsumexp(total))
+    assert fit.parameters["zero_point"][0] == pytest.approx(
+        weights @ theta["zero_point"], abs=0.015
+    )
+
+
+def test_importance_sampling_gives_a_linear_model_its_closed_form():
+    rng = np.random.default_rng(0)
+    design = rng.standard_normal((3000, 8)) @ rng.standard_normal((8, 8))
+    data = design @ rng.standard_normal(8) + 1.5 * rng.standard_normal(
+        3000
+    )  # noisier than is modelled
+    integral = integrate_evidence(
+        lambda z: stats.norm.logpdf(data - design @ z), np.zeros(8), 256, rng
+    )
+    precision = design.T @ design + np.eye(8)
+    best = np.linalg.solve(precision, design.T @ data)
+    expected = (
+        stats.norm.logpdf(data - design @ best).sum()
+        - best @ best / 2
+        - np.linalg.slogdet(precision)[1] / 2
+    )
+    assert integral.log_evidence == pytest.approx(expected, abs=0.15)
+    assert integral.error < 0.08
+
+
+@pytest.mark.parametrize(
+    ("kind", "calibration"),
+    [
+        ("modulus", {"zero_point": 0.64}),
+        ("tully-fisher", {"a": -20, "b": -8}),
+        ("supernova", {"M": -18.6, "stretch_slope": 0.15, "colour_slope": 2.8}),
+    ],
+)
+def test_the_fit_recovers_the_flow_and_the_calibration(kind, calibration):
+    test = mc.VelocityTest(catalogue(kind, 8000), COSMOLOGY, 80)
+    fit = test.fit(test.along_sightlines(field()), fit_beta=True)
+    truth = calibration | {"dispersion": 170, "scatter": 0.12, "alpha": 1, "beta": 1}
+    truth |= {f"external_{axis}": v for axis, v in zip("xyz", FLOW, strict=True)}
+    assert fit.parameters.keys() == truth.keys()
+    for name, (mean, deviation) in fit.parameters.items():
+        assert abs(mean - truth[name]) < 3.3 * deviation, name
+    assert fit.parameters["external_y"][1] < 25
+
+
+def test_a_truer_field_has_more_evidence_in_any_frame():
+    test = mc.VelocityTest(catalogue("modulus", 4000), COSMOLOGY, 80)
+    true, near, far = (test.along_sightlines(field(kept)) for kept in (1.0, 0.9, 0.0))
+    evidences = [test.fit(*fields).log_evidence for fields in ([true], [near], [near, far], [far])]
+    assert (np.diff(evidences) < -10).all()
+
+    odd, rotation = mc.Grid(95, 200.0), rotation_to("galactic")
+    points = (odd.positions(np.arange(odd.size)) + odd.spacing / 2) @ rotation
+    density, *velocity = (
+        interpolate(x, GRID, points).reshape(odd.shape)
+        for x in (field().density, *field().velocity)
+    )
+    turned = mc.GriddedField(
+        odd, density, np.tensordot(rotation, velocity, 1), "galactic", observer=47
+    )
+    assert np.std((test.along_sightlines(turned).velocity - true.velocity)[:, :250]) < 8
+
+
+def test_linear_theory_finds_a_plane_wave_seen_in_redshift_space():
+    rng, k, amplitude, beta = np.random.default_rng(0), 3 * GRID.fundamental, 0.25, 0.45
+
+    def velocity(points):
+        return -100 * beta * amplitude / k * np.sin(k * points[:, 1] + 1)
+
+    def selection(r):
+        return np.minimum(60 / (r + 1e-9), 1)
+
+    points = rng.uniform(-110, 110, (1_500_000, 3))
+    r = np.linalg.norm(points, axis=1)
+    chance = selection(r) * (1 + amplitude * np.cos(k * points[:, 1] + 1)) / (1 + amplitude)
+    seen = points * (1 + velocity(points) * points[:, 1] / (100 * r**2))[:, None]
+    uniform = selection(GRID.radii()) * len(points) / GRID.size / (1 + amplitude)
+    flow = LinearFlow(seen[rng.random(len(r)) < chance], uniform, GRID).field(3.0)
+
+    near = points[r < 70]
+    found, truth = beta * interpolate(flow.velocity[1], flow.grid, near), velocity(near)
+    assert found @ truth / (truth @ truth) == pytest.approx(np.exp(-0.5 * (3 * k) ** 2), rel=0.04)
+
+
+def test_repeats_and_incomplete_rows_are_left_out():
+    ra = np.array([10, 10.0001, 10, 50, 60, *[70] * 30])
+    z = np.array([0.01, 0.01001, 0.03, np.nan, 0.01, *[0.02] * 30])
+    errors = np.array([0.2, 0.1, 0.3, 0.1, -9, *np.linspace(0.5, 0.2, 30)])
+    assert mc.Tracers.of(
+        "modulus", ra=ra, dec=0 * ra, z=z, mu=0 * ra + 33, e_mu=errors
+    ).rows.tolist() == [1, 2, 34]
+
+
+def test_a_wrong_column_or_a_short_field_is_refused():
+    tracers = catalogue("tully-fisher", 300)
+    with pytest.raises(mc.InputError, match="reaches 110"):
+        mc.VelocityTest(tracers, COSMOLOGY, 100).along_sightlines(field())
+    tracers.values[1] += 2.5  # log W in place of η
+    with pytest.raises(mc.InputError, match="Hubble flow needs"):
+        mc.VelocityTest(tracers, COSMOLOGY, 80)

@@ -1,0 +1,162 @@
+"""The commands that put a run to use."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+from astropy.table import Table
+
+import manticore as mc
+from manticore.analysis.cosmography import interpolate
+from manticore.interop.cubes import read_hdf5
+from manticore.survey.sky import angles
+from support import COSMOLOGY
+
+OBJECTS = """name,RA,Dec,z,density
+Coma,194.95,27.98,0.0141,high
+007,49.95,41.5,0.0074,low
+=1+1,187.7,-12.39,0.0047,
+Lost,10,,0.01,low
+"""
+
+
+@pytest.fixture
+def query(manticore, known_run, tmp_path):
+    def run(text, *options, out="out.csv", fails=False):
+        (tmp_path / "in.csv").write_text(text)
+        arguments = known_run.directory, tmp_path / "in.csv", "--out", tmp_path / out
+        message = manticore("query", *arguments, *options, fails=fails)
+        return message if fails else tmp_path / out
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def expected(known_run):
+    return mc.query(
+        known_run, [194.95, 49.95, 187.7], [27.98, 41.5, -12.39], [0.0141, 0.0074, 0.0047]
+    )
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def test_query_adds_its_columns_to_the_users_table(query, expected, tmp_path):
+    found = rows(query(OBJECTS, "--per-sample", "--covariance", tmp_path / "c.npy"))
+    assert [row["name"] for row in found] == ["Coma", "007", "'=1+1", "Lost"]
+    assert [row["input_density"] for row in found] == ["high", "low", "", "low"]
+    for index, row in enumerate(found[:3]):
+        assert float(row["density"]) == pytest.approx(expected["density"][index], abs=1e-4)
+        assert float(row["velocity_sample_10_km_s"]) == pytest.approx(
+            expected.samples["velocity"][index, 10], abs=0.01
+        )
+    assert (found[3]["density"], found[3]["constrained"]) == ("nan", "False")
+    np.testing.assert_allclose(
+        np.load(tmp_path / "c.npy")[:3, :3], expected.covariance(), rtol=1e-5
+    )
+
+
+@pytest.mark.parametrize("ending", ["fits", "ecsv", "h5", "vot"])
+def test_query_writes_units_and_keeps_text(query, expected, ending):
+    text = "id,name,ra,dec,z\n001,Boötes,194.95,27.98,0.0141\n020,=x,49.95,41.5,0.0074\n"
+    table = Table.read(query(text, "--per-sample", out=f"out.{ending}"))
+    assert (list(table["id"]), table["name"][1]) == (["001", "020"], "=x")
+    assert table["name"][0] == "Boötes"
+    assert (table["velocity"].unit, table["velocity_samples"].shape) == ("km/s", (2, 11))
+    np.testing.assert_allclose(table["velocity"], expected["velocity"][:2], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("My objects\n\nRA;DEC;Z\n194,95;27,98;0,0141\n", ()),
+        (
+            f"a d v\n194.95 27.98 {0.0141 * 299792.458}\n",
+            ("--column", "ra=a", "--column", "dec=2", "--column", "cz=v"),
+        ),
+        (f"ra,dec,z\n{np.radians(194.95)},{np.radians(27.98)},0.0141\n", ("--angle-unit", "rad")),
+    ],
+)
+def test_query_reads_other_forms_of_one_object(query, expected, text, options):
+    (row,) = rows(query(text, *options))
+    assert float(row["velocity_km_s"]) == pytest.approx(expected["velocity"][0], abs=0.01)
+
+
+def test_query_takes_distances_with_their_unit(query):
+    (row,) = rows(query("ra,dec,distance\n10,20,50\n", "--distance-unit", "Mpc"))
+    assert float(row["z_cosmological"]) == pytest.approx(COSMOLOGY.redshift(50 * 0.681), abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "out", "message"),
+    [
+        (OBJECTS, (), "in.csv", "must not be the input"),
+        (OBJECTS, (), "out.xlsx", "ending"),
+        (OBJECTS, ("--column", "distance=z"), "out.csv", "--distance-unit"),
+        (OBJECTS, ("--column", "zz=z"), "out.csv", "Did you mean 'z'"),
+        ("ra,dec,z\n10,20,7000\n", (), "out.csv", "not cz"),
+        ("ra,dec,z\n" + "1,0.5,0.01\n" * 30, (), "out.csv", "radians"),
+        ("ra,dec,z\n" + "10,5,0.01\n" * 30_001, ("--covariance", "c.npy"), "out.csv", "30,000"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_query_names_the_cause_and_writes_nothing(
+    query, tmp_path, text, options, out, message
+):
+    assert message in query(text, *options, out=out, fails=True)
+    assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
+    assert (tmp_path / "in.csv").read_text() == text
+
+
+def test_query_reads_pantheon(manticore, known_run, data_folder, tmp_path):
+    table = data_folder / "pantheonplus" / "Pantheon+SH0ES.dat"
+    manticore(
+        "query", known_run.directory, table, "--column", "z=zCMB", "--out", tmp_path / "o.csv"
+    )
+    found = rows(tmp_path / "o.csv")
+    assert (len(found), found[0]["CID"], found[0]["constrained"]) == (1701, "2011fe", "True")
+
+
+def test_evidence_ranks_an_exported_truth_first(manticore, known_run, tmp_path):
+    printed = manticore(
+        "export", known_run.directory, "--format", "hdf5", "--out", tmp_path / "x", "--samples", 1
+    )
+    assert "1 of the run's 11 samples" in printed
+    (truth,) = tmp_path.glob("x/chain-*/fields.h5")
+    field, rng = read_hdf5(truth), np.random.default_rng(0)
+    points = rng.uniform(-60, 60, (20_000, 3))
+    rho = 1 + interpolate(field.density, field.grid, points)
+    points = points[rng.choice(len(points), 2500, replace=False, p=rho / rho.sum())]
+    r = np.linalg.norm(points, axis=1)
+    v = sum(interpolate(field.velocity[i], field.grid, points) * points[:, i] for i in range(3)) / r
+    z = COSMOLOGY.redshift(r)
+    columns = [*angles(points), (1 + z) * (1 + rng.normal(v, 120) / 299_792.458) - 1]
+    columns += [rng.normal(COSMOLOGY.distance_modulus(z), 0.1), 0 * r + 0.08, v, -v]
+    Table(columns, names=["ra", "dec", "z", "DM", "e_mu", "exact", "backwards"]).write(
+        tmp_path / "t.csv"
+    )
+
+    command = (
+        "evidence",
+        known_run.directory,
+        tmp_path / "t.csv",
+        "--kind",
+        "modulus",
+        "--column",
+        "mu=DM",
+    )
+    result = json.loads(
+        manticore(
+            *command, "--field", truth, "--predicted", "exact", "--predicted", "backwards", "--json"
+        )
+    )
+    found = {name: fit["log_evidence"] for name, fit in result["fits"].items()}
+    assert found[str(truth)] > found["posterior mean field"] > found["no field"]
+    assert found[str(truth)] > found["posterior"] > found["linear theory"]
+    at_each = [found[f"{name}, at each tracer"] for name in ("exact", "query", "backwards")]
+    assert at_each == sorted(at_each, reverse=True)
+    each = [fit["log_evidence"] for fit in result["samples"]]
+    assert result["over_fields"] == pytest.approx(np.logaddexp.reduce(each) - np.log(11))
+    assert "linear theory" in manticore(*command, "--samples", 2, "--max-distance", "30 Mpc")
