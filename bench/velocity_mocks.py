@@ -119,6 +119,7 @@ def evidence(run: mc.Run, mock: np.lib.npyio.NpzFile, index: int) -> dict[str, f
     )
     values = {name: fit.log_evidence for name, fit in result.fits.items()}
     values["mean of the samples' evidence"] = result.over_fields
+    values["linear theory smoothed over 7.5 Mpc/h"] = result.by_smoothing[7.5]
     baseline = values.pop("linear theory")
     ranked = values["truth"] > values["posterior"] > baseline
     return {f"ln Z − linear, {name}": value - baseline for name, value in values.items()} | {

@@ -34,6 +34,7 @@ class Comparison:
         [Mpc/h].
     samples: each sample's own fit.
     over_fields: ln mean_s Π_i L_is.
+    by_smoothing: the log-evidence of linear theory at each smoothing.
     """
 
     tracers: int
@@ -42,6 +43,7 @@ class Comparison:
     fits: dict[str, Fit]
     samples: list[Fit]
     over_fields: float
+    by_smoothing: dict[float, float]
 
 
 def velocity_evidence(
@@ -89,7 +91,13 @@ def velocity_evidence(
     }
     require(not fits.keys() & others.keys(), f"These names are taken: {', '.join(fits)}.")
     return Comparison(
-        len(test.tracers), max_distance, smoothing, fits | others, each, marginal_over_fields(each)
+        len(test.tracers),
+        max_distance,
+        smoothing,
+        fits | others,
+        each,
+        marginal_over_fields(each),
+        {s: fit.log_evidence for s, fit in linear.items()},
     )
 
 

@@ -20,8 +20,9 @@ from manticore.interop import cubes
 from manticore.interop.export import FORMATS
 from manticore.interop.export import export as export_run
 from manticore.interop.object_tables import ObjectTable, table_format, write_query
-from manticore.report import run_status
 from manticore.runs import Run, open_run
+from manticore.runs.convergence import Mixing
+from manticore.sampling.diagnostics import MIN_DRAWS
 from manticore.storage import atomically
 from manticore.tables import Column
 
@@ -203,5 +204,11 @@ def _column(text: str) -> Column:
 
 
 def _warn(run: Run) -> None:
-    if not (status := run_status(run))["converged"]:
-        print(status["verdict"], file=sys.stderr)
+    """The largest modes converge last, and velocities depend on them most."""
+    draws = run.draws("largest_modes")
+    if draws.shape[1] < MIN_DRAWS or not Mixing.of("largest modes", draws).converged:
+        print(
+            "The run's largest modes have not converged, so its bulk flow is provisional and "
+            "errors may be too small. See `manticore status`.",
+            file=sys.stderr,
+        )

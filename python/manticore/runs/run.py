@@ -126,9 +126,7 @@ class Run:
 
     def independent(self, most: int | None = None) -> list[SampleIndex]:
         """As many saved samples as the median observed voxel has effective ones, up to `most`."""
-        draws = self.iterations().get("voxel_density", np.empty((0, 0)))[
-            :, self._first_plan.warmup :
-        ]
+        draws = self.draws("voxel_density")
         ess = np.median(rhat_and_ess(draws)[1]) if draws.shape[1] >= MIN_DRAWS else 1
         count = max(int(ess), 1)
         return self.saved(count if most is None else min(count, most))
@@ -158,6 +156,10 @@ class Run:
         length = min(len(trace["log_posterior"]) for trace in traces)
         names = [name for name in traces[0] if all(name in trace for trace in traces)]
         return {name: np.stack([trace[name][:length] for trace in traces]) for name in names}
+
+    def draws(self, name: str) -> Array:
+        """One entry of `iterations` after the warm-up. It is empty until every chain has begun."""
+        return self.iterations().get(name, np.empty((0, 0)))[:, self._first_plan.warmup :]
 
     def trace(self) -> Any:
         """Every iteration after the warm-up, thinned or not, as an `arviz.InferenceData`."""
