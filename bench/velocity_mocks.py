@@ -109,23 +109,27 @@ def coverage(run: mc.Run, mock: np.lib.npyio.NpzFile, kind: str) -> dict[str, fl
     return scores
 
 
-def evidence(run: mc.Run, mock: np.lib.npyio.NpzFile, index: int) -> dict[str, float]:
+def evidence(run: mc.Run, mock: np.lib.npyio.NpzFile, index: int, given: str) -> dict[str, float]:
     columns = {name: mock[name][:TRACERS] for name in ("ra", "dec", "z", "mu")}
     columns["mu"] = columns["mu"] + stream(index, "moduli").normal(0, MODULUS_ERROR, TRACERS)
     tracers = mc.Tracers.of("modulus", **columns, e_mu=np.full(TRACERS, MODULUS_ERROR))
     truth = mc.GriddedField(mc.Grid(len(mock["density"]), GRID.box), mock["density"], mock["flow"])
     result = mc.velocity_evidence(
-        run, tracers, max_distance=REACH - GRID.spacing, fields={"truth": truth}
+        run,
+        tracers,
+        max_distance=REACH - GRID.spacing,
+        given=given,
+        samples=8,
+        fields={"truth": truth},
     )
     values = {name: fit.log_evidence for name, fit in result.fits.items()}
     values["mean of the samples' evidence"] = result.over_fields
     values["linear theory smoothed over 7.5 Mpc/h"] = result.by_smoothing[7.5]
     baseline = values.pop("linear theory")
     ranked = values["truth"] > values["posterior"] > baseline
-    return {f"ln Z − linear, {name}": value - baseline for name, value in values.items()} | {
-        "truth > posterior > linear": float(ranked),
-        "tracers": result.tracers,
-    }
+    scores = {f"Δ ln Z, {name}": value - baseline for name, value in values.items()}
+    scores |= {"truth > posterior > linear": float(ranked), "tracers": result.tracers}
+    return {f"given {given}: {name}": value for name, value in scores.items()}
 
 
 def main(directory: Path, kind: str, count: int) -> None:
@@ -138,13 +142,17 @@ def main(directory: Path, kind: str, count: int) -> None:
     for index in range(count):
         mock = np.load(directory / f"{kind}-{index}.npz")
         run = infer(mock, directory / f"{kind}-{index}")
-        rows.append(coverage(run, mock, kind) | evidence(run, mock, index))
+        rows.append(
+            coverage(run, mock, kind)
+            | evidence(run, mock, index, "indicator")
+            | evidence(run, mock, index, "redshift")
+        )
         print(f"\n{len(rows)} mocks: mean ± its error (least, most)")
         for name in rows[0]:
             x = np.array([row[name] for row in rows])
             error = x.std() / np.sqrt(max(len(x) - 1, 1))
             print(
-                f"{name:52}{x.mean():9.3f} ± {error:.3f} ({x.min():.3f}, {x.max():.3f})", flush=True
+                f"{name:64}{x.mean():9.3f} ± {error:.3f} ({x.min():.3f}, {x.max():.3f})", flush=True
             )
 
 

@@ -55,7 +55,8 @@ inline Output weigh_trials(const Input& fields, int samples, const Input& direct
 inline py::array_t<double> redshift_log_likelihoods(const Input& nodes, const Input& tracers,
                                                     const Input& velocity, const Input& log_density,
                                                     float alpha, float beta, float sigma,
-                                                    float limit, float fastest) {
+                                                    float limit, float fastest,
+                                                    bool given_redshift) {
   const py::ssize_t count = nodes.shape(1), lines = tracers.shape(1);
   if (count < 1 || count % cpu::kFloats || count > analysis::RadialNodes::kMost) {
     throw std::invalid_argument("the number of nodes is not allowed");
@@ -73,7 +74,7 @@ inline py::array_t<double> redshift_log_likelihoods(const Input& nodes, const In
   {
     const py::gil_scoped_release release;
     analysis::redshift_log_likelihoods({int(count), r, r + count, r + 2 * count}, rows,
-                                       {alpha, beta, sigma, limit, fastest}, out);
+                                       {alpha, beta, sigma, limit, fastest, given_redshift}, out);
   }
   return result;
 }
@@ -87,7 +88,7 @@ inline void bind_analysis(py::module_& scope) {
             "coefficients"_a, "velocities"_a, "widths"_a, "pooled"_a.noconvert());
   scope.def("redshift_log_likelihoods", &redshift_log_likelihoods, "nodes"_a, "tracers"_a,
             "velocity"_a, "log_density"_a, py::kw_only(), "alpha"_a, "beta"_a, "sigma"_a, "limit"_a,
-            "fastest"_a);
+            "fastest"_a, "given_redshift"_a);
 }
 
 }  // namespace manticore::bindings

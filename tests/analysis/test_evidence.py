@@ -58,7 +58,7 @@ def catalogue(kind, count, seed=0):
     return mc.Tracers.of(kind, **sky, **columns, **errors)
 
 
-def direct_log_likelihoods(test, theta, nodes):
+def direct_log_likelihoods(test, theta, nodes, given="indicator"):
     """The formula, by sums over evenly spaced distances. `theta` may hold columns of values."""
     r = np.linspace(0.3, test.max_distance + 25, nodes)
     z, limit = COSMOLOGY.redshift(r), COSMOLOGY.redshift(test.max_distance)
@@ -85,6 +85,10 @@ def direct_log_likelihoods(test, theta, nodes):
             - np.log(sigma * np.sqrt(2 * np.pi))
         )
         kept = prior + log_ndtr(C * (limit - predicted) / sigma)
+        if given == "redshift":
+            kept = seen - stats.norm.logpdf(
+                mu - t["zero_point"], COSMOLOGY.distance_modulus(z), width
+            )
         result.append(logsumexp(seen, axis=-1) - logsumexp(kept, axis=-1))
     return np.array(result)
 
@@ -92,8 +96,9 @@ def direct_log_likelihoods(test, theta, nodes):
 @pytest.mark.parametrize(
     ("sigma", "scatter", "zero_point"), [(150, 0.05, 0.64), (600, 0.5, 0.2), (200, 0.1, 1.9)]
 )
-def test_each_likelihood_is_the_integral_over_distance(sigma, scatter, zero_point):
-    test = mc.VelocityTest(catalogue("modulus", 400), COSMOLOGY, 70)
+@pytest.mark.parametrize("given", ["indicator", "redshift"])
+def test_each_likelihood_is_the_integral_over_distance(sigma, scatter, zero_point, given):
+    test = mc.VelocityTest(catalogue("modulus", 400), COSMOLOGY, 70, given)
     theta = {
         "zero_point": zero_point,
         "log_dispersion": np.log(sigma),
@@ -103,7 +108,7 @@ def test_each_likelihood_is_the_integral_over_distance(sigma, scatter, zero_poin
     }
     theta |= {f"external_{axis}": v for axis, v in zip("xyz", FLOW, strict=True)}
     found = test.log_likelihoods(test.along_sightlines(field()), theta)
-    np.testing.assert_allclose(found, direct_log_likelihoods(test, theta, 5000), atol=0.02)
+    np.testing.assert_allclose(found, direct_log_likelihoods(test, theta, 5000, given), atol=0.02)
 
 
 def test_the_evidence_agrees_with_a_sum_over_the_whole_prior():

@@ -51,11 +51,13 @@ def velocity_evidence(
     tracers: Tracers,
     *,
     max_distance: float | None = None,
+    given: str = "indicator",
     samples: int = DEFAULT_SAMPLES,
     fields: Mapping[str, GriddedField] | None = None,
     predicted: Mapping[str, ArrayLike] | None = None,
 ) -> Comparison:
     """max_distance: in Mpc/h; by default the run's constrained radius.
+    given: see `VelocityTest`.
     fields: other fields to test, by name.
     predicted: other models' radial velocities [km/s], one for each row of the tracers' table. They
         are compared with those of `query`, in the same form.
@@ -68,7 +70,7 @@ def velocity_evidence(
             radius, "The run's signal-to-noise ratio is below 1 at every radius. Give max_distance."
         )
         max_distance = min(radius, grid.box / 2 - MARGIN)
-    test = VelocityTest(tracers, run.cosmology, max_distance)
+    test = VelocityTest(tracers, run.cosmology, max_distance, given)
     test.require_memory(len(which))
 
     others = {

@@ -16,7 +16,7 @@ from manticore.compiled import core
 from manticore.cosmology import Cosmology
 from manticore.cosmology.spectra import SPEED_OF_LIGHT
 from manticore.devices import get_device
-from manticore.errors import require
+from manticore.errors import require, require_choice
 from manticore.grid import Grid
 from manticore.machine import require_memory
 from manticore.posterior import Parameter
@@ -69,7 +69,7 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Fit:
-    """ln of the evidence, in (km/s)⁻¹ for each tracer, with its Monte Carlo error.
+    """ln of the evidence, with its Monte Carlo error. Redshifts count in km/s.
 
     parameters: each one's posterior mean and deviation. The external flow is in km/s, along ICRS
         axes.
@@ -83,10 +83,18 @@ class Fit:
 class VelocityTest:
     """Keeps the tracers whose redshift distance is within `max_distance` [Mpc/h].
 
-    The likelihood allows for that cut. Only evidences from one test can be compared.
+    given: "indicator" predicts each redshift from the distance indicator, and allows for that cut.
+        It rewards a field for its density as much as for its velocity. "redshift" predicts each
+        indicator, which tests the velocity alone, but ignores any selection on the indicator.
+
+    Only evidences from one test can be compared.
     """
 
-    def __init__(self, tracers: Tracers, cosmology: Cosmology, max_distance: float) -> None:
+    def __init__(
+        self, tracers: Tracers, cosmology: Cosmology, max_distance: float, given: str = "indicator"
+    ) -> None:
+        require_choice("value of `given`", given, ("indicator", "redshift"))
+        self._given_redshift = given == "redshift"
         require(0 < max_distance < np.inf, f"max_distance must be positive, not {max_distance}.")
         knee = _WIDEST_STEP / _RELATIVE_STEP
         ends = np.array([_NEAREST, max_distance + _BEYOND]) / knee
@@ -140,7 +148,7 @@ class VelocityTest:
         return Prediction(rows, np.zeros_like(rows))
 
     def log_likelihoods(self, prediction: Prediction, values: dict[str, float]) -> Array:
-        """ln p(cz | indicator) of each tracer, for parameters by name. α and β are 1 by default."""
+        """One for each tracer, for parameters by name. α and β are 1 by default."""
         calibration = np.array([values[p.name] for p in self.tracers.indicator.parameters])
         modulus, variance = self.tracers.moduli(calibration)
         error = np.sqrt(variance + np.exp(2 * values[_SCATTER.name]))
@@ -156,6 +164,7 @@ class VelocityTest:
             sigma=np.exp(values[_SIGMA.name]),
             limit=SPEED_OF_LIGHT * self._limit,
             fastest=beta * prediction.fastest + float(np.linalg.norm(flow)),
+            given_redshift=self._given_redshift,
         )
 
     def parameters(self, predictions: Sequence[Prediction], fit_beta: bool) -> list[Parameter]:
@@ -180,7 +189,7 @@ class VelocityTest:
 
         start = np.array([p.centre for p in parameters])
         start[: len(self._calibration)] = self._calibration
-        draws = 256 if len(self.tracers) > 1000 else 512
+        draws = 256 if len(self.tracers) > 300 else 512
         integral = integrate_evidence(
             log_likelihoods, scores.of(start[:, None])[:, 0], draws, stream(seed, "evidence")
         )

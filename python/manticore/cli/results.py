@@ -121,6 +121,9 @@ def evidence(
     max_distance: Annotated[
         str | None, typer.Option(help="E.g. '100 Mpc/h'. By default, the constrained radius.")
     ] = None,
+    given: Annotated[
+        str, typer.Option(help="indicator, or redshift to test velocities alone.")
+    ] = "indicator",
     samples: Samples = comparison.DEFAULT_SAMPLES,
     field: Annotated[
         list[Path] | None, typer.Option(metavar="FILE.h5", help="Another field to test.")
@@ -138,6 +141,7 @@ def evidence(
         run,
         Tracers.of(kind, **objects.values),
         max_distance=length(max_distance, run.cosmology.h) if max_distance else None,
+        given=given,
         samples=samples,
         fields={str(path): cubes.read_hdf5(path) for path in field or ()},
         predicted={name: objects.loaded.numbers(_column(name)) for name in predicted or ()},

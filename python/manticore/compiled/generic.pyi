@@ -31,6 +31,7 @@ def redshift_log_likelihoods(
     sigma: float,
     limit: float,
     fastest: float,
+    given_redshift: bool,
 ) -> Array: ...
 
 class ModelSettings:
