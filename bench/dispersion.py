@@ -2,7 +2,8 @@
 
 python bench/dispersion.py [SEED]
 
-The law was fitted to seed 5. Each coarse model has the fine simulation's phases.
+The law was fitted to seed 5. Each coarse model has the fine simulation's phases. The contrast is
+the deviation of the fine particles' counts in voxels, over that of the coarse density.
 """
 
 import sys
@@ -24,6 +25,7 @@ def main(seed: int) -> None:
     rng = np.random.default_rng(seed)
     noise = rng.standard_normal((192,) * 3).astype(np.float32)
     positions, velocities = Universe(noise, BOX, steps=24).around(np.zeros(3), BOX / 2)
+    everywhere = positions
     chosen = rng.choice(len(positions), 400_000, replace=False)
     positions, velocities = positions[chosen], velocities[chosen]
     print(f"Scatter [km/s], measured/law, between these quantiles of density: {SHARES}")
@@ -38,7 +40,14 @@ def main(seed: int) -> None:
         law = voxel_dispersion(density, grid.spacing)
         groups = np.split(np.argsort(density), (np.array(SHARES[1:-1]) * len(density)).astype(int))
         cells = [f"{misses[:, g].std():4.0f}/{np.sqrt(np.mean(law[g] ** 2)):<4.0f}" for g in groups]
-        print(f"{grid.spacing:4.1f} Mpc/h, {assignment}: {' '.join(cells)}")
+        voxels = np.rint(grid.in_cells(everywhere)).astype(int).T
+        counts = np.bincount(
+            np.ravel_multi_index(voxels, grid.shape, mode="wrap"), minlength=grid.size
+        )
+        contrast = counts.std() / counts.mean() / fields["density"].std()
+        print(
+            f"{grid.spacing:4.1f} Mpc/h, {assignment}: {' '.join(cells)}; contrast {contrast:.2f}"
+        )
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ import manticore as mc
 from manticore.analysis.cosmography import interpolate
 from manticore.analysis.unresolved import GALAXY_DISPERSION, voxel_dispersion
 from manticore.randomness import stream, white_noise
+from manticore.survey.sky import unit_vectors
 
 GRID, FINER, REACH = mc.Grid(24, 192.0), 4, 75.0
 SELECTION = mc.Selection(
@@ -109,6 +110,15 @@ def coverage(run: mc.Run, mock: np.lib.npyio.NpzFile, kind: str) -> dict[str, fl
     return scores
 
 
+def amplitude(run: mc.Run, mock: np.lib.npyio.NpzFile) -> dict[str, float]:
+    """The slope of the true velocities on the mean field's, with a uniform flow and expansion."""
+    near = mock["distance"] < 0.8 * REACH
+    outward, distance = unit_vectors(mock["ra"], mock["dec"])[near], mock["distance"][near]
+    mean = [interpolate(v, GRID, outward * distance[:, None]) for v in run.mean("velocity")]
+    design = np.c_[(np.transpose(mean) * outward).sum(axis=1), outward, distance]
+    return {"true velocity over predicted": np.linalg.lstsq(design, mock["velocity"][near])[0][0]}
+
+
 def evidence(run: mc.Run, mock: np.lib.npyio.NpzFile, index: int, given: str) -> dict[str, float]:
     columns = {name: mock[name][:TRACERS] for name in ("ra", "dec", "z", "mu")}
     columns["mu"] = columns["mu"] + stream(index, "moduli").normal(0, MODULUS_ERROR, TRACERS)
@@ -144,6 +154,7 @@ def main(directory: Path, kind: str, count: int) -> None:
         run = infer(mock, directory / f"{kind}-{index}")
         rows.append(
             coverage(run, mock, kind)
+            | amplitude(run, mock)
             | evidence(run, mock, index, "indicator")
             | evidence(run, mock, index, "redshift")
         )

@@ -150,7 +150,7 @@ def test_beyond_the_box_nothing_is_known_and_nothing_wraps(known_run):
         interpolate(known_run.mean("density"), known_run.grid, np.array([[10.0, 0, 0]]))[0],
         abs=1e-4,
     )
-    assert np.isnan(mc.query(known_run, [np.nan], [0], [0.01])["velocity"]).all()
+    assert np.isnan(mc.query(known_run, [np.nan, 680], [0, 0], [0.01, 0.01])["velocity"]).all()
 
 
 @pytest.mark.parametrize(

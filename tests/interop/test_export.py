@@ -12,7 +12,7 @@ from astropy.wcs import WCS
 import manticore as mc
 from manticore.forward.resolution import at_resolution
 from manticore.interop.cubes import read_hdf5
-from manticore.interop.export import InitialConditions
+from manticore.interop.formats import InitialConditions
 from manticore.survey.sky import rotation_to
 from support import COSMOLOGY, noise_for, planted_run
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
+from manticore.analysis.objects import BLUEST
 from manticore.analysis.tracers import Tracers
 from manticore.arrays import Array
 from manticore.compiled import core
@@ -111,7 +112,7 @@ class VelocityTest:
         )
 
         self.max_distance, self._limit = max_distance, float(cosmology.redshift(max_distance))
-        self.tracers = tracers[(tracers.z < self._limit) & (tracers.z > -0.005)]
+        self.tracers = tracers[(tracers.z < self._limit) & (tracers.z > BLUEST)]
         require(
             len(self.tracers) >= _FEWEST_TRACERS,
             f"Only {len(self.tracers)} usable tracers lie within {max_distance:.0f} Mpc/h; "

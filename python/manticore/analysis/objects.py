@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -16,8 +16,11 @@ from manticore.cosmology import Cosmology
 from manticore.cosmology.spectra import SPEED_OF_LIGHT
 from manticore.grid import Grid
 
-LEAST_DISPERSION = 30.0  # km/s
-FASTEST = 4000.0  # km/s: the largest peculiar velocity that is tried
+BLUEST = -0.005
+"""The lowest redshift that an object can have."""
+
+_LEAST_DISPERSION = 30.0  # km/s
+_FASTEST = 4000.0  # km/s: the largest peculiar velocity that is tried
 _EVEN = 800.0  # km/s: trials are evenly spaced up to here, and then ever wider
 _LEAST_DENSITY = 1e-3
 _ROWS = 16_384
@@ -39,7 +42,7 @@ class Sightlines:
 
     @classmethod
     def at_redshifts(cls, directions: Array, z: Array, cosmology: Cosmology) -> Sightlines:
-        step = FASTEST / 2
+        step = _FASTEST / 2
         below, middle, above = (
             cosmology.comoving_distance(cosmological_redshift(z, v)) for v in (-step, 0, step)
         )
@@ -72,7 +75,7 @@ class ObjectPosterior:
         mean = self.chances @ self.trials
         return np.asarray(np.maximum(self.chances @ self.trials**2 - mean**2, 0))
 
-    def velocity_quantiles(self, levels: Iterable[float], extra: float) -> Array:
+    def velocity_quantiles(self, levels: Sequence[float], extra: float) -> Array:
         """Shape (levels, objects), after a normal error of deviation `extra` is added."""
         edges = np.interp(
             np.arange(2 * len(self.trials) - 1) / 2, np.arange(len(self.trials)), self.trials
@@ -80,7 +83,7 @@ class ObjectPosterior:
         # Each trial stands for a range, so it is blurred by at least a third of its width.
         blur = np.maximum(extra, np.gradient(self.trials) / 3)
         steps = ndtr((edges - self.trials[:, None]) / blur[:, None]).astype(np.float32)
-        levels, blocks = list(levels), [np.empty((len(list(levels)), 0))]
+        blocks = [np.empty((len(levels), 0))]
         for start in range(0, len(self.chances), _ROWS):
             below = self.chances[start : start + _ROWS] @ steps
             blocks.append(np.array([_crossing(below, edges, level) for level in levels]))
@@ -95,9 +98,9 @@ def at_objects(
     Objects trace the matter. Their velocities scatter about the field's by `voxel_dispersion`, and
     by `dispersion` [km/s] more. Every distance that can give an object's redshift counts.
     """
-    floor = max(dispersion, LEAST_DISPERSION)
+    floor = max(dispersion, _LEAST_DISPERSION)
     step = 0.75 * min(floor, 150) / _EVEN
-    reach = int(np.arcsinh(FASTEST / _EVEN) / step)
+    reach = int(np.arcsinh(_FASTEST / _EVEN) / step)
     trials = _EVEN * np.sinh(step * np.arange(-reach, reach + 1))
 
     # Neighbours on the grid go together, for the cache.

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from manticore.analysis.objects import Sightlines, at_objects, cosmological_redshift
+from manticore.analysis.objects import BLUEST, Sightlines, at_objects, cosmological_redshift
 from manticore.analysis.radial import is_constrained
 from manticore.analysis.unresolved import GALAXY_DISPERSION, OuterFlow, voxel_dispersion
 from manticore.arrays import Array
+from manticore.cosmology import Cosmology
 from manticore.cosmology.cosmology import MAX_REDSHIFT
 from manticore.cosmology.spectra import SPEED_OF_LIGHT
 from manticore.errors import require
@@ -23,7 +24,6 @@ from manticore.survey.sky import unit_vectors
 DEFAULT_SAMPLES = 64
 MAX_COVARIANCE_OBJECTS = 30_000
 LEVELS = {"low95": 0.025, "low68": 0.158655, "high68": 0.841345, "high95": 0.975}
-_BLUEST = -0.005
 
 
 @dataclass(frozen=True)
@@ -48,13 +48,10 @@ class Query:
         offsets = np.nan_to_num(self.samples["velocity"] - self["velocity"][:, None])
         result = offsets @ (offsets.T / offsets.shape[1])
         if self.outer_flow:
-            directions = np.where(self.in_box[:, None], self.directions, 0)
             distances = np.where(self.in_box, self["distance"], 0)
-            result += (
-                self.outer_flow.covariance(directions, distances)
-                * self.in_box
-                * self.in_box[:, None]
-            )
+            outer = self.outer_flow.covariance(self.directions, distances)
+            outer[~self.in_box] = outer[:, ~self.in_box] = 0
+            result += outer
         missing = np.isnan(self["velocity"])
         result[missing] = result[:, missing] = np.nan
         np.fill_diagonal(result, self["velocity_error"] ** 2)
@@ -88,39 +85,23 @@ def query(
     """
     require((z is None) != (distance is None), "Give redshifts or distances, but not both.")
     require(0 <= dispersion <= 1000, f"dispersion must be from 0 to 1000 km/s, not {dispersion}.")
-    given = [np.atleast_1d(np.asarray(x, float)) for x in (ra, dec, distance if z is None else z)]
-    require(
-        given[0].ndim == 1 and len({x.shape for x in given}) == 1,
-        "The columns must be equally long lists.",
-    )
-    require_sky(given[1], None if z is None else given[2])
+    grid, cosmology = run.grid, run.cosmology
+    valid, depth, lines = _sightlines(ra, dec, z, distance, cosmology)
     which = run.saved(samples)
     require(len(which) >= 2, f"Errors need at least 2 samples, but there are {len(which)} to use.")
 
-    grid, cosmology = run.grid, run.cosmology
-    lowest, highest = (
-        (0, cosmology.comoving_distance(MAX_REDSHIFT)) if z is None else (_BLUEST, MAX_REDSHIFT)
-    )
-    valid = np.isfinite(sum(given)) & (given[2] >= lowest) & (given[2] <= highest)
-    ra, dec, depth = (np.where(valid, x, 0) for x in given)
-    directions = unit_vectors(ra, dec)
-    lines = (
-        Sightlines.at_distances(directions, depth)
-        if z is None
-        else Sightlines.at_redshifts(directions, depth, cosmology)
-    )
+    directions = lines.directions
     in_box = valid & (abs(directions * lines.coefficients[:, :1]) < grid.box / 2).all(axis=1)
 
     fields = zip(run.samples("density", which), run.samples("velocity", which), strict=True)
-    found = at_objects(
-        fields, grid, Sightlines(directions[in_box], lines.coefficients[in_box]), dispersion
-    )
+    inside = Sightlines(directions[in_box], lines.coefficients[in_box])
+    found = at_objects(fields, grid, inside, dispersion)
     flow = OuterFlow(cosmology, grid.box) if outer_flow else None
     extra = flow.deviation if flow else 0.0
 
-    def placed(inside: Array, outside: float) -> Array:
-        values = np.full((len(valid), *inside.shape[1:]), outside)
-        values[in_box], values[~valid] = inside, np.nan
+    def placed(within: Array, beyond: float) -> Array:
+        values = np.full((len(valid), *within.shape[1:]), beyond)
+        values[in_box], values[~valid] = within, np.nan
         return values
 
     each = {"density": placed(found.density, 0.0), "velocity": placed(found.velocity, 0.0)}
@@ -133,12 +114,10 @@ def query(
         "velocity": velocity,
         "velocity_error": error,
     }
-    for (name, level), values in zip(
-        LEVELS.items(), found.velocity_quantiles(LEVELS.values(), extra), strict=True
-    ):
-        columns[f"velocity_{name}"] = placed(
-            values, ndtri(level) * np.sqrt(velocity_variance + extra**2)
-        )
+    quantiles = found.velocity_quantiles(list(LEVELS.values()), extra)
+    anywhere = np.sqrt(velocity_variance + extra**2)
+    for (name, level), values in zip(LEVELS.items(), quantiles, strict=True):
+        columns[f"velocity_{name}"] = placed(values, ndtri(level) * anywhere)
 
     if z is None:
         exact = np.where(valid, cosmology.redshift(depth), np.nan)
@@ -154,6 +133,29 @@ def query(
     positions = directions * np.where(in_box, columns["distance"], 0)[:, None]
     columns["constrained"] = in_box & is_constrained(mean, std, grid, positions)
     return Query(columns, each, flow, directions, in_box)
+
+
+def _sightlines(
+    ra: ArrayLike,
+    dec: ArrayLike,
+    z: ArrayLike | None,
+    distance: ArrayLike | None,
+    cosmology: Cosmology,
+) -> tuple[Array, Array, Sightlines]:
+    """Which positions are possible, and their redshifts or distances. The others are put at 0."""
+    given = [np.atleast_1d(np.asarray(x, float)) for x in (ra, dec, distance if z is None else z)]
+    shapes = {x.shape for x in given}
+    require(shapes == {(given[0].size,)}, "The columns must be equally long lists.")
+    require_sky(given[1], None if z is None else given[2])
+    farthest = cosmology.comoving_distance(MAX_REDSHIFT)
+    lowest, highest = (0, farthest) if z is None else (BLUEST, MAX_REDSHIFT)
+    valid = (abs(given[0]) <= 360) & np.isfinite(given[1])
+    valid &= (given[2] >= lowest) & (given[2] <= highest)
+    longitude, latitude, depth = (np.where(valid, x, 0) for x in given)
+    directions = unit_vectors(longitude, latitude)
+    if z is None:
+        return valid, depth, Sightlines.at_distances(directions, depth)
+    return valid, depth, Sightlines.at_redshifts(directions, depth, cosmology)
 
 
 def _variances_anywhere(run: Run, dispersion: float) -> tuple[float, float]:

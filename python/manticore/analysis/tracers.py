@@ -123,7 +123,7 @@ class Tracers:
 
         rank = np.argsort(np.argsort(self.errors[0], kind="stable"))
         points = np.column_stack([self.directions / _SAME_PLACE, self.z / _SAME_REDSHIFT])
-        # Eight neighbours are enough to find a better row, in all but the longest lists of repeats.
+        # Each round looks at eight neighbours, so a long list of repeats takes several.
         repeats = np.zeros(len(self), bool)
         while (kept := np.flatnonzero(~repeats)).size:
             near = KDTree(points[kept]).query(points[kept], 8, distance_upper_bound=1)[1]

@@ -17,8 +17,8 @@ from manticore.cli.arguments import AsJson, RunDirectory
 from manticore.config.quantities import length
 from manticore.errors import require
 from manticore.interop import cubes
-from manticore.interop.export import FORMATS
 from manticore.interop.export import export as export_run
+from manticore.interop.formats import FORMATS
 from manticore.interop.object_tables import ObjectTable, table_format, write_query
 from manticore.runs import Run, open_run
 from manticore.runs.convergence import Mixing

@@ -111,9 +111,13 @@ def write_query(path: Path, source: LoadedTable, result: Query, per_sample: bool
         _keep_text_from_spreadsheets(table)
     elif kind in ("fits", "hdf5"):
         table.convert_unicode_to_bytestring()
-    options = {"path": "objects", "serialize_meta": True} if kind == "hdf5" else {}
     with atomically(path) as partial:
-        table.write(partial, format=kind, **options)
+        if kind.startswith("ascii"):
+            with partial.open("w", encoding="utf-8", newline="") as file:
+                table.write(file, format=kind)
+        else:
+            options = {"path": "objects", "serialize_meta": True} if kind == "hdf5" else {}
+            table.write(partial, format=kind, **options)
 
 
 def _add(table: Any, name: str, values: Array) -> None:

@@ -1,0 +1,162 @@
+"""The formats of `export`: the options of each, its size on disk, and its writers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from manticore.arrays import Array
+from manticore.errors import require, require_choice, require_count
+from manticore.forward.resolution import at_resolution
+from manticore.grid import Grid
+from manticore.interop import cubes, particles, white_noise
+from manticore.interop.start import Start, starting_model
+from manticore.machine import require_memory
+from manticore.randomness import stream
+from manticore.runs import Run, files
+from manticore.runs.run import SampleIndex
+
+_MOST_SHELLS, _LARGEST_NSIDE = 999, 2048
+
+
+class Exporter(Protocol):
+    def bytes(self, run: Run) -> float:
+        """The size of one sample on disk. It refuses a job that cannot be done."""
+
+    def write_sample(self, folder: Path, run: Run, index: SampleIndex) -> None: ...
+
+    def summaries(self, run: Run) -> dict[str, Callable[[Path], None]]:
+        """Writers of further folders, by name."""
+
+
+@dataclass(frozen=True)
+class InitialConditions:
+    """resolution: particles along each side; by default, the run's voxels.
+    seed: for the added small-scale modes, which also differ from sample to sample.
+    invert: whether to negate the whole field, for a phase-inverted pair.
+    """
+
+    code: str
+    resolution: int | None = None
+    redshift: float = 69.0
+    order: int = 2
+    seed: int = 0
+    invert: bool = False
+
+    def start(self, run: Run, index: SampleIndex) -> Start:
+        rng, grid = stream(self.seed, "small scales", *index), self._grid(run)
+        noise = at_resolution(next(run.samples("noise", [index])).astype(np.float32), grid.n, rng)
+        noise = -noise if self.invert else noise
+        return Start(
+            noise, grid, run.cosmology, self.redshift, self.order, int(rng.integers(1, 2**30))
+        )
+
+    def bytes(self, run: Run) -> float:
+        grid, advice = self._grid(run), "Use a lower resolution, or export for monofonic."
+        require_count("seed", self.seed, minimum=0)
+        require(0 <= self.redshift < 9999, f"redshift must be from 0 to 9999, not {self.redshift}.")
+        require(
+            self.code != "music" or grid.n.bit_count() == 1,
+            f"MUSIC needs a resolution that is a power of 2, not {grid.n}.",
+        )
+        require_memory(
+            20 * grid.size, f"White noise of {grid.n}³", advice="Use a lower resolution."
+        )
+        model = starting_model(grid, run.cosmology, self.redshift, self.order)
+        if self.code in ("monofonic", "music"):
+            return 4 * grid.size + 1e6
+        require_memory(
+            model.bytes + 32 * grid.size, f"Exporting {grid.n}³ particles", advice=advice
+        )
+        return 48 * grid.size
+
+    def write_sample(self, folder: Path, run: Run, index: SampleIndex) -> None:
+        _START_WRITERS[self.code](folder, self.start(run, index))
+
+    def summaries(self, run: Run) -> dict[str, Callable[[Path], None]]:
+        return {}
+
+    def _grid(self, run: Run) -> Grid:
+        return Grid(run.grid.n if self.resolution is None else self.resolution, run.grid.box)
+
+
+@dataclass(frozen=True)
+class Cubes:
+    code: str
+
+    def bytes(self, run: Run) -> float:
+        return 24 * run.grid.size
+
+    def write_sample(self, folder: Path, run: Run, index: SampleIndex) -> None:
+        self._write(run, lambda name: next(run.samples(name, [index])), folder)
+
+    def summaries(self, run: Run) -> dict[str, Callable[[Path], None]]:
+        return {
+            "mean": partial(self._write, run, run.mean),
+            "std": partial(self._write, run, run.std),
+        }
+
+    def _write(self, run: Run, field: Callable[[str], Array], folder: Path) -> None:
+        write, file = _CUBE_WRITERS[self.code]
+        write(
+            folder / file, {name: field(name) for name in files.FIELDS}, run.grid, run.cosmology.h
+        )
+
+
+@dataclass(frozen=True)
+class Shells:
+    """shell_width: in Mpc/h; by default two voxels. The shells reach the faces of the box."""
+
+    code: str
+    nside: int = 32
+    shell_width: float | None = None
+    frame: str = "icrs"
+
+    def bytes(self, run: Run) -> float:
+        require_choice("frame", self.frame, cubes.HEALPIX_FRAMES)
+        require_count("nside", self.nside)
+        require(
+            self.nside.bit_count() == 1 and self.nside <= _LARGEST_NSIDE,
+            f"nside must be a power of 2, up to {_LARGEST_NSIDE}.",
+        )
+        size = 8 * 12 * self.nside**2 * (len(self._edges(run.grid)) - 1)
+        require_memory(3 * size, "These maps", advice="Use a lower nside, or wider shells.")
+        return size
+
+    def write_sample(self, folder: Path, run: Run, index: SampleIndex) -> None:
+        self._write(run, lambda name: next(run.samples(name, [index])), folder)
+
+    def summaries(self, run: Run) -> dict[str, Callable[[Path], None]]:
+        return {"mean": partial(self._write, run, run.mean)}
+
+    def _write(self, run: Run, field: Callable[[str], Array], folder: Path) -> None:
+        values = {name: field(name) for name in ("density", "velocity")}
+        cubes.write_shells(folder, values, run.grid, self._edges(run.grid), self.nside, self.frame)
+
+    def _edges(self, grid: Grid) -> Array:
+        width = 2 * grid.spacing if self.shell_width is None else self.shell_width
+        reach = grid.box / 2
+        require(
+            reach / _MOST_SHELLS <= width <= reach,
+            f"The shells must be from {reach / _MOST_SHELLS:.3g} to {reach:.4g} Mpc/h wide.",
+        )
+        return width * np.arange(int(reach / width + 1e-9) + 1)
+
+
+_START_WRITERS = {
+    "monofonic": white_noise.write_monofonic,
+    "music": white_noise.write_music,
+    "swift": particles.write_swift,
+    "gadget4": particles.write_gadget,
+}
+_CUBE_WRITERS = {"hdf5": (cubes.write_hdf5, "fields.h5"), "fits": (cubes.write_fits, "fields.fits")}
+FORMATS: dict[str, Any] = {
+    **dict.fromkeys(_START_WRITERS, InitialConditions),
+    **dict.fromkeys(_CUBE_WRITERS, Cubes),
+    "healpix": Shells,
+}
