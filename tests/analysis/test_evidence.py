@@ -223,6 +223,9 @@ def test_a_wrong_column_or_a_short_field_is_refused():
     tracers = catalogue("tully-fisher", 300)
     with pytest.raises(mc.InputError, match="reaches 110"):
         mc.VelocityTest(tracers, COSMOLOGY, 100).along_sightlines(field())
+    whole = mc.GriddedField(GRID, 1 + field().density, field().velocity)
+    with pytest.raises(mc.InputError, match="must be a contrast"):
+        mc.VelocityTest(tracers, COSMOLOGY, 80).along_sightlines(whole)
     tracers.values[1] += 2.5  # log W in place of η
     with pytest.raises(mc.InputError, match="Hubble flow needs"):
         mc.VelocityTest(tracers, COSMOLOGY, 80)

@@ -87,6 +87,18 @@ def test_intervals_cover_objects_drawn_from_the_samples(known_run, by_redshift):
         )
 
 
+@pytest.mark.parametrize("n", [40, 41])
+def test_an_object_gets_the_same_answer_alone_as_among_farther_ones(n):
+    rng, grid = np.random.default_rng(0), mc.Grid(n, 400.0)
+    samples = [(rng.random(grid.shape), 500 * rng.standard_normal((3, *grid.shape)))] * 2
+    directions, z = unit_vectors(*random_sky(rng, 30)), np.append(rng.uniform(0, 0.02, 29), 0.065)
+    near, every = (
+        at_objects(samples, grid, Sightlines.at_redshifts(directions[:m], z[:m], COSMOLOGY), 100.0)
+        for m in (29, 30)
+    )
+    np.testing.assert_allclose(near.velocity, every.velocity[:29], atol=0.05)
+
+
 def test_the_outer_flow_is_what_a_wider_box_adds():
     """In linear theory the covariances are sums over each box's modes."""
     rng = np.random.default_rng(0)

@@ -1,5 +1,4 @@
 import configparser
-import shutil
 
 import h5py
 import healpy
@@ -161,10 +160,11 @@ def test_small_scales_follow_the_seed_and_differ_between_samples(run):
 def test_an_export_resumes_and_overwrites_nothing(run, tmp_path):
     folders = mc.export(run, "hdf5", tmp_path / "out")
     (folders[0] / "fields.h5").write_text("edited")
-    shutil.rmtree(folders[-1])
+    killed = folders[-1].rename(folders[-1].with_name(".std.1.partial"))
     assert mc.export(run, "hdf5", tmp_path / "out") == folders
     assert (folders[0] / "fields.h5").read_text() == "edited"
     assert (folders[-1] / "fields.h5").is_file()
+    assert not killed.exists()
     for out in (tmp_path / "out", tmp_path):
         with pytest.raises(mc.InputError, match="already holds"):
             mc.export(run, "fits", out)

@@ -38,13 +38,14 @@ _ALPHA, _BETA = Parameter("alpha", 1, 1, 0, 4), Parameter("beta", 0.7, 0.5, 0, 3
 _NEAREST, _WIDEST_STEP, _RELATIVE_STEP, _BEYOND = 0.3, 0.7, 0.022, 40.0
 _LEAST_DENSITY = 0.02
 _FEWEST_TRACERS = 10
+_FRAMES = ("icrs", "galactic", "supergalactic")
 
 
 @dataclass(frozen=True)
 class GriddedField:
-    """A density contrast and a velocity [km/s], shape (3, n, n, n), along the axes of an astropy
-    frame.
+    """A density contrast, and a velocity [km/s] with shape (3, n, n, n).
 
+    frame: that of the axes: "icrs", "galactic" or "supergalactic".
     observer: the observer's place, as an index along each axis. By default it is n/2.
     """
 
@@ -132,6 +133,10 @@ class VelocityTest:
         velocity = cpu.as_field("The velocity", field.velocity, (3, *grid.shape), np.float32)
         channels[..., :3] = np.moveaxis(velocity, 0, -1)
         channels[..., 3] = 1 + cpu.as_field("The density", field.density, grid.shape, np.float32)
+        require(
+            abs(np.mean(field.density)) < 0.5, "The density must be a contrast, with a mean near 0."
+        )
+        require_choice("frame", field.frame, _FRAMES)
         directions = self.tracers.directions @ rotation_to(field.frame).T
         cells = np.minimum(self._distances, reach - grid.spacing) / grid.spacing
         velocity, density = core.sample_sightlines(channels, observer, directions, cells)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -15,6 +15,7 @@ from manticore.compiled import core
 from manticore.cosmology import Cosmology
 from manticore.cosmology.spectra import SPEED_OF_LIGHT
 from manticore.grid import Grid
+from manticore.machine import require_memory
 
 BLUEST = -0.005
 """The lowest redshift that an object can have."""
@@ -108,9 +109,7 @@ def at_objects(
     directions = lines.directions[order].astype(np.float32)
     in_cells = (lines.coefficients[order] / grid.spacing).astype(np.float32)
     pooled, means = np.zeros((len(order), len(trials)), np.float32), []
-    lanes, stream = np.ones((core.FLOAT_LANES, 5, *grid.shape), np.float32), iter(samples)
-    while count := _fill(lanes, islice(stream, len(lanes)), grid.spacing, floor):
-        interleaved = np.ascontiguousarray(lanes.transpose(2, 3, 4, 1, 0))
+    for count, interleaved in _batches(samples, _central_cube(grid, lines), grid.spacing, floor):
         batch = core.weigh_trials(
             interleaved, count, directions, in_cells, trials, np.gradient(trials), pooled
         )
@@ -123,15 +122,35 @@ def at_objects(
     return ObjectPosterior(velocity, density - 1, np.maximum(variance, 0), trials, chances)
 
 
-def _fill(
-    lanes: Array, samples: Iterable[tuple[Array, Array]], spacing: float, floor: float
-) -> int:
-    count = 0
-    for lane, (contrast, velocity) in zip(lanes, samples, strict=False):
-        lane[:3], lane[3] = velocity, np.maximum(1 + contrast, _LEAST_DENSITY)
-        lane[4] = np.sqrt(voxel_dispersion(lane[3], spacing) ** 2 + floor**2)
-        count += 1
-    return count
+def _central_cube(grid: Grid, lines: Sightlines) -> range:
+    """The nodes along each axis that the lines of sight can reach."""
+    farthest = lines.distances(np.full(len(lines.directions), -_FASTEST))
+    reach = (abs(lines.directions).max(axis=1) * farthest).max(initial=0) / grid.spacing
+    margin = max(int(grid.n / 2 - reach) - 2, 0)
+    return range(margin, grid.n - margin)
+
+
+def _batches(
+    samples: Iterable[tuple[Array, Array]], nodes: range, spacing: float, floor: float
+) -> Iterator[tuple[int, Array]]:
+    """How many samples there are, and their velocity, density and dispersion, one in each lane."""
+    n, kept = len(nodes), slice(nodes.start, nodes.stop)
+    require_memory(
+        36 * core.FLOAT_LANES * n**3, "The query", advice="Leave out the farthest objects."
+    )
+    interleaved = np.empty((n, n, n, 5, core.FLOAT_LANES), np.float32)
+    plane, stream = np.ones((core.FLOAT_LANES, 5, n, n), np.float32), iter(samples)
+    while batch := [
+        [x[..., kept, kept, kept].astype(np.float32) for x in pair]
+        for pair in islice(stream, len(plane))
+    ]:
+        for x in range(n):  # a plane at a time stays in the cache
+            for lane, (contrast, velocity) in zip(plane, batch, strict=False):
+                lane[:3], lane[3] = velocity[:, x], np.maximum(1 + contrast[x], _LEAST_DENSITY)
+            plane[:, 4] = np.sqrt(voxel_dispersion(plane[:, 3], spacing) ** 2 + floor**2)
+            interleaved[x] = plane.transpose(2, 3, 1, 0)
+        yield len(batch), interleaved
+        batch.clear()
 
 
 def _crossing(below: Array, edges: Array, level: float) -> Array:

@@ -43,10 +43,11 @@ def read_hdf5(path: Path) -> GriddedField:
                 f"{path} needs datasets 'density' and 'velocity', and an attribute 'box'.",
             )
             grid, options = Grid(len(file["density"]), float(file.attrs["box"])), file.attrs
-            frame, observer = str(options.get("frame", "icrs")), options.get("observer")
+            frame = np.asarray(options.get("frame", "icrs"), str).item().lower()
+            observer = float(options.get("observer", grid.n / 2))
             return GriddedField(grid, file["density"][...], file["velocity"][...], frame, observer)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read as HDF5: {error}") from error
+    except (OSError, TypeError) as error:
+        raise InputError(f"{path} cannot be read as a field in HDF5: {error}") from error
 
 
 def write_fits(path: Path, fields: Fields, grid: Grid, h: float) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shutil
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
@@ -53,6 +54,8 @@ def export(
     settings = {"run": digest(run.settings), "saved_samples": len(run.saved()), "samples": which}
     _claim(out, describe(settings | vars(exporter) | {"cosmology": run.settings["cosmology"]}))
     for name in missing:
+        for abandoned in out.glob(f".{name}.*.partial"):
+            shutil.rmtree(abandoned)
         with atomically(out / name) as folder:
             folder.mkdir()
             every[name](folder)
