@@ -1,5 +1,4 @@
-"""Mock surveys whose galaxies are the particles of a finer simulation than the one that infers
-them."""
+"""Mock surveys whose galaxies are the particles of a fine simulation."""
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -60,8 +59,7 @@ def galaxies(
     selection: mc.Selection,
     rng: np.random.Generator,
 ) -> mc.Catalogue:
-    """From objects of a mean `density` [(h/Mpc)³], with Φ* = 0.011. The survey applies its own
-    cuts."""
+    """From objects of a mean `density` [(h/Mpc)³], with Φ* = 0.011 and no flux limit yet."""
     edges = np.array(selection.absolute_magnitude_edges)[[0, -1], None]
     wanted = 0.011 * selection.luminosity_function.integral(*edges).item()
     kept = (rng.random(len(objects["z"])) < wanted / density) & (objects["z"] > 0)

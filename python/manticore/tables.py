@@ -41,8 +41,7 @@ class LoadedTable:
             return _numbers(self.table.columns[_find(column, self.names)], column, list(self.lines))
 
     def as_written(self) -> Any:
-        """A copy with distinct column names, in which identifiers such as 007 and 2005E3 stay
-        text."""
+        """A copy with distinct column names. Identifiers such as 007 and 2005E3 stay text."""
         from astropy.table import Table
 
         columns = list(self.table.columns.values())

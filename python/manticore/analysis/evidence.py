@@ -58,8 +58,7 @@ class GriddedField:
 
 @dataclass(frozen=True)
 class Prediction:
-    """Radial velocities [km/s] and ln(1 + δ), with a row for each tracer and a column for each
-    node."""
+    """Radial velocities [km/s] and ln(1 + δ), each with shape (tracers, distances)."""
 
     velocity: Array
     log_density: Array
@@ -145,8 +144,7 @@ class VelocityTest:
         )
 
     def at_tracers(self, velocity: ArrayLike) -> Prediction:
-        """One radial velocity [km/s] for each of `tracers`, at any distance, in a uniform
-        density."""
+        """One radial velocity [km/s] for each of `tracers`, with no density field."""
         values = get_device("cpu").as_field(
             "The velocity", velocity, (len(self.tracers),), np.float32
         )

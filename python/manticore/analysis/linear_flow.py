@@ -17,8 +17,7 @@ _BETAS, _SMOOTHING = (0.15, 0.3, 0.45, 0.45), 5.0  # for the steps to real space
 
 
 class LinearFlow:
-    """From galaxies' redshift-space `positions` [Mpc/h], and the counts that a uniform universe
-    gives.
+    """From galaxies' redshift-space `positions` [Mpc/h], and a uniform universe's counts.
 
     Each galaxy is weighted by the inverse of the selection, and moved to real space in a few steps.
     Where there are no data, the contrast is 0.

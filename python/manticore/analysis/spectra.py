@@ -94,8 +94,7 @@ def _prepared(field: ArrayLike, grid: Grid, deconvolve: str) -> tuple[Array, Iso
 
 
 def _shell_products(field: Array, sides: Array) -> tuple[Array, Array]:
-    """Σ f_i² for each side, and Σ f₁f₂f_i for each third side, where f_i is one shell of the
-    field."""
+    """With f_i one shell of the field: Σ f_i² for each side, and Σ f₁f₂f_i for each third side."""
     isotropic, k = Isotropic(len(field), field.dtype, get_device("cpu")), wavenumbers(len(field))
     tables = [((k >= side - 1) & (k < side + 1) & (k > 0)).astype(np.float64) for side in sides]
     product = isotropic.filter(field, tables[0]) * isotropic.filter(field, tables[1])

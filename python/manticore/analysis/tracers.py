@@ -69,8 +69,7 @@ class Tracers:
 
     @classmethod
     def of(cls, kind: str, **columns: ArrayLike) -> Tracers:
-        """From `ra`, `dec` [degrees], `z`, and the columns of a kind in `INDICATORS` with their
-        errors.
+        """From the `column_names` of a kind in `INDICATORS`. `ra` and `dec` are in degrees.
 
         Rows with a missing value are left out. Of rows within 10″ and 300 km/s of each other, only
         the best measured is kept, since they share one velocity.

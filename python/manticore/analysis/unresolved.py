@@ -1,5 +1,4 @@
-"""The motions that a grid lacks: those within its voxels, and those of modes larger than its
-box."""
+"""The motions that a grid lacks: within its voxels, and from modes larger than its box."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +11,7 @@ from manticore.fourier import mode_counts, wavenumbers
 from manticore.grid import Grid
 
 GALAXY_DISPERSION = 100.0
-"""The default [km/s] for motions on scales below a megaparsec, such as those within small
-groups."""
+"""The default [km/s] for motions on scales below a megaparsec, as in small groups."""
 
 _FASTEST = 1200.0  # km/s: the dispersion of the richest clusters
 _K = np.geomspace(1e-5, 30, 4000)

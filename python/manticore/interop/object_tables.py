@@ -1,5 +1,4 @@
-"""Users' tables of objects: reading their positions and distances, and writing them with
-results."""
+"""Users' tables of objects: reading them, and writing them back with results."""
 
 from __future__ import annotations
 
@@ -89,8 +88,7 @@ def table_format(path: Path) -> str:
 
 
 def write_query(path: Path, source: LoadedTable, result: Query, per_sample: bool) -> None:
-    """The source's columns, and then the results. Plain text has the units in the columns'
-    names."""
+    """The source's columns, and then the results. In plain text, names carry the units."""
     kind, table = table_format(path), source.as_written()
     samples = {f"{name}_samples": values for name, values in result.samples.items() if per_sample}
     for name, values in (result.columns | samples).items():
