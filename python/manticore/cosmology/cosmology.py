@@ -116,10 +116,13 @@ class Cosmology:
             result[k > 0] = scale * power(positive)
         return result
 
-    def tabulated_power(self) -> spectra.Tabulated:
-        """From 10⁻⁵ to 10³ h/Mpc. Beyond the ends of a table, it has the Eisenstein–Hu shape."""
+    def tabulated_power(self, including: ArrayLike = ()) -> spectra.Tabulated:
+        """From 10⁻⁵ to 10³ h/Mpc, and at any other wavenumbers that must be exact.
+
+        Beyond the ends of a table, it has the Eisenstein–Hu shape.
+        """
         power, scale, _ = self._spectrum
-        k = np.geomspace(1e-5, 1e3, 4001)
+        k = np.union1d(np.geomspace(1e-5, 1e3, 4001), np.asarray(including, float))
         return spectra.Tabulated(k, scale * power(k))
 
     def comoving_distance(self, z: ArrayLike) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from manticore.arrays import Array, take
 from manticore.forward import ForwardModel
-from manticore.fourier import largest_modes
+from manticore.fourier import largest_modes, wavenumbers
 from manticore.posterior import FieldState, Posterior
 from manticore.posterior.posterior import Evaluation
 from manticore.posterior.power_prior import Shells
@@ -33,10 +33,11 @@ class Observables:
             self._posterior.survey,
             self._posterior.model.grid,
         )
+        k = wavenumbers(grid.n)[1:] * grid.fundamental
         uniform = survey.active_response @ np.exp(posterior.initial_theta()[0]).astype(np.float32)
         return {
             "grid": {"n": grid.n, "box": grid.box},
-            "spectrum": vars(posterior.model.cosmology.tabulated_power()),
+            "spectrum": vars(posterior.model.cosmology.tabulated_power(k)),
             "shells": {"k": self._shells.k, "modes": self._shells.modes},
             "survey": {
                 "positions": survey.positions.astype(np.float32),
