@@ -28,11 +28,11 @@ class RadialShells:
             and self.edges[-1] <= grid.box / 2,
             f"The shells' edges must rise from 0 to at most {grid.box / 2:g} Mpc/h.",
         )
-        self.middles = (self.edges[:-1] + self.edges[1:]) / 2
+        count = len(self.edges) - 1
         shell = np.digitize(grid.radii().ravel(), self.edges) - 1
-        self._voxels = np.flatnonzero(shell < len(self.middles))
+        self._voxels = np.flatnonzero(shell < count)
         self._shell, self._grid = shell[self._voxels], grid
-        self._counts = np.bincount(self._shell, minlength=len(self.middles))
+        self._counts = np.bincount(self._shell, minlength=count)
 
     def in_shells(self, field: Array) -> Array:
         """The mean in each shell, or NaN. A field of shape (..., n, n, n) gives (..., shells)."""

@@ -36,12 +36,13 @@ def export(
     """
     format = format.lower()
     require_choice("format", format, FORMATS)
+    allowed = [field.name for field in fields(FORMATS[format]) if field.name != "code"]
     for name in options:
-        allowed = [field.name for field in fields(FORMATS[format])]
-        require(name in allowed[1:], f"The format '{format}' has no option '{name}'.")
+        require(name in allowed, f"The format '{format}' has no option '{name}'.")
     exporter: Exporter = FORMATS[format](format, **options)
     size, out = exporter.bytes(run), Path(out or run.directory / "export" / format)
-    require(run.saved(), f"The run in {run.directory} has no samples yet.")
+    saved = len(run.saved())
+    require(saved, f"The run in {run.directory} has no samples yet.")
     which = run.independent(samples)
 
     writers = {
@@ -51,7 +52,7 @@ def export(
     every: dict[str, Callable[[Path], None]] = {**writers, **exporter.summaries(run)}
     missing = [name for name in every if not (out / name).exists()]
     require_space(out, size * len(missing), "The export", "Export fewer samples.")
-    settings = {"run": digest(run.settings), "saved_samples": len(run.saved()), "samples": which}
+    settings = {"run": digest(run.settings), "saved_samples": saved, "samples": which}
     _claim(out, describe(settings | vars(exporter) | {"cosmology": run.settings["cosmology"]}))
     for name in missing:
         for abandoned in out.glob(f".{name}.*.partial"):
