@@ -89,6 +89,11 @@ class Backend {
                   [=] MC_DEVICE(Node site) { body(lattice.batch(site.x, site.y, site.z)); });
   }
 
+  // Within a loop body: adds one to a counter, and returns what it held.
+  MC_DEVICE static Index take_ticket(Index* counter) {
+    return Index(Runtime::atomic_add(reinterpret_cast<Word*>(counter), 1));
+  }
+
   // Float64 sums, returned to the host: body(item, add) calls add(slot, value), once a slot at
   // most.
   template <class Body>

@@ -17,6 +17,19 @@ struct OneLane {
   MC_KERNEL static T broadcast(T value) { return value; }
   MC_KERNEL static T iota() { return 0; }
   MC_KERNEL static T floor(T x) { return std::floor(x); }
+  MC_KERNEL static T max(T a, T b) { return a > b ? a : b; }
+  MC_KERNEL static T inverse_root(T x) {
+#ifdef __CUDA_ARCH__
+    return rsqrt(x);
+#else
+    return 1 / std::sqrt(x);
+#endif
+  }
+  template <class OfLane>
+  MC_KERNEL static T gather(OfLane of_lane) {
+    return of_lane(0);
+  }
+  MC_KERNEL static T at(T value, int) { return value; }
   MC_KERNEL static int index_below(T whole, int n) {
     return whole >= 0 && whole < T(n) ? int(whole) : n - 1;
   }

@@ -73,7 +73,7 @@ struct CudaRuntime {
     check(cudaGetLastError());
   }
 
-  __device__ static void atomic_add(Word* to, Word value) { atomicAdd(to, value); }
+  __device__ static Word atomic_add(Word* to, Word value) { return atomicAdd(to, value); }
   __device__ static void atomic_max(Word* to, Word value) { atomicMax(to, value); }
 
   // An in-place real FFT of n^3 values, stored in planes of `rows` rows of `row_stride` reals.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bindings/forward.hpp"
+#include "bindings/nbody.hpp"
 #include "bindings/posterior.hpp"
 
 namespace manticore::bindings {
@@ -12,6 +13,8 @@ void bind_core(py::module_& scope) {
   bind_settings(scope);
   BoundModel<Engine32>::bind(scope, "ParticleModel32");
   BoundModel<Engine64>::bind(scope, "ParticleModel64");
+  BoundNBody<Engine32>::bind(scope, "NBody32");
+  BoundNBody<Engine64>::bind(scope, "NBody64");
   BoundIsotropic<Engine32>::bind(scope, "Isotropic32");
   BoundIsotropic<Engine64>::bind(scope, "Isotropic64");
   BoundHistogram<Engine32>::bind(scope, "Histogram32");

@@ -80,6 +80,11 @@ class Backend {
     });
   }
 
+  // Within a loop body: adds one to a counter, and returns what it held.
+  static Index take_ticket(Index* counter) {
+    return std::atomic_ref(*counter).fetch_add(1, std::memory_order_relaxed);
+  }
+
   // Float64 sums: body(item, add) calls add(slot, value).
   template <class Body>
   void tally(Index count, std::span<double> sums, const Body& body) {

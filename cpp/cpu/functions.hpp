@@ -10,7 +10,7 @@ namespace manticore::cpu {
 using Floats = Simd<float>::Value;
 inline constexpr int kFloats = Simd<float>::kWidth;
 
-inline Floats max(Floats a, Floats b) { return a > b ? a : b; }
+inline Floats max(Floats a, Floats b) { return Simd<float>::max(a, b); }
 inline Floats max(Floats a, float b) { return max(a, Simd<float>::broadcast(b)); }
 
 inline float largest(Floats x) {

@@ -70,6 +70,27 @@ struct Simd {
     return generate<Value>([](int lane) { return T(lane); });
   }
 
+  template <class OfLane>
+  static Value gather(OfLane of_lane) {
+    return generate<Value>(of_lane);
+  }
+  static T at(Value value, int lane) { return value[lane]; }
+
+  static Value max(Value a, Value b) { return a > b ? a : b; }
+  static Value root(Value x) {
+#ifdef __AVX2__
+    if constexpr (sizeof(T) == 4) return _mm256_sqrt_ps(x);
+#endif
+    return generate<Value>([&](int lane) { return std::sqrt(x[lane]); });
+  }
+  // To a relative 4e-4 in float32.
+  static Value inverse_root(Value x) {
+#ifdef __AVX2__
+    if constexpr (sizeof(T) == 4) return _mm256_rsqrt_ps(x);
+#endif
+    return T(1) / root(x);
+  }
+
   static Value floor(Value x) {
 #ifdef __AVX2__
     if constexpr (sizeof(T) == 4) {

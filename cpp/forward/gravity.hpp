@@ -16,27 +16,40 @@ class Gravity {
 
  public:
   Gravity(Backend& backend, const ModelSettings& settings)
+      : Gravity(backend, place(backend, settings), settings.n) {}
+
+  // Lengths are in `voxels`, of which the box has so many along a side.
+  Gravity(Backend& backend, const Placement<T>& placement, int voxels)
       : backend_(backend),
-        placement_(place(backend, settings)),
-        green_(green_function(settings)),
-        field_(backend, placement_.cells) {}
+        placement_(placement),
+        green_(green_function(placement, voxels)),
+        field_(backend, placement.cells) {}
 
   Index bytes() const { return field_.bytes(); }
   Placement<T> placement() const { return placement_; }
 
   // The mesh for `read_force`.
-  Mesh<T> potential(const Vec3<V>* position) {
-    return solve<Cic>(position, [] MC_DEVICE(Batch, const Vec3<V>& fraction, auto& sink) {
-      deposit<Cic, T>(V{} + T(1), fraction, sink);
-    });
+  Mesh<T> potential(const Vec3<V>* position) { return solve_for_mass(position, green_); }
+  template <class Filter>
+  Mesh<T> potential(const Vec3<V>* position, const Filter& filter) {
+    return solve_for_mass(position, Filtered<T, Filter>{green_, filter});
   }
 
   // Given the forces' cotangent (times `scale`), the mesh for `deposit_adjoint`.
   Mesh<T> potential_adjoint(const Vec3<V>* position, const Vec3<V>* cotangent, T scale) {
     return solve<ForceStencil>(
-        position, [=] MC_DEVICE(Batch batch, const Vec3<V>& fraction, auto& sink) {
+        position, green_, [=] MC_DEVICE(Batch batch, const Vec3<V>& fraction, auto& sink) {
           read_force_adjoint<T>(cotangent[batch.index] * scale, fraction, sink);
         });
+  }
+
+  MC_LAUNCHERS
+
+  template <class Green>
+  Mesh<T> solve_for_mass(const Vec3<V>* position, const Green& green) {
+    return solve<Cic>(position, green, [] MC_DEVICE(Batch, const Vec3<V>& fraction, auto& sink) {
+      deposit<Cic, T>(V{} + T(1), fraction, sink);
+    });
   }
 
  private:
@@ -51,16 +64,15 @@ class Gravity {
   }
 
   // Turns particle counts into -phi, scaled so that differences between cells are per voxel.
-  static InverseLaplacian<T> green_function(const ModelSettings& settings) {
-    const double ratio = double(settings.force_factor) / settings.particle_factor;
-    return {settings.n * settings.force_factor, double(settings.n),
-            -ratio * ratio * ratio * settings.force_factor};
+  static InverseLaplacian<T> green_function(const Placement<T>& placement, int voxels) {
+    const double ratio = double(placement.cells) / placement.lattice.slab.n;
+    return {placement.cells, double(voxels), -ratio * ratio * ratio * placement.per_voxel};
   }
 
-  template <class Stencil, class Deposit>
-  Mesh<T> solve(const Vec3<V>* position, const Deposit& deposit) {
+  template <class Stencil, class Green, class Deposit>
+  Mesh<T> solve(const Vec3<V>* position, const Green& green, const Deposit& deposit) {
     backend_.template scatter<Stencil>(field_.mesh(), placement_, position, deposit);
-    field_.convolve(green_);
+    field_.convolve(green);
     backend_.fill_ghosts(field_.mesh());
     return field_.mesh();
   }

@@ -14,15 +14,21 @@ class Painter {
 
  public:
   Painter(Backend& backend, const ModelSettings& settings)
+      : Painter(backend,
+                {backend.lattice(settings.particles_per_side()), settings.n,
+                 T(1.0 / settings.particle_factor),
+                 T(settings.lattice_shift() / settings.particle_factor), T(1)},
+                settings.assignment, settings.redshift_space) {}
+
+  Painter(Backend& backend, const Placement<T>& placement, Assignment assignment,
+          bool redshift_space = false)
       : backend_(backend),
-        assignment_(settings.assignment),
-        redshift_space_(settings.redshift_space),
-        placement_{backend.lattice(settings.particles_per_side()), settings.n,
-                   T(1.0 / settings.particle_factor),
-                   T(settings.lattice_shift() / settings.particle_factor), T(1)},
-        mass_(placement_.per_site * placement_.per_site * placement_.per_site),
-        field_(backend, settings.n),
-        shifted_(redshift_space_ ? placement_.lattice.batches() : 0) {}
+        assignment_(assignment),
+        redshift_space_(redshift_space),
+        placement_(placement),
+        mass_(placement.per_site * placement.per_site * placement.per_site),
+        field_(backend, placement.cells),
+        shifted_(redshift_space ? placement.lattice.batches() : 0) {}
 
   Index bytes() const { return field_.bytes() + shifted_.bytes(); }
 

@@ -50,17 +50,12 @@ class ParticleModel {
 
   // Each particle's displacement and dx/dln(a), as arrays of shape (3, lattice).
   void particles(const T* noise, T* displacement, T* velocity) {
-    using Lanes = typename Backend::Lanes;
     evolve(noise, false);
     const auto particles = stepper_.particles();
-    const Slab slab = lattice_.slab;
-    backend_.for_each_batch(lattice_, [=] MC_DEVICE(Batch batch) {
-      for (int axis = 0; axis < 3; ++axis) {
-        const Index start = axis * slab.cells() + slab.dense_offset(batch.site);
-        Lanes::store(displacement + start, batch, particles.position[batch.index][axis]);
-        Lanes::store(velocity + start, batch, particles.velocity(batch)[axis]);
-      }
-    });
+    store_vectors(backend_, lattice_, displacement,
+                  [=] MC_DEVICE(Batch batch) { return particles.position[batch.index]; });
+    store_vectors(backend_, lattice_, velocity,
+                  [=] MC_DEVICE(Batch batch) { return particles.velocity(batch); });
   }
 
  private:

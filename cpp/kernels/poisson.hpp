@@ -29,4 +29,12 @@ class InverseLaplacian {
   T scale_;
 };
 
+template <class T, class Filter>
+struct Filtered {
+  InverseLaplacian<T> green;
+  Filter filter;
+
+  MC_KERNEL T operator()(Mode mode) const { return green(mode) * filter(mode); }
+};
+
 }  // namespace manticore

@@ -19,7 +19,7 @@ struct EmulatedRuntime {
   static void clear(void* memory, Index bytes) { std::memset(memory, 0, bytes); }
   static void upload(void* to, const void* from, Index bytes) { std::memcpy(to, from, bytes); }
   static void download(void* to, const void* from, Index bytes) { std::memcpy(to, from, bytes); }
-  static void atomic_add(gpu::Word* to, gpu::Word value) { *to += value; }
+  static gpu::Word atomic_add(gpu::Word* to, gpu::Word value) { return (*to += value) - value; }
   static void atomic_max(gpu::Word* to, gpu::Word value) { *to = std::max(*to, value); }
 
   // Every other launch runs backwards, so a kernel that depends on its threads' order gives itself

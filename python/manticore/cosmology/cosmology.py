@@ -38,6 +38,7 @@ NAMED: dict[str, dict[str, Any]] = {
     },
 }
 
+CRITICAL_DENSITY = 2.77536627e11  # today, in M☉/h for each (Mpc/h)³
 MAX_REDSHIFT = 20.0
 _NEUTRINO_MASS_PER_DENSITY = 93.14  # eV for Ω h² = 1
 _TRIAL_AMPLITUDE = 2.1e-9

@@ -41,7 +41,8 @@ def eisenstein_hu(cosmology: Cosmology, a_s: float) -> Power:
     return power
 
 
-def camb(cosmology: Cosmology, a_s: float) -> Power:
+def camb(cosmology: Cosmology, a_s: float, nonlinear: bool = False) -> Power:
+    """`nonlinear` gives HMcode 2020."""
     c, solver = cosmology, _extra("camb", "camb")
     settings = solver.set_params(
         H0=100 * c.h,
@@ -53,10 +54,11 @@ def camb(cosmology: Cosmology, a_s: float) -> Power:
         ns=c.n_s,
         TCMB=_CMB_TEMPERATURE,
         WantCls=False,
+        halofit_version="mead2020",
         redshifts=[0.0],
         kmax=1.1 * _BOLTZMANN_K[-1] * c.h,
     )
-    spectrum = solver.get_results(settings).get_matter_power_interpolator(nonlinear=False)
+    spectrum = solver.get_results(settings).get_matter_power_interpolator(nonlinear=nonlinear)
     return _interpolated(cosmology, _BOLTZMANN_K, spectrum.P(0.0, _BOLTZMANN_K))
 
 
@@ -110,11 +112,16 @@ class Tabulated:
 
 
 def sigma8(power: Power) -> float:
-    """The deviation of the linear density in spheres of radius 8 Mpc/h."""
+    return float(deviation(power, 8.0))
+
+
+def deviation(power: Power, radii: Array | float) -> Array:
+    """That of the linear density in spheres [Mpc/h]."""
     k = np.geomspace(1e-4, 50, 8000)
-    x = 8 * k
+    x = np.multiply.outer(radii, k)
     window = 3 * (np.sin(x) - x * np.cos(x)) / x**3
-    return float(np.sqrt(np.trapezoid(power(k) * window**2 * k**3, np.log(k)) / (2 * np.pi**2)))
+    variance = np.trapezoid(power(k) * window**2 * k**3, np.log(k)) / (2 * np.pi**2)
+    return np.asarray(np.sqrt(variance))
 
 
 def _interpolated(cosmology: Cosmology, known_k: Array, known_power: Array) -> Power:

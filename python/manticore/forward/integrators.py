@@ -98,23 +98,28 @@ class _ParticleMesh(ParticleGravity):
 class BullFrog(_ParticleMesh):
     """Steps uniform in D₁, each of which agrees with 2LPT (Rampf, List & Hahn 2024)."""
 
-    def _schedule(self, growth: Growth, a_end: float) -> Schedule:
-        edges = np.linspace(
+    def edges(self, growth: Growth, a_end: float) -> Array:
+        """D₁ at the ends of the steps."""
+        return np.linspace(
             growth.factors(self.a_start)[0], growth.factors(a_end)[0], self.steps + 1
         )
+
+    def _schedule(self, growth: Growth, a_end: float) -> Schedule:
+        edges = self.edges(growth, a_end)
         a = growth.scale_factor(edges)
         second_order, rates = growth.factors(a)[1], growth.rates(a)
         slope = rates[1] / rates[0]  # dD₂/dD₁
-        width, middle = edges[1] - edges[0], (edges[:-1] + edges[1:]) / 2
+        width, middle = np.diff(edges), (edges[:-1] + edges[1:]) / 2
 
         # With v = dx/dD₁, a kick is v ← α v + (1 − α) A / D₁; and u is v times the next drift.
         force_slope = (second_order[:-1] + slope[:-1] * width / 2) / middle - middle
         alpha = (slope[1:] - force_slope) / (slope[:-1] - force_slope)
-        drift = np.append(np.full(self.steps - 1, width), width / 2)
+        drift = np.diff(np.append(middle, edges[-1]))
         steps = np.zeros((self.steps, 4))
-        steps[:, 0], steps[:, 1] = alpha * drift / width, (1 - alpha) / middle * drift
+        steps[:, 0] = alpha * drift / np.append(width[0], drift[:-1])
+        steps[:, 1] = (1 - alpha) / middle * drift
 
-        move = width * np.array([1, slope[0]])
+        move = width[0] * np.array([1, slope[0]])
         return Schedule(
             position=growth.factors(self.a_start) + move / 2,
             move=move,

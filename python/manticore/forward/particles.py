@@ -77,12 +77,10 @@ class ParticleSolver:
         return self._density(noise, record=True), pullback
 
     def fields(self, noise: Field) -> tuple[Field, Field]:
-        """The velocity is the mass-weighted mean in each voxel."""
         contrast, momentum = self._empty(), self._empty(3)
         with self._lock:
             self._core.real_space_fields(*map(self._device.expose, (noise, contrast, momentum)))
-        mass = _with_surroundings(abs(1 + contrast)) + _EMPTY**3
-        return contrast, _with_surroundings(momentum) * (self._grid.spacing / mass)
+        return contrast, mean_flow(contrast, momentum) * self._grid.spacing
 
     def particles(self, noise: Field) -> tuple[Field, Field]:
         """Displacements and dx/dln a [Mpc/h], each of shape (3, lattice)."""
@@ -101,6 +99,11 @@ class ParticleSolver:
 
     def _empty(self, *components: int) -> Field:
         return self._device.empty((*components, *self._grid.shape), self._dtype)
+
+
+def mean_flow(contrast: Field, momentum: Field) -> Field:
+    """The mass-weighted mean in each voxel."""
+    return _with_surroundings(momentum) / (_with_surroundings(abs(1 + contrast)) + _EMPTY**3)
 
 
 def _with_surroundings(field: Field) -> Field:
