@@ -13,24 +13,9 @@ from manticore.arrays import Array
 from manticore.report.maps import Maps
 from manticore.survey.sky import rotation_to
 
-# Table 2 of McAlpine et al. (2025): supergalactic X, Y and Z in Mpc, for h = 0.681.
-CLUSTERS = {
-    "Virgo": (-4.8700, 21.2979, -0.896),
-    "Centaurus": (-50.6848, 22.0594, -11.1859),
-    "Hydra": (-35.8866, 30.7912, -36.362),
-    "Perseus": (72.5443, -15.5785, -18.8577),
-    "Coma": (0.6561, 104.4230, 15.4200),
-    "Norma": (-72.9389, -10.5106, 8.9307),
-    "Leo": (-3.5077, 98.9637, -18.3534),
-    "Abell 119": (81.8756, -172.6919, -2.1330),
-    "Abell 496": (35.7520, -73.7681, -120.3062),
-    "Abell 548": (-8.5434, -58.709, -175.2079),
-    "Abell 2199": (26.3204, 82.7682, 104.2647),
-    "Abell 2147": (-37.1809, 102.8894, 123.8503),
-    "Abell 2063": (-57.4741, 109.7154, 96.2186),
-    "Abell 3571": (-154.9777, 84.1743, 6.4640),
-}
-POSITIONS = 0.681 * np.array(list(CLUSTERS.values()))
+NEARBY = mc.nearby_clusters()
+CLUSTERS = [name.partition(" (")[0] if "Hercules" not in name else name for name in NEARBY.names]
+POSITIONS = NEARBY.position @ rotation_to("supergalactic").T
 THRESHOLD = 3.0
 
 

@@ -1,10 +1,12 @@
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import manticore as mc
+from manticore.cli.app import main
 from support import noise, planted_run, small_mock
 
 
@@ -33,3 +35,17 @@ def known_run(tmp_path_factory):
     shared = 0.97 * (grid.radii() < 50)
     noises = [shared * noise(20) + np.sqrt(1 - shared**2) * noise(20, s) for s in range(1, 12)]
     return planted_run(tmp_path_factory.mktemp("known"), grid, noises)
+
+
+@pytest.fixture
+def manticore(monkeypatch, capsys):
+    """Runs a command, and returns what it printed; or its message, if it is expected to fail."""
+
+    def run(*arguments, fails=False):
+        monkeypatch.setattr(sys, "argv", ["manticore", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        assert bool(stopped.value.code) == fails, stopped.value.code
+        return stopped.value.code if fails else capsys.readouterr().out
+
+    return run

@@ -147,3 +147,10 @@ def planted_run(directory, grid, noises, gravity=None, cosmology=COSMOLOGY):
 
 def random_sky(rng, count):
     return rng.uniform(0, 360, count), np.degrees(np.arcsin(rng.uniform(-1, 1, count)))
+
+
+def random_haloes(count, box, seed):
+    """Unclustered and at rest, with n(≥M) falling as 1/M² from 10¹⁴ M☉/h."""
+    rng = np.random.default_rng(seed)
+    position, mass = rng.uniform(-box / 2, box / 2, (count, 3)), 1e14 / np.sqrt(rng.random(count))
+    return mc.Haloes(box, position, 0 * position, mass, 0.7 * mass)

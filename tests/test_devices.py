@@ -14,6 +14,7 @@ import pytest
 
 import manticore as mc
 from manticore import devices
+from manticore.forward.nbody import Painting
 from manticore.fourier import Band, Isotropic
 from manticore.posterior.bias import BIAS_LAWS
 from manticore.sampling import Phase, pyramid
@@ -137,6 +138,32 @@ def test_deconvolved_power_and_bands(device):
         return np.append(isotropic.power(field), band)
 
     assert relative_error(on(device), on("cpu")) < 1e-8
+
+
+@pytest.mark.parametrize(("n", "dtype"), [(7, "float64"), (12, "float64"), (12, "float32")])
+def test_the_short_range_force_and_painting(device, n, dtype):
+    grid = mc.Grid(n, 3.0 * n)
+    start = mc.ForwardModel(grid, COSMOLOGY, mc.LPT(2), scale_factor=0.9).particles(noise(n))
+    options = {"steps": 4, "softening": 0.3, "dtype": dtype}
+    found, again, expected = (
+        mc.NBody(grid, COSMOLOGY, 0.9, device=name, **options).evolve(start)
+        for name in (device, device, "cpu")
+    )
+    np.testing.assert_equal(found, again)
+    for name, values in expected.items():
+        assert relative_error(found[name], values) < TOLERANCES[dtype]
+    fields = Painting(expected, grid, device).fields(5)
+    for name, values in Painting(expected, grid).fields(5).items():
+        assert relative_error(fields[name], values) < 1e-5
+
+
+def test_resimulating(device, known_run, tmp_path):
+    options = {"samples": 1, "controls": 0, "resolution": 16, "steps": 5, "progress": False}
+    found, expected = (
+        mc.resimulate(known_run, tmp_path / name, device=name, **options).mean("density")
+        for name in (device, "cpu")
+    )
+    assert relative_error(found, expected) < TOLERANCES["float32"]
 
 
 def test_results_repeat_to_the_bit_even_after_an_overflow(device):

@@ -81,3 +81,11 @@ def test_a_bad_file_names_the_cause(tmp_path, content, message):
     (tmp_path / "galaxies.csv").write_bytes(content)
     with pytest.raises(InputError, match=message):
         read_columns(tmp_path / "galaxies.csv", ["ra", "dec", "z"])
+
+
+@pytest.mark.parametrize("columns", [["ra", "dec"], [2, 3]])
+def test_an_early_row_with_only_a_name_loses_no_row_above_it(columns, tmp_path):
+    (tmp_path / "t.csv").write_text("name,ra,dec\nA,1,2\nB,,\nC,3,4\nD,5,6\nE,7,8\n")
+    np.testing.assert_array_equal(
+        read_columns(tmp_path / "t.csv", columns)[0], [1, np.nan, 3, 5, 7]
+    )

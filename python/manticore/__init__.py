@@ -1,17 +1,23 @@
 """Bayesian field-level inference of the Universe's initial conditions."""
 
+from manticore.analysis.clusters import Clusters
 from manticore.analysis.comparison import velocity_evidence
 from manticore.analysis.ensemble import local_volume
 from manticore.analysis.evidence import GriddedField, VelocityTest
+from manticore.analysis.haloes import Haloes, find_haloes
+from manticore.analysis.nearby_clusters import nearby_clusters
 from manticore.analysis.querying import query
 from manticore.analysis.spectra import bispectrum, power_spectrum
 from manticore.analysis.tracers import Tracers
 from manticore.cosmology import Cosmology
 from manticore.errors import InputError
 from manticore.forward import COLA, LPT, BullFrog, ForwardModel, Leapfrog, Linear
+from manticore.forward.nbody import NBody
 from manticore.grid import Grid
+from manticore.interop.cluster_tables import read_clusters, read_masses
 from manticore.interop.export import export
 from manticore.interop.object_tables import read_tracers
+from manticore.interop.swift import read_soap
 from manticore.posterior import (
     BrokenPowerLaw,
     GeneralisedPoisson,
@@ -25,6 +31,13 @@ from manticore.posterior import (
     make_mock,
 )
 from manticore.report import run_status, write_report
+from manticore.resimulation import (
+    against_controls,
+    import_swift,
+    open_resimulations,
+    resimulate,
+    weigh_clusters,
+)
 from manticore.runs import Plan, Run, Stage, open_run, sample
 from manticore.sampling import HMC, MCLMC
 from manticore.survey import Catalogue, Columns, FluxBin, Footprint, Schechter, Selection, Survey
@@ -37,6 +50,7 @@ __all__ = [
     "BrokenPowerLaw",
     "BullFrog",
     "Catalogue",
+    "Clusters",
     "Columns",
     "Cosmology",
     "FluxBin",
@@ -45,10 +59,12 @@ __all__ = [
     "GeneralisedPoisson",
     "Grid",
     "GriddedField",
+    "Haloes",
     "InputError",
     "Leapfrog",
     "Linear",
     "MomentPrior",
+    "NBody",
     "Parameter",
     "Plan",
     "Poisson",
@@ -63,16 +79,26 @@ __all__ = [
     "Survey",
     "Tracers",
     "VelocityTest",
+    "against_controls",
     "bispectrum",
     "export",
+    "find_haloes",
+    "import_swift",
     "local_volume",
     "make_mock",
+    "nearby_clusters",
+    "open_resimulations",
     "open_run",
     "power_spectrum",
     "query",
+    "read_clusters",
+    "read_masses",
+    "read_soap",
     "read_tracers",
+    "resimulate",
     "run_status",
     "sample",
     "velocity_evidence",
+    "weigh_clusters",
     "write_report",
 ]

@@ -28,8 +28,8 @@ class Device:
     def total_memory(self) -> int:
         return machine.total_memory()
 
-    def require_memory(self, size: float, job: str) -> None:
-        machine.require_memory(size, job)
+    def require_memory(self, size: float, job: str, advice: str = machine.SHRINK) -> None:
+        machine.require_memory(size, job, advice=advice)
 
     def upload(self, values: Array) -> Field:
         """A contiguous array of native numbers on this device; a copy only if it has to be."""
@@ -94,8 +94,8 @@ class Cuda(Device):
     def total_memory(self) -> int:
         return int(self._total)
 
-    def require_memory(self, size: float, job: str) -> None:
-        machine.require_memory(size, job, self._free, "the GPU has only {} free")
+    def require_memory(self, size: float, job: str, advice: str = machine.SHRINK) -> None:
+        machine.require_memory(size, job, self._free, "the GPU has only {} free", advice)
 
     def upload(self, values: Array) -> Field:
         return self.xp.asarray(values, order="C")

@@ -9,6 +9,7 @@ import psutil
 
 from manticore.errors import require
 
+SHRINK = "Use a smaller grid, force_factor or particle_factor."
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -28,7 +29,7 @@ def require_memory(
     job: str,
     available: int | None = None,
     offer: str = "this machine has {}",
-    advice: str = "Use a smaller grid, force_factor or particle_factor.",
+    advice: str = SHRINK,
 ) -> None:
     available = total_memory() if available is None else available
     require(

@@ -40,6 +40,19 @@ class LoadedTable:
         with _naming(self.path):
             return _numbers(self.table.columns[_find(column, self.names)], column, list(self.lines))
 
+    def has(self, column: Column) -> bool:
+        return isinstance(column, int) or column.lower() in map(str.lower, self.names)
+
+    def texts(self, column: Column) -> list[str]:
+        """As written, and empty where a value is missing."""
+        with _naming(self.path):
+            index = _find(column, self.names)
+            if self.lines:
+                return [
+                    row[index].strip() for row in _split_all(self.lines.values(), self.separator)
+                ]
+            return [text.strip() for text in _as_texts(self.table.columns[index])]
+
     def as_written(self) -> Any:
         """A copy with distinct column names. Identifiers such as 007 and 2005E3 stay text."""
         from astropy.table import Table
@@ -61,14 +74,15 @@ def read_columns(path: Path, columns: Sequence[Column]) -> list[Array]:
     return [table.numbers(column) for column in columns]
 
 
-def read_table(path: Path, wanted: Sequence[Column]) -> LoadedTable:
-    """In a text file, the `wanted` names show which line is the header."""
+def read_table(path: Path, wanted: Sequence[Column], numbers: int = 2) -> LoadedTable:
+    """In a text file, the `wanted` names show which line is the header, and the least count of
+    `numbers` in a row shows the separator."""
     from astropy.table import Table
 
     require(path.is_file(), f"There is no file {path}.")
     with _naming(path):
         if Path(path.name.lower().removesuffix(".gz")).suffix not in _SELF_DESCRIBING:
-            return _read_text(path, wanted)
+            return _read_text(path, wanted, numbers)
         table = Table.read(path)
         return LoadedTable(path, table, table.colnames)
 
@@ -85,7 +99,7 @@ def _naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path} cannot be read as a table: {error}") from error
 
 
-def _read_text(path: Path, columns: Sequence[Column]) -> LoadedTable:
+def _read_text(path: Path, columns: Sequence[Column], numbers: int) -> LoadedTable:
     from astropy.io import ascii as ascii_tables
     from astropy.utils.data import get_readable_fileobj
 
@@ -94,9 +108,9 @@ def _read_text(path: Path, columns: Sequence[Column]) -> LoadedTable:
     lines = {number: line for number, line in lines.items() if line.strip(_SEPARATORS + ' "')}
     rows = {number: line for number, line in lines.items() if not _is_comment(line)}
     require(rows, "it holds no rows.")
-    separator, width = _layout(list(rows.values()))
+    separator, width = _layout(list(rows.values()), numbers)
 
-    first = _first_data_line(rows, separator, width)
+    first = _first_data_line(rows, separator, width, _wanted_names(columns))
     above = [_split(line.lstrip("# "), separator) for n, line in lines.items() if n < first]
     names = _header([row for row in above if len(row) == width], columns, width)
     rows = {number: line for number, line in rows.items() if number >= first}
@@ -119,13 +133,15 @@ def _is_comment(line: str) -> bool:
     return start.startswith(("#", "```")) and not start.startswith(_SPREADSHEET_ERRORS)
 
 
-def _layout(rows: list[str]) -> tuple[str, int]:
+def _layout(rows: list[str], numbers: int) -> tuple[str, int]:
     """The separator, and the number of values, that most rows have."""
     sample = rows[:: 1 + len(rows) // _SAMPLE_ROWS]
     widths = {}
     for separator in _SEPARATORS + " ":
         split = [_split(row, separator) for row in sample]
-        widths[separator] = Counter(len(values) for values in split if _census(values)[0] >= 2)
+        widths[separator] = Counter(
+            len(values) for values in split if len(values) > 1 and _census(values)[0] >= numbers
+        )
     most = max(counts.total() for counts in widths.values())
     separator = next((s for s, counts in widths.items() if 2 * counts.total() >= most > 0), " ")
     return separator, widths[separator].most_common(1)[0][0] if most else 0
@@ -155,12 +171,15 @@ def _census(values: list[str]) -> tuple[int, int]:
     return int(np.isfinite(parsed).sum()), len(values) - len(parsed)
 
 
-def _first_data_line(rows: dict[int, str], separator: str, width: int) -> int:
+def _first_data_line(rows: dict[int, str], separator: str, width: int, wanted: set[str]) -> int:
     """The first of three rows in a row that are not titles, names or units."""
     run: list[int] = []
     for number, line in rows.items():
         values = _split(line, separator)
         numbers, texts = _census(values)
+        is_header = wanted & {value.lower() for value in values} if wanted else texts > 1
+        if run and not numbers and len(values) == width and not is_header:
+            continue  # an object with only a name
         is_preamble = len(values) != width and texts > numbers if numbers else texts or "-" in line
         run = [] if is_preamble else [*run, number]
         if len(run) == 3:
@@ -169,9 +188,13 @@ def _first_data_line(rows: dict[int, str], separator: str, width: int) -> int:
     return run[0]
 
 
+def _wanted_names(columns: Sequence[Column]) -> set[str]:
+    return {column.lower() for column in columns if isinstance(column, str)}
+
+
 def _header(candidates: list[list[str]], columns: Sequence[Column], width: int) -> list[str]:
     """The line above the data that has most of the wanted names; the lowest, if several do."""
-    wanted = {column.lower() for column in columns if isinstance(column, str)}
+    wanted = _wanted_names(columns)
     if not wanted:
         return [""] * width
     require(
@@ -193,12 +216,16 @@ def _find(column: Column, names: Sequence[str]) -> int:
     return matches[0]
 
 
+def _as_texts(values: Any) -> list[str]:
+    return list(np.ma.filled(np.ma.asarray(values).astype(str), "").tolist())
+
+
 def _numbers(values: Any, column: Column, lines: Sequence[int] | None = None) -> Array:
     require(values.ndim == 1, f"column {column!r} holds more than one value in each row.")
     if values.dtype.kind in "fiub":
         return np.asarray(np.ma.filled(np.ma.asarray(values).astype(np.float64), np.nan))
     numbers = np.empty(len(values))
-    for row, text in enumerate(np.ma.filled(np.ma.asarray(values).astype(str), "").tolist()):
+    for row, text in enumerate(_as_texts(values)):
         try:
             numbers[row] = _parse(text)
         except ValueError:

@@ -16,7 +16,7 @@ from manticore.analysis.evidence import (
     marginal_over_fields,
 )
 from manticore.analysis.linear_flow import LinearFlow
-from manticore.analysis.querying import query
+from manticore.analysis.querying import Ensemble, query
 from manticore.analysis.radial import constrained_radius
 from manticore.analysis.tracers import Tracers
 from manticore.errors import require
@@ -55,17 +55,20 @@ def velocity_evidence(
     samples: int = DEFAULT_SAMPLES,
     fields: Mapping[str, GriddedField] | None = None,
     predicted: Mapping[str, ArrayLike] | None = None,
+    resimulations: Ensemble | None = None,
 ) -> Comparison:
     """max_distance: in Mpc/h; by default the run's constrained radius.
     given: see `VelocityTest`.
     fields: other fields to test, by name.
     predicted: other models' radial velocities [km/s], one for each row of the tracers' table. They
         are compared with those of `query`, in the same form.
+    resimulations: to test their fields in place of the run's own.
     """
-    which, grid = run.saved(samples), run.grid
-    mean = GriddedField(grid, run.mean("density"), run.mean("velocity"))
+    source: Ensemble = resimulations or run
+    which, grid = source.saved(samples), run.grid
+    mean = GriddedField(source.grid, source.mean("density"), source.mean("velocity"))
     if max_distance is None:
-        radius = constrained_radius(mean.density, run.std("density"), grid)
+        radius = constrained_radius(run.mean("density"), run.std("density"), grid)
         require(
             radius, "The run's signal-to-noise ratio is below 1 at every radius. Give max_distance."
         )
@@ -77,9 +80,9 @@ def velocity_evidence(
         name: test.fit(test.along_sightlines(field)) for name, field in (fields or {}).items()
     }
     if predicted:
-        others |= _at_tracers(run, test, predicted)
-    pairs = zip(run.samples("density", which), run.samples("velocity", which), strict=True)
-    predictions = [test.along_sightlines(GriddedField(grid, *pair)) for pair in pairs]
+        others |= _at_tracers(run, source, test, predicted)
+    pairs = zip(source.samples("density", which), source.samples("velocity", which), strict=True)
+    predictions = [test.along_sightlines(GriddedField(source.grid, *pair)) for pair in pairs]
     each = [test.fit(prediction) for prediction in predictions]
 
     flow = LinearFlow(run.read("survey/positions"), run.read("survey/uniform_counts"), grid)
@@ -103,9 +106,12 @@ def velocity_evidence(
     )
 
 
-def _at_tracers(run: Run, test: VelocityTest, predicted: Mapping[str, ArrayLike]) -> dict[str, Fit]:
+def _at_tracers(
+    run: Run, source: Ensemble, test: VelocityTest, predicted: Mapping[str, ArrayLike]
+) -> dict[str, Fit]:
     velocities = {name: np.asarray(values)[test.tracers.rows] for name, values in predicted.items()}
-    velocities["query"] = query(run, *angles(test.tracers.directions), test.tracers.z)["velocity"]
+    queried = query(run, *angles(test.tracers.directions), test.tracers.z, resimulations=source)
+    velocities["query"] = queried["velocity"]
     return {
         f"{name}, at each tracer": test.fit(test.at_tracers(v)) for name, v in velocities.items()
     }

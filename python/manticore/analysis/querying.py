@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +18,7 @@ from manticore.cosmology import Cosmology
 from manticore.cosmology.cosmology import MAX_REDSHIFT
 from manticore.cosmology.spectra import SPEED_OF_LIGHT
 from manticore.errors import require
+from manticore.grid import Grid
 from manticore.machine import require_memory
 from manticore.runs import Run
 from manticore.survey.catalogue import require_sky
@@ -24,6 +27,16 @@ from manticore.survey.sky import unit_vectors
 DEFAULT_SAMPLES = 64
 MAX_COVARIANCE_OBJECTS = 30_000
 LEVELS = {"low95": 0.025, "low68": 0.158655, "high68": 0.841345, "high95": 0.975}
+
+
+class Ensemble(Protocol):
+    """Samples of today's `density` and `velocity`: a run's own, or its resimulations'."""
+
+    @property
+    def grid(self) -> Grid: ...
+    def saved(self, most: int | None = None) -> Sequence[Any]: ...
+    def samples(self, field: str, which: Any = None) -> Iterator[Array]: ...
+    def mean(self, field: str) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -76,24 +89,27 @@ def query(
     samples: int = DEFAULT_SAMPLES,
     dispersion: float = GALAXY_DISPERSION,
     outer_flow: bool = True,
+    resimulations: Ensemble | None = None,
 ) -> Query:
     """At ICRS `ra` and `dec` [degrees], and a CMB-frame redshift or a comoving `distance` [Mpc/h].
 
     samples: the most to use, spread evenly over the chains.
     dispersion: the objects' own motions [km/s], beyond those of the matter within a voxel.
     outer_flow: whether errors include the flow from modes larger than the box.
+    resimulations: to use their fields in place of the run's own.
     """
     require((z is None) != (distance is None), "Give redshifts or distances, but not both.")
     require(0 <= dispersion <= 1000, f"dispersion must be from 0 to 1000 km/s, not {dispersion}.")
-    grid, cosmology = run.grid, run.cosmology
+    source: Ensemble = resimulations or run
+    grid, cosmology = source.grid, run.cosmology
     valid, depth, lines = _sightlines(ra, dec, z, distance, cosmology)
-    which = run.saved(samples)
+    which = source.saved(samples)
     require(len(which) >= 2, f"Errors need at least 2 samples, but there are {len(which)} to use.")
 
     directions = lines.directions
     in_box = valid & (abs(directions * lines.coefficients[:, :1]) < grid.box / 2).all(axis=1)
 
-    fields = zip(run.samples("density", which), run.samples("velocity", which), strict=True)
+    fields = zip(source.samples("density", which), source.samples("velocity", which), strict=True)
     inside = Sightlines(directions[in_box], lines.coefficients[in_box])
     found = at_objects(fields, grid, inside, dispersion)
     flow = OuterFlow(cosmology, grid.box) if outer_flow else None
@@ -105,7 +121,7 @@ def query(
         return values
 
     each = {"density": placed(found.density, 0.0), "velocity": placed(found.velocity, 0.0)}
-    density_variance, velocity_variance = _variances_anywhere(run, dispersion)
+    density_variance, velocity_variance = _variances_anywhere(source, dispersion)
     velocity = each["velocity"].mean(axis=1)
     error = np.sqrt(placed(found.velocity_variance(), velocity_variance) + extra**2)
     columns = {
@@ -131,7 +147,7 @@ def query(
 
     mean, std = run.mean("density"), run.std("density")
     positions = directions * np.where(in_box, columns["distance"], 0)[:, None]
-    columns["constrained"] = in_box & is_constrained(mean, std, grid, positions)
+    columns["constrained"] = in_box & is_constrained(mean, std, run.grid, positions)
     return Query(columns, each, flow, directions, in_box)
 
 
@@ -158,9 +174,9 @@ def _sightlines(
     return valid, depth, Sightlines.at_redshifts(directions, depth, cosmology)
 
 
-def _variances_anywhere(run: Run, dispersion: float) -> tuple[float, float]:
+def _variances_anywhere(source: Ensemble, dispersion: float) -> tuple[float, float]:
     """Of the density and of an object's velocity, at a place about which the run knows nothing."""
-    contrast, velocity = next(run.samples("density")), next(run.samples("velocity"))
+    contrast, velocity = next(source.samples("density")), next(source.samples("velocity"))
     mass = np.maximum(1 + contrast, 0)
-    squared = (velocity**2).mean(axis=0) + voxel_dispersion(mass, run.grid.spacing) ** 2
+    squared = (velocity**2).mean(axis=0) + voxel_dispersion(mass, source.grid.spacing) ** 2
     return float(contrast.var()), float(np.average(squared, weights=mass)) + dispersion**2

@@ -7,15 +7,24 @@ from typing import Annotated
 
 import typer
 
-from manticore.cli import printing, results
-from manticore.cli.arguments import AsJson, Changes, Config, OutDirectory, RunDirectory
+from manticore.cli import printing, results, twin
+from manticore.cli.arguments import (
+    AsJson,
+    Changes,
+    Config,
+    MaxTime,
+    OutDirectory,
+    RunDirectory,
+    SuiteDirectory,
+)
 from manticore.config import Job, load_config
 from manticore.config.mocks import write_demo_template, write_mock
 from manticore.config.quantities import seconds
 from manticore.errors import InputError, require, require_choice
 from manticore.presets import PRESETS, preset_text
 from manticore.report import run_status, write_report
-from manticore.report.page import recovery
+from manticore.report.page import recovery, require_html
+from manticore.resimulation import open_resimulations
 from manticore.runs import open_run
 from manticore.survey import datasets
 
@@ -83,7 +92,7 @@ def run(
     config: Config,
     out: OutDirectory,
     changes: Changes = None,
-    max_time: Annotated[str | None, typer.Option(help="Save and stop by then, e.g. 2h.")] = None,
+    max_time: MaxTime = None,
 ) -> None:
     """Start a run, or resume it."""
     limit = None if max_time is None else seconds(max_time)
@@ -104,14 +113,21 @@ def status(directory: RunDirectory, as_json: AsJson = False) -> None:
 def report(
     directory: RunDirectory,
     out: Annotated[Path | None, typer.Option(help="By default report.html in the run.")] = None,
+    resimulations: SuiteDirectory = None,
 ) -> None:
     """Write one self-contained HTML file."""
-    require(not out or out.suffix.lower() in (".html", ".htm"), "--out must end in .html.")
-    print(f"Wrote {write_report(open_run(directory), out)}")
+    require_html(out)
+    result = open_run(directory)
+    suite = open_resimulations(result, resimulations) if resimulations else None
+    print(f"Wrote {write_report(result, out, resimulations=suite)}")
 
 
-for command in (results.query, results.evidence, results.export):
-    app.command()(command)
+app.command()(results.query)
+app.command()(results.evidence)
+app.command()(results.export)
+app.command()(twin.resimulate)
+app.command()(twin.import_swift)
+app.command()(twin.clusters)
 
 
 def main() -> None:

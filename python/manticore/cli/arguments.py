@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+from manticore.errors import require
+from manticore.tables import Column
+
 Config = Annotated[str, typer.Argument(help="A TOML file, or a preset's name.")]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a config key.")
@@ -12,3 +15,44 @@ Changes = Annotated[
 RunDirectory = Annotated[Path, typer.Argument(help="A run's directory.")]
 OutDirectory = Annotated[Path, typer.Option("--out", metavar="DIR", help="The directory to write.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+MaxTime = Annotated[str | None, typer.Option(help="Save and stop by then, e.g. 2h.")]
+SuiteDirectory = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Resimulations that are not in the run's folder.")
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="QUANTITY=COLUMN",
+        help="A column's name or number, e.g. z=zCMB or cz=Vcmb.",
+    ),
+]
+AngleUnit = Annotated[str, typer.Option(help="deg or rad.")]
+
+
+def named_columns(
+    assignments: list[str] | None, distance_unit: str | None = None
+) -> dict[str, Column]:
+    pairs = [text.partition("=") for text in assignments or ()]
+    require(
+        all(name and column for name, _, column in pairs),
+        "--column takes QUANTITY=COLUMN, as in z=zCMB.",
+    )
+    columns = {name.strip(): named_column(column.strip()) for name, _, column in pairs}
+    require(
+        distance_unit or "distance" not in columns, "Distances need --distance-unit: Mpc or Mpc/h."
+    )
+    return columns
+
+
+def named_column(text: str) -> Column:
+    return int(text) if text.isdecimal() else text
+
+
+def require_not_input(out: Path, *tables: Path | None) -> None:
+    require(
+        not any(
+            table and table.exists() and out.exists() and out.samefile(table) for table in tables
+        ),
+        "--out must not be the input table.",
+    )

@@ -1,5 +1,6 @@
 """Results as text for a terminal."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,7 +10,11 @@ from rich.table import Column, Table
 
 from manticore.analysis.comparison import Comparison
 from manticore.machine import gibibytes
+from manticore.report.twin import Twin
+from manticore.runs import Run
+from manticore.runs.convergence import Mixing
 from manticore.runs.watch import duration
+from manticore.sampling.diagnostics import MIN_DRAWS
 from manticore.survey import datasets
 
 
@@ -100,6 +105,26 @@ def evidence(comparison: Comparison) -> None:
     )
     print(f"Each sample: {each}")
     print(f"Their mean evidence: {comparison.over_fields - baseline.log_evidence:+.1f}")
+
+
+def clusters(twin: Twin) -> None:
+    print(twin.description())
+    for table in twin.tables():
+        print(f"\n{table.title}")
+        _table(table.headers, table.rows)
+    if coma := twin.coma():
+        print(coma)
+
+
+def warn_if_unconverged(run: Run) -> None:
+    """The largest modes converge last, and velocities depend on them most."""
+    draws = run.draws("largest_modes")
+    if draws.shape[1] < MIN_DRAWS or not Mixing.of("largest modes", draws).converged:
+        print(
+            "The run's largest modes have not converged, so its bulk flow is provisional and "
+            "errors may be too small. See `manticore status`.",
+            file=sys.stderr,
+        )
 
 
 def data_sets() -> None:

@@ -1,7 +1,6 @@
 """The commands that put a run to use."""
 
 import json
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -13,32 +12,33 @@ from manticore.analysis import comparison, querying
 from manticore.analysis.tracers import INDICATORS, Tracers, column_names
 from manticore.analysis.unresolved import GALAXY_DISPERSION
 from manticore.cli import printing
-from manticore.cli.arguments import AsJson, RunDirectory
+from manticore.cli.arguments import (
+    AngleUnit,
+    AsJson,
+    Columns,
+    RunDirectory,
+    SuiteDirectory,
+    named_column,
+    named_columns,
+    require_not_input,
+)
 from manticore.config.quantities import length
 from manticore.errors import require
 from manticore.interop import cubes
 from manticore.interop.export import export as export_run
 from manticore.interop.formats import FORMATS
 from manticore.interop.object_tables import ObjectTable, table_format, write_query
+from manticore.resimulation import Resimulations, open_resimulations
 from manticore.runs import Run, open_run
-from manticore.runs.convergence import Mixing
-from manticore.sampling.diagnostics import MIN_DRAWS
 from manticore.storage import atomically
-from manticore.tables import Column
 
 Table = Annotated[
     Path, typer.Argument(help="A table of objects: text, FITS, ECSV, HDF5 or VOTable.")
 ]
-Columns = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--column",
-        metavar="QUANTITY=COLUMN",
-        help="A column's name or number, e.g. z=zCMB or cz=Vcmb.",
-    ),
-]
-AngleUnit = Annotated[str, typer.Option(help="deg or rad.")]
 Samples = Annotated[int, typer.Option(help="The most samples to use.")]
+Resimulated = Annotated[
+    bool, typer.Option("--resimulated", help="Use the fields of the resimulations.")
+]
 
 
 def query(
@@ -65,18 +65,14 @@ def query(
     covariance: Annotated[
         Path | None, typer.Option(metavar="FILE.npy", help="Also write the velocities' covariance.")
     ] = None,
+    resimulated: Resimulated = False,
+    resimulations: SuiteDirectory = None,
 ) -> None:
     """Give density, peculiar velocity and cosmological redshift, with errors, at your objects."""
-    run, renamed = open_run(directory), _columns(columns)
+    run, renamed = open_run(directory), named_columns(columns, distance_unit)
     table_format(out)
-    require(
-        not (out.exists() and table.exists() and out.samefile(table)),
-        "--out must not be the input table.",
-    )
+    require_not_input(out, table)
     require(not covariance or covariance.suffix == ".npy", "--covariance must end in .npy.")
-    require(
-        distance_unit or "distance" not in renamed, "Distances need --distance-unit: Mpc or Mpc/h."
-    )
     objects = ObjectTable.read(
         table, ["ra", "dec", "distance" if distance_unit else "z"], renamed, angle_unit
     )
@@ -98,6 +94,7 @@ def query(
         samples=samples,
         dispersion=dispersion,
         outer_flow=outer_flow,
+        resimulations=_resimulations(run, resimulated, resimulations),
     )
     write_query(out, objects.loaded, result, per_sample)
     if covariance:
@@ -109,7 +106,7 @@ def query(
     )
     if unusable := np.isnan(result["velocity"]).sum():
         print(f"{unusable:,} have a missing or impossible position, and no results.")
-    _warn(run)
+    printing.warn_if_unconverged(run)
 
 
 def evidence(
@@ -132,11 +129,13 @@ def evidence(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Another model's velocities, in km/s."),
     ] = None,
+    resimulated: Resimulated = False,
+    resimulations: SuiteDirectory = None,
     as_json: AsJson = False,
 ) -> None:
     """Test the run's velocities on a catalogue of distances, beside linear theory."""
     run = open_run(directory)
-    objects = ObjectTable.read(table, column_names(kind), _columns(columns), angle_unit)
+    objects = ObjectTable.read(table, column_names(kind), named_columns(columns), angle_unit)
     result = comparison.velocity_evidence(
         run,
         Tracers.of(kind, **objects.values),
@@ -144,10 +143,11 @@ def evidence(
         given=given,
         samples=samples,
         fields={str(path): cubes.read_hdf5(path) for path in field or ()},
-        predicted={name: objects.loaded.numbers(_column(name)) for name in predicted or ()},
+        predicted={name: objects.loaded.numbers(named_column(name)) for name in predicted or ()},
+        resimulations=_resimulations(run, resimulated, resimulations),
     )
     print(json.dumps(asdict(result), indent=2)) if as_json else printing.evidence(result)
-    _warn(run)
+    printing.warn_if_unconverged(run)
 
 
 def export(
@@ -191,28 +191,8 @@ def export(
     folders = export_run(run, format, out, samples=samples, **given)
     count = sum(folder.name.startswith("chain") for folder in folders)
     print(f"Wrote {count} of the run's {len(run.saved())} samples to {folders[0].parent}")
-    _warn(run)
+    printing.warn_if_unconverged(run)
 
 
-def _columns(assignments: list[str] | None) -> dict[str, Column]:
-    pairs = [text.partition("=") for text in assignments or ()]
-    require(
-        all(name and column for name, _, column in pairs),
-        "--column takes QUANTITY=COLUMN, as in z=zCMB.",
-    )
-    return {name.strip(): _column(column.strip()) for name, _, column in pairs}
-
-
-def _column(text: str) -> Column:
-    return int(text) if text.isdecimal() else text
-
-
-def _warn(run: Run) -> None:
-    """The largest modes converge last, and velocities depend on them most."""
-    draws = run.draws("largest_modes")
-    if draws.shape[1] < MIN_DRAWS or not Mixing.of("largest modes", draws).converged:
-        print(
-            "The run's largest modes have not converged, so its bulk flow is provisional and "
-            "errors may be too small. See `manticore status`.",
-            file=sys.stderr,
-        )
+def _resimulations(run: Run, asked: bool, directory: Path | None) -> Resimulations | None:
+    return open_resimulations(run, directory) if asked or directory else None

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from manticore.errors import require, require_choice
-from manticore.interop.formats import FORMATS, Exporter
+from manticore.interop.formats import FORMATS, Exporter, sample_name
 from manticore.machine import require_space
 from manticore.runs import Run
 from manticore.storage import atomically, describe, digest
@@ -45,10 +45,7 @@ def export(
     require(saved, f"The run in {run.directory} has no samples yet.")
     which = run.independent(samples)
 
-    writers = {
-        f"chain-{i[0]}-sample-{i[1]:06d}": partial(exporter.write_sample, run=run, index=i)
-        for i in which
-    }
+    writers = {sample_name(i): partial(exporter.write_sample, run=run, index=i) for i in which}
     every: dict[str, Callable[[Path], None]] = {**writers, **exporter.summaries(run)}
     missing = [name for name in every if not (out / name).exists()]
     require_space(out, size * len(missing), "The export", "Export fewer samples.")

@@ -18,10 +18,15 @@ from manticore.interop import cubes, particles, white_noise
 from manticore.interop.start import Start, starting_model
 from manticore.machine import require_memory
 from manticore.randomness import stream
+from manticore.randomness import white_noise as draw_noise
 from manticore.runs import Run, files
 from manticore.runs.run import SampleIndex
 
 _MOST_SHELLS, _LARGEST_NSIDE = 999, 2048
+
+
+def sample_name(index: SampleIndex) -> str:
+    return f"chain-{index[0]}-sample-{index[1]:06d}"
 
 
 class Exporter(Protocol):
@@ -49,37 +54,55 @@ class InitialConditions:
     invert: bool = False
 
     def start(self, run: Run, index: SampleIndex) -> Start:
-        rng, grid = stream(self.seed, "small scales", *index), self._grid(run)
-        noise = at_resolution(next(run.samples("noise", [index])).astype(np.float32), grid.n, rng)
-        noise = -noise if self.invert else noise
-        return Start(
-            noise, grid, run.cosmology, self.redshift, self.order, int(rng.integers(1, 2**30))
-        )
+        return self._completed(run, next(run.samples("noise", [index])), "small scales", *index)
+
+    def truth(self, run: Run) -> Start:
+        """That of a mock."""
+        return self._completed(run, run.read("truth/noise"), "true small scales")
+
+    def control(self, run: Run, number: int) -> Start:
+        """With random phases on every scale."""
+        noise = draw_noise(stream(self.seed, "control", number), self._grid(run).shape)
+        return self._completed(run, noise, "control's small scales", number)
 
     def bytes(self, run: Run) -> float:
-        grid, advice = self._grid(run), "Use a lower resolution, or export for monofonic."
-        require_count("seed", self.seed, minimum=0)
-        require(0 <= self.redshift < 9999, f"redshift must be from 0 to 9999, not {self.redshift}.")
+        grid = self._grid(run)
         require(
             self.code != "music" or grid.n.bit_count() == 1,
             f"MUSIC needs a resolution that is a power of 2, not {grid.n}.",
         )
+        advice = "Use a lower resolution, or export for monofonic."
+        self.require_fits(run, f"Exporting {grid.n}³ particles", advice)
+        return 48 * grid.size if self._has_particles else 4 * grid.size + 1e6
+
+    def require_fits(self, run: Run, job: str, advice: str) -> None:
+        grid = self._grid(run)
+        require_count("seed", self.seed, minimum=0)
+        require(0 <= self.redshift < 9999, f"redshift must be from 0 to 9999, not {self.redshift}.")
         require_memory(
             20 * grid.size, f"White noise of {grid.n}³", advice="Use a lower resolution."
         )
         model = starting_model(grid, run.cosmology, self.redshift, self.order)
-        if self.code in ("monofonic", "music"):
-            return 4 * grid.size + 1e6
-        require_memory(
-            model.bytes + 32 * grid.size, f"Exporting {grid.n}³ particles", advice=advice
-        )
-        return 48 * grid.size
+        if self._has_particles:
+            require_memory(model.bytes + 32 * grid.size, job, advice=advice)
 
     def write_sample(self, folder: Path, run: Run, index: SampleIndex) -> None:
         _START_WRITERS[self.code](folder, self.start(run, index))
 
     def summaries(self, run: Run) -> dict[str, Callable[[Path], None]]:
         return {}
+
+    @property
+    def _has_particles(self) -> bool:
+        return self.code not in ("monofonic", "music")
+
+    def _completed(self, run: Run, noise: Array, purpose: str, *key: int) -> Start:
+        rng, grid = stream(self.seed, purpose, *key), self._grid(run)
+        noise = at_resolution(noise.astype(np.float32, copy=False), grid.n, rng)
+        noise = -noise if self.invert else noise
+        return Start(
+            noise, grid, run.cosmology, self.redshift, self.order, int(rng.integers(1, 2**30))
+        )
 
     def _grid(self, run: Run) -> Grid:
         return Grid(run.grid.n if self.resolution is None else self.resolution, run.grid.box)

@@ -104,7 +104,12 @@ def write_query(path: Path, source: LoadedTable, result: Query, per_sample: bool
             _add(table, name + ending, values)
         for index, column in enumerate(values.T if values.ndim == 2 else ()):
             _add(table, f"{name.removesuffix('s')}_{index}{ending}", column)
+    write_table(path, table)
 
+
+def write_table(path: Path, table: Any) -> None:
+    """An astropy table, in the format of the path's ending."""
+    kind = table_format(path)
     if kind in _PLAIN_TEXT:
         _keep_text_from_spreadsheets(table)
     elif kind in ("fits", "hdf5"):

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
+from manticore.cosmology.cosmology import CRITICAL_DENSITY
 from manticore.forward import LPT, ForwardModel
 from manticore.grid import Grid
 
@@ -29,19 +28,18 @@ class Start:
 
     @property
     def particle_mass(self) -> float:
-        """In M☉/h."""
-        from astropy import constants, units
-
-        critical = 3 * (100 * units.km / units.s / units.Mpc) ** 2 / (8 * np.pi * constants.G)
-        return float(
-            self.cosmology.omega_m * critical.to_value("solMass/Mpc3") * self.grid.spacing**3
-        )
+        return particle_mass(self.grid, self.cosmology)
 
     def particles(self) -> dict[str, Array]:
         """Each one's `displacement` [Mpc/h] and peculiar `velocity` [km/s], shape (3, n, n, n)."""
         return starting_model(self.grid, self.cosmology, self.redshift, self.order).particles(
             self.noise
         )
+
+
+def particle_mass(lattice: Grid, cosmology: Cosmology) -> float:
+    """In M☉/h."""
+    return cosmology.omega_m * CRITICAL_DENSITY * lattice.spacing**3
 
 
 def starting_model(grid: Grid, cosmology: Cosmology, redshift: float, order: int) -> ForwardModel:

@@ -16,7 +16,7 @@ from manticore.arrays import Array
 from manticore.survey.sky import angles, rotation_to
 
 _RANGE = (10, 50, 90)
-_GREY = "0.55"
+GREY = "0.55"
 
 
 def radial_density(volume: LocalVolume) -> Figure:
@@ -25,8 +25,8 @@ def radial_density(volume: LocalVolume) -> Figure:
         (volume.edges[:-1] + volume.edges[1:]) / 2,
     )
     shells, spheres, ratio = figure.subplots(1, 3)
-    _band(shells, middles, volume.shell_density)
-    _band(spheres, volume.edges[1:], volume.sphere_density)
+    band(shells, middles, volume.shell_density)
+    band(spheres, volume.edges[1:], volume.sphere_density)
     ratio.plot(middles, volume.signal_to_noise)
     titles = "1 + δ in shells", "1 + δ in spheres", "Signal-to-noise of δ"
     for axes, title in zip(figure.axes, titles, strict=True):
@@ -42,10 +42,10 @@ def bulk_flow(volume: LocalVolume) -> Figure:
     speed, components, direction = figure.subplots(1, 3)
     random = np.outer(maxwell.ppf(np.array(_RANGE) / 100), volume.random_bulk_flow)
     speed.fill_between(radii, random[0], random[2], color="0.9", label="random observers")
-    _band(speed, radii, np.linalg.norm(volume.bulk_flow, axis=1), label="posterior")
+    band(speed, radii, np.linalg.norm(volume.bulk_flow, axis=1), label="posterior")
     galactic = np.einsum("ij,sjr->sri", rotation_to("galactic"), volume.bulk_flow)
     for axis, name in enumerate("xyz"):
-        _band(components, radii, galactic[..., axis], f"C{axis}", name)
+        band(components, radii, galactic[..., axis], f"C{axis}", name)
     for values, name in zip(angles(galactic.mean(axis=0)), ("longitude", "latitude"), strict=True):
         direction.plot(radii, values, ".", label=name)
     titles = "Bulk flow [km/s]", "Its Galactic components [km/s]", "Its mean's direction [°]"
@@ -59,17 +59,17 @@ def white_noise(samples: Sequence[gaussianity.Gaussianity], size: int) -> Figure
     figure = Figure(figsize=(15, 4.2), layout="constrained")
     pdf, quantiles, residuals = figure.subplots(1, 3)
     x, normal = (gaussianity.EDGES[:-1] + gaussianity.EDGES[1:]) / 2, gaussianity.NORMAL_QUANTILES
-    _band(pdf, x, np.array([sample.pdf for sample in samples]), label="posterior")
+    band(pdf, x, np.array([sample.pdf for sample in samples]), label="posterior")
     pdf.plot(x, np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi), ":", color="black", label="unit normal")
     pdf.set(title="PDF of the white noise", yscale="log", ylim=(1e-6, 1))
     pdf.legend()
     found = np.array([sample.quantiles for sample in samples])
-    _band(quantiles, normal, found)
+    band(quantiles, normal, found)
     quantiles.plot(normal, normal, ":", color="black")
     quantiles.set(title="Q–Q plot", xlabel="normal quantile")
     spread = 1.2816 * gaussianity.quantile_errors(size)
     residuals.fill_between(normal, -spread, spread, color="0.9", label="normal draws")
-    _band(residuals, normal, found - normal, label="posterior")
+    band(residuals, normal, found - normal, label="posterior")
     residuals.set(title="Its residuals", xlabel="normal quantile")
     residuals.legend()
     return figure
@@ -87,10 +87,10 @@ def moment_rows(samples: Sequence[gaussianity.Gaussianity], size: int) -> list[t
 def clustering(posterior: Clustering, random: Clustering, linear_power: Array) -> Figure:
     figure = Figure(figsize=(15, 4.2), layout="constrained")
     power, ratio, bispectrum = figure.subplots(1, 3)
-    for boxes, colour, label in ((random, _GREY, "random boxes"), (posterior, "C0", "posterior")):
-        _band(power, boxes.k, boxes.power, colour, label)
-        _band(ratio, boxes.k, boxes.power / random.power.mean(axis=0), colour)
-        _band(bispectrum, ANGLES, boxes.bispectrum, colour)
+    for boxes, colour, label in ((random, GREY, "random boxes"), (posterior, "C0", "posterior")):
+        band(power, boxes.k, boxes.power, colour, label)
+        band(ratio, boxes.k, boxes.power / random.power.mean(axis=0), colour)
+        band(bispectrum, ANGLES, boxes.bispectrum, colour)
     power.plot(posterior.k, linear_power, ":", color="black", label="linear")
     power.set(title="P(k) [(Mpc/h)³]", xlabel="k [h/Mpc]", xscale="log", yscale="log")
     power.legend()
@@ -104,7 +104,7 @@ def clustering(posterior: Clustering, random: Clustering, linear_power: Array) -
     return figure
 
 
-def _band(axes: Axes, x: Array, rows: Array, colour: str = "C0", label: str | None = None) -> None:
+def band(axes: Axes, x: Array, rows: Array, colour: str = "C0", label: str | None = None) -> None:
     low, middle, high = np.percentile(rows, _RANGE, axis=0)
     axes.fill_between(x, low, high, color=colour, alpha=0.3, lw=0)
     axes.plot(x, middle, color=colour, label=label)

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import base64
 import io
-from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from manticore.analysis.recovery import best_smoothed_correlation, correlation
+from manticore.errors import require
 from manticore.report.status import run_status
+from manticore.report.twin import Twin
+from manticore.resimulation.suite import Resimulations, own_resimulations
 from manticore.runs import Run
 from manticore.runs.watch import duration
 from manticore.storage import atomically
@@ -20,20 +22,35 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def write_report(run: Run, path: str | Path | None = None) -> Path:
-    """Writes `report.html` in the run's directory, or `path`. A run need not have finished."""
-    from jinja2 import Environment, StrictUndefined
+def write_report(
+    run: Run,
+    path: str | Path | None = None,
+    *,
+    resimulations: Resimulations | None = None,
+    twin: Twin | None = None,
+) -> Path:
+    """Writes `report.html` in the run's directory, or `path`. A run need not have finished.
+
+    resimulations: by default, any in the run's own folder.
+    twin: resimulations with your own clusters, or beside other runs.
+    """
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    from manticore.report.resimulated import resimulated
 
     path, status = Path(path or run.directory / "report.html"), run_status(run)
-    environment = Environment(autoescape=True, undefined=StrictUndefined)
+    loader = PackageLoader("manticore.report", "")
+    environment = Environment(autoescape=True, undefined=StrictUndefined, loader=loader)
     environment.filters["duration"] = duration
-    template = (files("manticore.report") / "page.html.jinja").read_text(encoding="utf-8")
     figures, facts = _figures(run, status["samples"])
-    page = environment.from_string(template).render(
+    suite = twin.suite if twin else resimulations or own_resimulations(run)
+    more, twin_facts = resimulated(suite, twin) if suite else ({}, {})
+    page = environment.get_template("page.html.jinja").render(
         run=run,
         name=run.directory.resolve().name,
         status=status,
-        pictures={name: _embedded(f) for name, f in figures.items()},
+        pictures={name: _embedded(f) for name, f in (figures | more).items()},
+        resimulated=twin_facts,
         results=facts,
         recovery=recovery(run) if run.has_truth and status["samples"] else None,
         medians=np.median(list(run.samples("theta")), axis=0).T if status["samples"] else None,
@@ -41,6 +58,10 @@ def write_report(run: Run, path: str | Path | None = None) -> Path:
     with atomically(path) as partial:
         partial.write_text(page, encoding="utf-8")
     return path
+
+
+def require_html(path: Path | None) -> None:
+    require(not path or path.suffix.lower() in (".html", ".htm"), "A report must end in .html.")
 
 
 def recovery(run: Run) -> dict[str, float]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -25,15 +25,20 @@ def require_same_run(directory: Path, settings: dict[str, Any]) -> None:
         return
     with files.reading(files.header_path(directory)) as header:
         stored = json.loads(header.attrs["settings"])
-    old = dict(_leaves({key: stored.get(key) for key in settings}))
-    new = dict(_leaves(settings))
+    require_unchanged({key: stored.get(key) for key in settings}, settings, directory, "a run")
+
+
+def require_unchanged(
+    stored: dict[str, Any], settings: dict[str, Any], directory: Path, holding: str
+) -> None:
+    old, new = dict(_leaves(stored)), dict(_leaves(settings))
     changed = [key for key in new | old if old.get(key) != new.get(key)]
     if changed:
         key = changed[0]
         is_digest = len(str(new.get(key))) == 64
         values = "" if is_digest else f" ({old.get(key)} then, {new.get(key)} now)"
         raise InputError(
-            f"{directory} holds a run that differs in {key}{values}. Use the same settings to "
+            f"{directory} holds {holding} that differs in {key}{values}. Use the same settings to "
             "resume it, or choose another directory."
         )
 
@@ -47,7 +52,9 @@ def require_space(directory: Path, size: int) -> None:
 
 
 @contextmanager
-def locked(directory: Path) -> Iterator[None]:
+def locked(
+    directory: Path, partials: Sequence[str] = (".run.h5.*.partial", "chain-*/.*.partial")
+) -> Iterator[None]:
     """Keeps a second writer out, and clears the partial files of one that was killed."""
     directory.mkdir(parents=True, exist_ok=True)
     with (directory / ".lock").open("w") as lock:
@@ -55,10 +62,7 @@ def locked(directory: Path) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"Another process is already running in {directory}.") from None
-        for partial in [
-            *directory.glob(".run.h5.*.partial"),
-            *directory.glob("chain-*/.*.partial"),
-        ]:
+        for partial in [path for pattern in partials for path in directory.glob(pattern)]:
             partial.unlink()
         yield
 

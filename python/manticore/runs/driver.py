@@ -27,11 +27,9 @@ from manticore.runs.iteration import Iteration
 from manticore.runs.observables import Observables
 from manticore.runs.plan import Plan, Stage
 from manticore.runs.run import Run
-from manticore.runs.watch import Display, Stop, Stopper
+from manticore.runs.watch import Display, Stop, Stopper, next_checkpoint
 from manticore.sampling import MCLMC, Sampler
 from manticore.storage import describe
-
-_CHECKPOINT_INTERVAL = 20.0  # seconds, or longer if checkpoints would take over 2% of the time
 
 
 def sample(
@@ -143,7 +141,7 @@ class _Driver:
                 outlook = {"planned_samples": self.plan.samples, "seconds_left": seconds_left}
                 chain.save(self.directory, outlook)
             unsaved.clear()
-            return started + max(_CHECKPOINT_INTERVAL, 50 * (time.monotonic() - started))
+            return next_checkpoint(started)
 
         with self.stopper.deferring_signals(), self.display.bars:
             due, current = 0.0, None

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from manticore.sampling.diagnostics import MIN_DRAWS, arviz, rhat_and_ess
 SampleIndex = tuple[int, int]
 """A chain, and a sample's number in it."""
 
+_Item = TypeVar("_Item")
 _GRAVITY: dict[str, Callable[..., Gravity]] = {
     kind.__name__: kind for kind in (BullFrog, COLA, Leapfrog, LPT, Linear)
 }
@@ -42,6 +43,14 @@ class ChainProgress:
     planned_samples: int = 0
     seconds: float = 0.0
     seconds_left: float | None = None
+
+
+def evenly_spread(samples: list[_Item], most: int | None) -> list[_Item]:
+    if most is None:
+        return samples
+    require_count("The number of samples", most)
+    count = min(most, len(samples))
+    return [samples[(2 * i + 1) * len(samples) // (2 * count)] for i in range(count)]
 
 
 def open_run(directory: str | Path) -> Run:
@@ -118,11 +127,7 @@ class Run:
     def saved(self, most: int | None = None) -> list[SampleIndex]:
         """The chain and number of each saved sample, or of `most` of them, evenly spread."""
         every = [(chain, i) for chain, p in enumerate(self.progress()) for i in range(p.samples)]
-        if most is None:
-            return every
-        require_count("The number of samples", most)
-        count = min(most, len(every))
-        return [every[(2 * i + 1) * len(every) // (2 * count)] for i in range(count)]
+        return evenly_spread(every, most)
 
     def independent(self, most: int | None = None) -> list[SampleIndex]:
         """As many saved samples as the median observed voxel has effective ones, up to `most`."""

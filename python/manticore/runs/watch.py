@@ -1,4 +1,4 @@
-"""Progress bars, and the reasons to stop early: a time limit or a signal."""
+"""Progress bars, when to save, and the reasons to stop early: a time limit or a signal."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from types import FrameType
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
+_CHECKPOINT_INTERVAL = 20.0  # seconds, or longer if checkpoints would take over 2% of the time
 _LOG_INTERVAL = 60.0  # seconds between lines, where there is no terminal to draw on
 
 
@@ -53,6 +54,12 @@ class Stopper:
                 signal.signal(number, handler)
         if self.signal is not None:
             signal.raise_signal(self.signal)
+
+
+def next_checkpoint(started: float) -> float:
+    """When one is due, by `time.monotonic`, after one that began at `started` and has just
+    ended."""
+    return started + max(_CHECKPOINT_INTERVAL, 50 * (time.monotonic() - started))
 
 
 def duration(seconds: float) -> str:

@@ -1,0 +1,52 @@
+"""How many haloes there are: in whole boxes, and around the observer. Masses are M200c [M☉/h]."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from manticore.analysis.haloes import Haloes
+from manticore.arrays import Array
+from manticore.errors import require
+from manticore.randomness import stream
+
+RANDOM_SPHERES = 500
+
+
+def in_boxes(boxes: Sequence[Haloes], edges: ArrayLike) -> Array:
+    """Counts between the mass `edges`, shape (boxes, bins)."""
+    return np.array([np.histogram(haloes.m200c, np.asarray(edges))[0] for haloes in boxes])
+
+
+def around_observer(boxes: Sequence[Haloes], edges: ArrayLike, radius: float) -> Array:
+    """Counts within `radius` [Mpc/h], shape (boxes, bins)."""
+    return np.vstack([_in_spheres(haloes, edges, radius, np.zeros((1, 3))) for haloes in boxes])
+
+
+def in_random_spheres(
+    boxes: Sequence[Haloes],
+    edges: ArrayLike,
+    radius: float,
+    spheres: int = RANDOM_SPHERES,
+    seed: int = 0,
+) -> Array:
+    """Counts with shape (spheres, bins). The spheres are shared among the boxes, and may
+    overlap."""
+    centres = stream(seed, "random spheres").random((spheres, 3))
+    shares = zip(boxes, np.array_split(centres, len(boxes)), strict=True)
+    return np.vstack([_in_spheres(each, edges, radius, at * each.box) for each, at in shares])
+
+
+def _in_spheres(haloes: Haloes, edges: ArrayLike, radius: float, centres: Array) -> Array:
+    require(
+        0 < radius <= haloes.box / 2,
+        f"A sphere's radius can be up to half the box, {haloes.box / 2:.4g} Mpc/h, not {radius:g}.",
+    )
+    bins = np.digitize(haloes.m200c, np.asarray(edges)) - 1
+    counts = [
+        haloes[bins == index].tree().query_ball_point(centres, radius, return_length=True)
+        for index in range(np.size(edges) - 1)
+    ]
+    return np.stack(counts, axis=1)

@@ -1,0 +1,141 @@
+"""The halo that stands for each observed cluster, in each resimulation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.transform import Rotation
+from scipy.special import ndtr
+
+from manticore.analysis.clusters import Clusters
+from manticore.analysis.haloes import Haloes, nearest_image
+from manticore.analysis.significance import LEAST_MASS, Significance
+from manticore.arrays import Array
+from manticore.cosmology import Cosmology
+from manticore.errors import require
+from manticore.randomness import stream
+
+SIGMAS = (2, 3, 4, 5)
+THRESHOLDS = ndtr(-np.array(SIGMAS))
+"""One-sided p-values. A counterpart within the first is a detection."""
+
+PERCENTILES = (10, 50, 90)
+_CHANCE_MATCHES = 4000
+
+
+@dataclass(frozen=True)
+class Counterparts:
+    """Arrays have shape (samples, clusters), with NaN where no halo was left to match.
+
+    constrained: for each cluster, whether the data constrain its surroundings.
+    halo: the row in that sample's haloes, or −1.
+    m200c, m500c: in M☉/h. position, distance: comoving, in Mpc/h.
+    cz: the redshift that the halo would be seen at, in km/s in the CMB frame.
+    offset: from the cluster, on the sky, in degrees.
+    chance: the p-values of the same matching for random observers in the controls, in one list.
+    """
+
+    clusters: Clusters
+    constrained: Array
+    halo: Array
+    p_value: Array
+    m200c: Array
+    m500c: Array
+    position: Array
+    distance: Array
+    cz: Array
+    offset: Array
+    chance: Array
+
+    @property
+    def detected(self) -> Array:
+        return np.asarray(self.p_value <= THRESHOLDS[0])
+
+    def detection_rates(self, thresholds: ArrayLike = THRESHOLDS) -> Array:
+        """The share of samples within each p-value, shape (clusters, thresholds)."""
+        return np.asarray((self.p_value[..., None] <= np.ravel(thresholds)).mean(axis=0))
+
+    def chance_rates(self, thresholds: ArrayLike = THRESHOLDS) -> Array:
+        """They exceed the thresholds, because a match is the best of many candidates."""
+        return np.asarray((self.chance[:, None] <= np.ravel(thresholds)).mean(axis=0))
+
+    def percentiles(self, quantity: str) -> Array:
+        """Shape (clusters, `PERCENTILES`): over the detections, but for `p_value` over all."""
+        counted = self.detected | (quantity == "p_value")
+        return np.array(
+            [
+                np.percentile(values[kept], PERCENTILES) if kept.any() else np.full(3, np.nan)
+                for values, kept in zip(getattr(self, quantity).T, counted.T, strict=True)
+            ]
+        )
+
+
+def match(
+    positions: Array, haloes: Haloes, significance: Significance, least_mass: float = LEAST_MASS
+) -> tuple[Array, Array]:
+    """Each position's halo and p-value, one to one, with the least sum of p-values."""
+    candidates = np.flatnonzero(haloes.m200c >= least_mass)
+    squared = sum(
+        nearest_image(mine[:, None] - theirs, haloes.box) ** 2
+        for mine, theirs in zip(positions.T, haloes.position[candidates].T, strict=True)
+    )
+    costs = significance(np.sqrt(squared), haloes.m200c[candidates])
+    rows, columns = linear_sum_assignment(costs)
+    halo, p_value = np.full(len(positions), -1), np.ones(len(positions))
+    halo[rows], p_value[rows] = candidates[columns], costs[rows, columns]
+    return halo, p_value
+
+
+def find_counterparts(
+    clusters: Clusters,
+    samples: Sequence[Haloes],
+    controls: Sequence[Haloes],
+    cosmology: Cosmology,
+    *,
+    constrained: Array | None = None,
+    least_mass: float = LEAST_MASS,
+) -> Counterparts:
+    """Only haloes above `least_mass` [M☉/h] are candidates."""
+    require(samples and len(clusters), "Matching needs at least one sample and one cluster.")
+    require(1e11 <= least_mass <= 1e16, f"The least mass cannot be {least_mass:.3g} M☉/h.")
+    significance, observed = Significance(controls, cosmology, least_mass), clusters.position
+    matches = [match(observed, haloes, significance, least_mass) for haloes in samples]
+    halo, p_value = (np.array(x) for x in zip(*matches, strict=True))
+
+    def column(name: str) -> Array:
+        """Row −1, for no match, is one of NaN."""
+        columns = (getattr(haloes, name) for haloes in samples)
+        padded = (np.concatenate([x, np.full((1, *x.shape[1:]), np.nan)]) for x in columns)
+        return np.array([values[rows] for values, rows in zip(padded, halo, strict=True)])
+
+    box = samples[0].box
+    position = observed + nearest_image(column("position") - observed, box)
+    matched = Haloes(box, position, column("velocity"), column("m200c"), column("m500c"))
+    across = np.linalg.norm(np.cross(position, observed), axis=-1)
+    elsewhere = _seen_from_anywhere(observed, controls)
+    return Counterparts(
+        clusters=clusters,
+        constrained=np.ones(len(clusters), bool) if constrained is None else constrained,
+        halo=halo,
+        p_value=p_value,
+        m200c=matched.m200c,
+        m500c=matched.m500c,
+        position=position,
+        distance=np.linalg.norm(position, axis=-1),
+        cz=matched.observed_cz(cosmology),
+        offset=np.degrees(np.arctan2(across, np.vecdot(position, observed))),
+        chance=np.concatenate([match(*pair, significance, least_mass)[1] for pair in elsewhere]),
+    )
+
+
+def _seen_from_anywhere(
+    positions: Array, controls: Sequence[Haloes]
+) -> Iterator[tuple[Array, Haloes]]:
+    rng = stream(0, "random observers")
+    for trial in range(-(-_CHANCE_MATCHES // len(positions))):
+        haloes, turn = controls[trial % len(controls)], Rotation.from_quat(rng.standard_normal(4))
+        yield turn.apply(positions) + haloes.box * rng.random(3), haloes

@@ -1,0 +1,180 @@
+"""The report's plots of clusters. As in the paper, their units have no h."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from manticore.analysis.counterparts import SIGMAS
+from manticore.analysis.ensemble import local_volume
+from manticore.arrays import Array
+from manticore.cosmology.spectra import SPEED_OF_LIGHT
+from manticore.report.local import band
+from manticore.report.twin import Twin
+from manticore.resimulation.statistics import cluster_images
+
+MOST_SHOWN = 28
+IMAGE_WIDTH, IMAGE_DEPTH = 75.0, 25.0  # Mpc
+_COLUMNS, _MOST_LABELS = 7, 12
+_COMA_ELSEWHERE = {"local distance ladder": 98.0, "Planck and DESI": 112.0}  # Mpc
+_MARKERS = "<sD^vP*X>"
+
+
+def detections(twin: Twin) -> Figure:
+    found, figure = twin.found, Figure(figsize=(15, 5), layout="constrained")
+    rates, offsets = figure.subplots(1, 2)
+    x = _by_cluster(twin, rates, offsets)
+    pairs = zip(SIGMAS, found.detection_rates()[x].T, found.chance_rates(), strict=True)
+    for index, (sigma, shares, chance) in enumerate(pairs):
+        rates.bar(x + 0.2 * index - 0.3, shares, 0.2, color=f"C{index}", label=f"{sigma}σ")
+        rates.axhline(chance, color=f"C{index}", ls=":", lw=1)
+    rates.set(title="Detection rate", ylim=(0, 1.13))
+    rates.legend(ncols=len(SIGMAS), loc="upper center")
+
+    distances = np.linalg.norm(found.clusters.position[x], axis=1)
+    voxel = np.degrees(np.arctan(twin.suite.run.grid.spacing / distances))
+    offsets.bar(x, voxel, color="0.88", label="one voxel of the run")
+    _bars(offsets, x, found.percentiles("offset")[x], fmt="o", label="posterior")
+    offsets.set(title="Offset on the sky [°]")
+    offsets.legend()
+    return figure
+
+
+def hubble_diagram(twin: Twin) -> Figure:
+    found, cosmology = twin.found, twin.suite.run.cosmology
+    figure = Figure(layout="constrained")
+    for index, axes in enumerate(_panels(figure, _names(twin))):
+        kept, listed = found.detected[:, index], np.linalg.norm(found.clusters.position[index])
+        axes.plot(found.distance[kept, index] / twin.h, found.cz[kept, index], "o", ms=4)
+        span = np.maximum(listed + np.array([-10, 10]), 0)
+        axes.plot(span / twin.h, SPEED_OF_LIGHT * cosmology.redshift(span), color="0.3", lw=0.8)
+        if np.isfinite(observed := found.clusters.cz[index]):
+            axes.axhline(observed, color="C1", ls="--")
+    figure.supxlabel("comoving distance [Mpc]")
+    figure.supylabel("cz [km/s]")
+    return figure
+
+
+def masses(twin: Twin) -> Figure:
+    figure = Figure(figsize=(15, 5.5), layout="constrained")
+    axes = figure.add_subplot(yscale="log", ylabel="M200c [M☉]")
+    axes.update_datalim([(0, 2e14), (0, 2e15)])  # there may be no detection to set the scale
+    names = twin.found.clusters.names[: len(_by_cluster(twin, axes))]
+    estimates = [x for x in twin.found.clusters.masses if x.cluster in names]
+    runs, methods = {"this run": twin, **twin.others}, dict.fromkeys(x.method for x in estimates)
+    shifts = np.linspace(-0.4, 0.4, len(runs) + len(methods) + 2)[1:]
+    for number, (label, each) in enumerate(runs.items()):
+        found = each.found
+        rows = [row for row, name in enumerate(found.clusters.names) if name in names]
+        at = np.array([names.index(found.clusters.names[row]) for row in rows]) + shifts[number]
+        values = np.where(found.detected, found.m200c, np.nan)[:, rows] / each.h
+        axes.plot(np.broadcast_to(at, values.shape), values, "_", color=f"C{number}", alpha=0.4)
+        bounds = found.percentiles("m200c")[rows] / each.h
+        _bars(axes, at, bounds, fmt="o", lw=3, color=f"C{number}", label=_literal(label))
+    for number, method in enumerate(methods, start=len(runs)):
+        own = [x for x in estimates if x.method == method]
+        at = np.array([names.index(x.cluster) for x in own]) + shifts[number]
+        bounds = np.array([x.bounds for x in own]) / twin.h
+        style = {"fmt": _MARKERS[number % len(_MARKERS)], "color": f"C{number}", "mfc": "none"}
+        _bars(axes, at, bounds, lw=1, label=_literal(method) * (number < _MOST_LABELS), **style)
+    axes.legend(ncols=4)
+    return figure
+
+
+def images(twin: Twin) -> tuple[Figure, Figure | None]:
+    """Each cluster's stack; and the single images of Coma, or of the cluster found most often."""
+    shrink = min(twin.h, 0.65 * twin.suite.run.grid.box / IMAGE_WIDTH)
+    width, depth, names = IMAGE_WIDTH * shrink, IMAGE_DEPTH * shrink, _names(twin)
+
+    def draw(axes: Axes, image: Array) -> None:
+        half = width / twin.h / 2
+        style: dict[str, Any] = {"cmap": "magma", "norm": LogNorm(0.3, 300), "origin": "lower"}
+        axes.imshow(np.maximum(image.T, 0.3), extent=(-half, half, -half, half), **style)
+        axes.invert_xaxis()
+
+    stacks, singles = Figure(layout="constrained"), None
+    coma = twin.coma_index()
+    chosen = twin.found.detected[:, :MOST_SHOWN].sum(axis=0).argmax()
+    chosen = coma if coma is not None and coma < MOST_SHOWN else chosen
+    for index, axes in enumerate(_panels(stacks, names)):
+        each = cluster_images(twin.suite, twin.found, index, width, depth)
+        if not len(each):
+            axes.set_axis_off()
+            continue
+        draw(axes, each.mean(axis=0))
+        if index == chosen:
+            singles = Figure(layout="constrained")
+            singles.suptitle(names[index])
+            for panel, image in zip(
+                _panels(singles, [""] * min(len(each), 14)), each, strict=False
+            ):
+                draw(panel, image)
+    return stacks, singles
+
+
+def coma_distance(twin: Twin, index: int) -> Figure:
+    figure, found = Figure(figsize=(9, 2.6), layout="constrained"), twin.found
+    axes = figure.add_subplot(xlabel="distance to Coma [Mpc]", yticks=[])
+    low, _, high = found.percentiles("distance")[index] / twin.h
+    axes.axvspan(low, high, alpha=0.3, lw=0)
+    distances = found.distance[found.detected[:, index], index] / twin.h
+    axes.plot(distances, np.zeros_like(distances), "|", ms=25, label="samples")
+    for number, (label, distance) in enumerate(_COMA_ELSEWHERE.items(), start=1):
+        axes.axvline(distance, color=f"C{number}", ls="--", label=label)
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def radial_density_of_runs(twin: Twin) -> Figure:
+    figure = Figure(figsize=(9, 4), layout="constrained")
+    axes = figure.add_subplot(xlabel="distance [Mpc]", ylabel="1 + δ in spheres")
+    for number, (label, each) in enumerate({"this run": twin, **twin.others}.items()):
+        if len(each.suite.run.saved()) > 1:
+            volume = local_volume(each.suite.run, 32)
+            band(
+                axes,
+                volume.edges[1:] / each.h,
+                volume.sphere_density,
+                f"C{number}",
+                _literal(label),
+            )
+    axes.axhline(1, color="0.4", lw=0.8, label="cosmic mean")
+    axes.legend()
+    return figure
+
+
+def _literal(text: str) -> str:
+    """Matplotlib would take $…$ for a formula, and drop a label that starts with _."""
+    return " " + text[:40].replace("$", r"\$")
+
+
+def _names(twin: Twin) -> list[str]:
+    return [_literal(name) for name in twin.found.clusters.names[:MOST_SHOWN]]
+
+
+def _by_cluster(twin: Twin, *panels: Axes) -> Array:
+    x = np.arange(len(_names(twin)))
+    for axes in panels:
+        axes.set_xticks(x, _names(twin), rotation=40, ha="right", size=9)
+    return x
+
+
+def _bars(axes: Axes, x: Array, bounds: Array, **style: Any) -> None:
+    low, middle, high = bounds.T
+    axes.errorbar(x, middle, [middle - low, high - middle], **style)
+
+
+def _panels(figure: Figure, titles: Sequence[str]) -> Iterator[Axes]:
+    columns = min(len(titles), _COLUMNS)
+    rows = -(-len(titles) // columns)
+    figure.set_size_inches(0.6 + 2.2 * columns, 0.5 + 2.3 * rows)
+    for index, title in enumerate(titles):
+        axes = figure.add_subplot(rows, columns, index + 1)
+        axes.set_title(title, size=10)
+        axes.tick_params(labelsize=8)
+        yield axes

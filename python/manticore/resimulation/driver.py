@@ -1,0 +1,241 @@
+"""Evolves a run's samples, and control boxes, from the initial conditions of `export`."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from manticore.analysis.haloes import find_haloes
+from manticore.errors import require, require_count
+from manticore.forward.nbody import SOFTENING, NBody, Particles
+from manticore.grid import Grid
+from manticore.interop.formats import InitialConditions, sample_name
+from manticore.interop.start import Start, particle_mass
+from manticore.machine import require_space
+from manticore.resimulation.box import LEAST_RESOLUTION, positions_of, write_box
+from manticore.resimulation.suite import Resimulations, directory_of, read_manifest, writing
+from manticore.runs import Run, files
+from manticore.runs.directory import require_unchanged
+from manticore.runs.run import SampleIndex
+from manticore.runs.watch import Display, Stop, Stopper, next_checkpoint
+
+DEFAULT_SAMPLES, DEFAULT_CONTROLS, MAX_CONTROLS = 10, 2, 1000
+_WIDEST_SPACING = 1.4  # Mpc/h, which gives a cluster of 10¹⁴ M☉/h over 400 particles
+_BOX_BYTES, _CHECKPOINT_BYTES = 8.2, 24  # on disk, for each particle
+
+
+def default_resolution(run: Run) -> int:
+    return max(32 * -int(-run.grid.box / _WIDEST_SPACING // 32), run.grid.n)
+
+
+def resimulate(
+    run: Run,
+    out: str | Path | None = None,
+    *,
+    samples: int | None = None,
+    controls: int | None = None,
+    resolution: int | None = None,
+    steps: int | None = None,
+    softening: float | None = None,
+    seed: int | None = None,
+    device: str = "cpu",
+    max_time: float | None = None,
+    progress: bool = True,
+) -> Resimulations:
+    """Starts or resumes, in `out`: by default the run's folder `resimulations`.
+
+    samples: how many of the run's; by default its independent ones, up to 10.
+    controls: boxes with random phases; by default 2. A mock's truth is resimulated too.
+    resolution, seed: as for `export`. By default, particles start at most 1.4 Mpc/h apart.
+    steps, softening: see `NBody`.
+    max_time: in seconds. It saves and returns by about then.
+
+    What is not given stays as it was last time. Only `samples` and `controls` may change.
+    """
+    directory, stopper = directory_of(run, out), Stopper(max_time)
+    given = {"resolution": resolution, "steps": steps, "softening": softening, "seed": seed}
+    earlier = read_manifest(run, directory)
+    settings = _Settings.resolve(run, directory, earlier.get("settings", {}), given, device)
+    controls = earlier.get("controls", DEFAULT_CONTROLS) if controls is None else controls
+    require_count("controls", controls, minimum=0)
+    require(controls <= MAX_CONTROLS, f"There can be up to {MAX_CONTROLS} controls.")
+    which = _choose(run, directory, earlier.get("samples"), samples)
+    if jobs := _jobs(run, settings, which, controls, directory):
+        needed = settings.resolution**3 * (_BOX_BYTES * len(jobs) + 2 * _CHECKPOINT_BYTES)
+        require_space(directory, needed, "Resimulating", "Use fewer samples.")
+
+    with writing(run, directory) as suite:
+        if which:
+            suite.require_alike("manticore", settings.resolution)
+        suite.record(settings=vars(settings), samples=which, controls=controls)
+
+        session = _Session(run, settings, device, stopper, Display(progress), len(jobs))
+        with stopper.deferring_signals(), session.display.bars, suppress(Stop):
+            for job in jobs:
+                session.complete(job)
+    return Resimulations(run, directory)
+
+
+def unfinished(suite: Resimulations) -> int:
+    """How many of the boxes that were asked for are still to do."""
+    asked = suite.manifest
+    if "settings" not in asked:
+        return 0
+    settings, which = _Settings(**asked["settings"]), asked["samples"]
+    return len(_jobs(suite.run, settings, which, asked["controls"], suite.directory))
+
+
+@dataclass(frozen=True)
+class _Settings:
+    resolution: int
+    steps: int
+    softening: float
+    seed: int
+
+    @classmethod
+    def resolve(
+        cls, run: Run, directory: Path, stored: dict[str, Any], given: dict[str, Any], device: str
+    ) -> _Settings:
+        """Refuses a change to the settings in use, and a job too large for the memory."""
+        chosen = {name: value for name, value in given.items() if value is not None}
+        if stored:
+            require_unchanged(stored, stored | chosen, directory, "a suite")
+        defaults: dict[str, Any] = {"steps": None, "softening": SOFTENING, "seed": 0}
+        settings = cls(**defaults | {"resolution": default_resolution(run)} | stored | chosen)
+        require_count("The resolution", settings.resolution, LEAST_RESOLUTION)
+        job = f"Resimulating {settings.resolution}³ particles"
+        settings.initial_conditions.require_fits(run, job, "Use a lower resolution.")
+        simulation = settings.simulation(run, device)
+        simulation.device.require_memory(simulation.bytes, job, "Use a lower resolution.")
+        return replace(settings, steps=simulation.steps)
+
+    @property
+    def initial_conditions(self) -> InitialConditions:
+        return InitialConditions("swift", self.resolution, seed=self.seed)
+
+    def simulation(self, run: Run, device: str) -> NBody:
+        return NBody(
+            Grid(self.resolution, run.grid.box),
+            run.cosmology,
+            1 / (1 + self.initial_conditions.redshift),
+            steps=self.steps,
+            softening=self.softening,
+            device=device,
+        )
+
+
+@dataclass(frozen=True)
+class _Job:
+    path: Path
+    role: str
+    start: Callable[[], Start]
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path.with_suffix(".checkpoint")
+
+
+def _choose(
+    run: Run, directory: Path, planned: list[list[int]] | None, count: int | None
+) -> list[SampleIndex]:
+    """For a new count, it keeps the samples that were begun, and adds those farthest from them."""
+    earlier = [(chain, number) for chain, number in planned or ()]
+    if planned is not None and count in (None, len(earlier)):
+        return earlier
+    if count is not None:
+        require_count("samples", count, minimum=0)
+    saved, chosen = run.saved(), [i for i in earlier if any(directory.glob(f"{sample_name(i)}.*"))]
+    require(saved or count == 0, f"The run in {run.directory} has no samples yet.")
+    if count is None:
+        return run.independent(DEFAULT_SAMPLES)
+    if count and not chosen:
+        return run.saved(count)
+
+    def isolation(index: SampleIndex) -> int:
+        return min((abs(index[1] - i) for chain, i in chosen if chain == index[0]), default=10**9)
+
+    while len(chosen) < min(count, len(saved)):
+        chosen.append(max(saved, key=isolation))
+    return chosen
+
+
+def _jobs(
+    run: Run, settings: _Settings, which: Sequence[SampleIndex], controls: int, directory: Path
+) -> list[_Job]:
+    """Those still to do. One control comes first, so that an unfinished set can be analysed."""
+    starts = settings.initial_conditions
+
+    def job(name: str, role: str, start: Callable[[], Start]) -> _Job:
+        return _Job(directory / f"{name}.h5", role, start)
+
+    random = [
+        job(f"control-{i:03d}", "control", partial(starts.control, run, i)) for i in range(controls)
+    ]
+    truth = [job("truth", "truth", partial(starts.truth, run))] if run.has_truth and which else []
+    posterior = [job(sample_name(i), "sample", partial(starts.start, run, i)) for i in which]
+    return [job for job in (*random[:1], *truth, *posterior, *random[1:]) if not job.path.exists()]
+
+
+@dataclass
+class _Session:
+    run: Run
+    settings: _Settings
+    device: str
+    stopper: Stopper
+    display: Display
+    boxes: int
+    finished: int = 0
+    step_seconds: float = 0.0
+
+    def complete(self, job: _Job) -> None:
+        self.stopper.check(self.step_seconds)
+        particles, lattice = self._evolve(job), Grid(self.settings.resolution, self.run.grid.box)
+        mass = particle_mass(lattice, self.run.cosmology)
+        haloes = find_haloes(
+            positions_of(particles, lattice), particles["velocity"], lattice.box, mass
+        )
+        attributes = {"role": job.role, "source": "manticore", **vars(self.settings)}
+        write_box(job.path, haloes, particles, attributes)
+        job.checkpoint.unlink(missing_ok=True)
+        self.finished += 1
+
+    def _evolve(self, job: _Job) -> Particles:
+        simulation = self.settings.simulation(self.run, self.device)
+        if job.checkpoint.exists():
+            with files.reading(job.checkpoint) as file:
+                simulation.restore(files.read_tree(file), int(file.attrs["done"]))
+        else:
+            simulation.start(job.start().particles())
+
+        def checkpoint() -> None:
+            files.write(job.checkpoint, simulation.state(), {"done": simulation.done})
+
+        due = next_checkpoint(time.monotonic())
+        while simulation.done < simulation.steps:
+            started = time.monotonic()
+            simulation.advance()
+            simulation.device.synchronise()
+            self.step_seconds = time.monotonic() - started
+            self._show(job, simulation)
+            try:
+                self.stopper.check(self.step_seconds)
+            except Stop:
+                checkpoint()
+                raise
+            if (started := time.monotonic()) >= due:
+                checkpoint()
+                due = next_checkpoint(started)
+        return simulation.particles()
+
+    def _show(self, job: _Job, simulation: NBody) -> None:
+        done, total = (
+            self.finished * simulation.steps + simulation.done,
+            self.boxes * simulation.steps,
+        )
+        note = f"{job.path.stem}, step {simulation.done}/{simulation.steps}"
+        self.display.show("Resimulating", done / total, note, (total - done) * self.step_seconds)

@@ -1,0 +1,32 @@
+"""Writes where each cluster's matter began, for zoom simulations."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from manticore.analysis.counterparts import Counterparts
+from manticore.errors import require
+from manticore.resimulation.suite import Resimulations
+from manticore.storage import atomically
+
+
+def write_regions(
+    suite: Resimulations, found: Counterparts, folder: Path, radii: float = 3.0
+) -> list[Path]:
+    """A file BOX/CLUSTER.txt for each detection, as MUSIC's `region_point_file`: one point in each
+    row, in units of the box and from its corner."""
+    stems = [re.sub(r"[^\w+-]+", "_", name).strip("_")[:100] for name in found.clusters.names]
+    if len({stem.casefold() for stem in stems} - {""}) < len(stems):
+        stems = [f"{number}_{stem}" for number, stem in enumerate(stems, start=1)]
+    require(not folder.is_file(), f"{folder} is a file, not a directory.")
+    paths = []
+    for sample, cluster in np.argwhere(found.detected):
+        box = suite.posterior[sample]
+        points = box.lagrangian_region(int(found.halo[sample, cluster]), radii)
+        paths.append(folder / box.name / f"{stems[cluster]}.txt")
+        with atomically(paths[-1]) as partial:
+            np.savetxt(partial, (points / box.box + 0.5) % 1, "%.7f")
+    return paths
