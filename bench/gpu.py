@@ -11,6 +11,8 @@ import numpy as np
 import manticore as mc
 from forward import time_gradient, time_peers
 from manticore.devices import get_device
+from manticore.interop.start import Start
+from manticore.randomness import stream, white_noise
 
 COSMOLOGY = mc.Cosmology.named("des-y3")
 
@@ -85,6 +87,15 @@ def print_speed(peers: list[str]) -> None:
         print(f"{name:36}{theirs:9.3f}   {theirs / ours:.1f} times the first row")
 
 
+def print_resimulation() -> None:
+    grid = mc.Grid(256, 340.5)
+    start = Start(white_noise(stream(0, "bench"), grid.shape), grid, COSMOLOGY, 69.0, 2, 0)
+    particles, began = start.particles(), time.perf_counter()
+    mc.NBody(grid, COSMOLOGY, start.scale_factor, device="cuda").evolve(particles)
+    print(f"\nThe steps of a 256³ resimulation: {time.perf_counter() - began:.1f} s")
+
+
 if __name__ == "__main__":
     print_agreement("cuda")
     print_speed(sys.argv[1:])
+    print_resimulation()

@@ -43,21 +43,31 @@ def test_a_halo_heavier_than_any_control_gets_tinkers_abundance():
     assert Significance([light], COSMOLOGY)(2, 3e15) == pytest.approx(expected, rel=0.02)
 
 
-def test_matching_is_one_to_one_with_the_least_sum(significance):
+@pytest.mark.parametrize(("rule", "total"), [("product", np.prod), ("sum", np.sum)])
+def test_matching_is_one_to_one_and_the_best_of_all(significance, rule, total):
     haloes = random_haloes(7, 30.0, 5)
     haloes = replace(haloes, box=BOX, position=haloes.position + BOX / 2)
     positions = np.random.default_rng(0).normal(0, 3, (4, 3)) - BOX / 2  # beyond the corner
     apart = np.linalg.norm(positions[:, None] + BOX - haloes.position, axis=-1)
     p = significance(apart, haloes.m200c)
-    best = min(itertools.permutations(range(7), 4), key=lambda rows: p[range(4), rows].sum())
+    best = min(itertools.permutations(range(7), 4), key=lambda rows: total(p[range(4), rows]))
     assert len(set(p.argmin(axis=1))) < 4
-    rows, values = match(positions, haloes, significance)
+    rows, values = match(positions, haloes, significance, rule)
     assert tuple(rows) == best
     np.testing.assert_allclose(values, p[range(4), best])
 
     rows, values = match(positions, haloes[:2], significance)
     assert (np.sort(rows) == [-1, -1, 0, 1]).all()
     assert (values[rows < 0] == 1).all()
+
+
+def test_a_cluster_keeps_its_own_halo_from_one_that_has_none(significance):
+    positions = np.array([[0.0, 0, 0], [60, 0, 0]])
+    at, masses = np.array([[0.5, 0, 0], [-13, 0, 0]]), np.array([1e15, 1.2e14])
+    haloes = mc.Haloes(BOX, at, 0 * at, masses, masses)
+    assert match(positions, haloes, significance)[0].tolist() == [0, 1]
+    assert match(positions, haloes, significance, "sum")[0].tolist() == [1, 0]
+    assert match(at, haloes, significance)[1].tolist() == [0, 0]
 
 
 def test_planted_counterparts_and_a_null():

@@ -71,10 +71,8 @@ def test_a_soap_catalogue_in_any_units(length, suite, tmp_path):
 def test_every_analysis_of_an_import_matches_our_own(peaked_run, suite, snapshot, tmp_path):
     ours, out = suite.posterior[0], tmp_path / "swift"
     catalogue = write(tmp_path / "soap.hdf5", soap(ours.haloes))
-    for _ in range(2):
-        box = mc.import_swift(
-            peaked_run, catalogue, write(tmp_path / "snap.hdf5", snapshot), out=out
-        )
+    mc.import_swift(peaked_run, catalogue, out=out)
+    box = mc.import_swift(peaked_run, catalogue, write(tmp_path / "snap.hdf5", snapshot), out=out)
     np.testing.assert_allclose(box.field("density"), ours.field("density"), atol=2e-3)
     np.testing.assert_allclose(box.field("velocity"), ours.field("velocity"), atol=1)
     np.testing.assert_allclose(box.clustering().power, ours.clustering().power, 1e-3)
@@ -90,6 +88,8 @@ def test_every_analysis_of_an_import_matches_our_own(peaked_run, suite, snapshot
     )
     assert mc.against_controls(imported).clustering is None
 
+    with pytest.raises(mc.InputError, match="already been imported"):
+        mc.import_swift(peaked_run, catalogue, out=out)
     with pytest.raises(mc.InputError, match="only haloes"):
         imported.controls[0].field("density")
     with pytest.raises(mc.InputError, match="another code, or with other particles"):
@@ -124,3 +124,10 @@ def test_files_that_are_not_of_this_universe_today(peaked_run, suite, snapshot, 
     np.testing.assert_allclose(box.field("density"), suite.posterior[0].field("density"), atol=2e-3)
     with pytest.raises(mc.InputError, match="do not count through the lattice"):
         box.lagrangian_region(0)
+
+
+def test_the_command(manticore, peaked_run, suite, tmp_path):
+    haloes = suite.controls[0].haloes
+    arguments = write(tmp_path / "soap.hdf5", soap(haloes)), "--control", "--out", tmp_path / "out"
+    assert f"{len(haloes)} haloes" in manticore("import-swift", peaked_run.directory, *arguments)
+    assert mc.open_resimulations(peaked_run, tmp_path / "out").controls[0].source == "swift"

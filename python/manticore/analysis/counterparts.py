@@ -16,7 +16,7 @@ from manticore.analysis.haloes import Haloes, nearest_image
 from manticore.analysis.significance import LEAST_MASS, Significance
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
-from manticore.errors import require
+from manticore.errors import require, require_choice
 from manticore.randomness import stream
 
 SIGMAS = (2, 3, 4, 5)
@@ -24,7 +24,7 @@ THRESHOLDS = ndtr(-np.array(SIGMAS))
 """One-sided p-values. A counterpart within the first is a detection."""
 
 PERCENTILES = (10, 50, 90)
-_CHANCE_MATCHES = 4000
+_CHANCE_MATCHES, _MOST_OBSERVERS = 4000, 1000
 
 
 @dataclass(frozen=True)
@@ -75,18 +75,24 @@ class Counterparts:
 
 
 def match(
-    positions: Array, haloes: Haloes, significance: Significance, least_mass: float = LEAST_MASS
+    positions: Array, haloes: Haloes, significance: Significance, rule: str = "product"
 ) -> tuple[Array, Array]:
-    """Each position's halo and p-value, one to one, with the least sum of p-values."""
-    candidates = np.flatnonzero(haloes.m200c >= least_mass)
+    """Each position's halo and p-value, one to one, with the least product or sum of p-values.
+
+    The sum is the paper's rule. It gains more by taking p from 0.3 to 0.05 than it loses from 10⁻⁷
+    to 0.1, so it can give a cluster's own halo to a distant cluster that has none.
+    """
+    require_choice("matching rule", rule, ("product", "sum"))
+    candidates = np.flatnonzero(haloes.m200c >= significance.least_mass)
     squared = sum(
         nearest_image(mine[:, None] - theirs, haloes.box) ** 2
         for mine, theirs in zip(positions.T, haloes.position[candidates].T, strict=True)
     )
-    costs = significance(np.sqrt(squared), haloes.m200c[candidates])
+    p = significance(np.sqrt(squared), haloes.m200c[candidates])
+    costs = p if rule == "sum" else np.log(p + 1e-30)
     rows, columns = linear_sum_assignment(costs)
     halo, p_value = np.full(len(positions), -1), np.ones(len(positions))
-    halo[rows], p_value[rows] = candidates[columns], costs[rows, columns]
+    halo[rows], p_value[rows] = candidates[columns], p[rows, columns]
     return halo, p_value
 
 
@@ -98,12 +104,13 @@ def find_counterparts(
     *,
     constrained: Array | None = None,
     least_mass: float = LEAST_MASS,
+    rule: str = "product",
 ) -> Counterparts:
-    """Only haloes above `least_mass` [M☉/h] are candidates."""
+    """Only haloes above `least_mass` [M☉/h] are candidates. For `rule`, see `match`."""
     require(samples and len(clusters), "Matching needs at least one sample and one cluster.")
     require(1e11 <= least_mass <= 1e16, f"The least mass cannot be {least_mass:.3g} M☉/h.")
     significance, observed = Significance(controls, cosmology, least_mass), clusters.position
-    matches = [match(observed, haloes, significance, least_mass) for haloes in samples]
+    matches = [match(observed, haloes, significance, rule) for haloes in samples]
     halo, p_value = (np.array(x) for x in zip(*matches, strict=True))
 
     def column(name: str) -> Array:
@@ -128,7 +135,7 @@ def find_counterparts(
         distance=np.linalg.norm(position, axis=-1),
         cz=matched.observed_cz(cosmology),
         offset=np.degrees(np.arctan2(across, np.vecdot(position, observed))),
-        chance=np.concatenate([match(*pair, significance, least_mass)[1] for pair in elsewhere]),
+        chance=np.concatenate([match(*pair, significance, rule)[1] for pair in elsewhere]),
     )
 
 
@@ -136,6 +143,6 @@ def _seen_from_anywhere(
     positions: Array, controls: Sequence[Haloes]
 ) -> Iterator[tuple[Array, Haloes]]:
     rng = stream(0, "random observers")
-    for trial in range(-(-_CHANCE_MATCHES // len(positions))):
+    for trial in range(min(-(-_CHANCE_MATCHES // len(positions)), _MOST_OBSERVERS)):
         haloes, turn = controls[trial % len(controls)], Rotation.from_quat(rng.standard_normal(4))
         yield turn.apply(positions) + haloes.box * rng.random(3), haloes

@@ -13,7 +13,6 @@ from manticore.arrays import Array
 from manticore.cosmology import Cosmology
 from manticore.cosmology.halo_model import tinker_abundance
 from manticore.errors import require
-from manticore.randomness import stream
 
 LEAST_MASS = 1e14
 """The lightest counterpart of a cluster, in M☉/h."""
@@ -36,7 +35,7 @@ class Significance:
         self, controls: Sequence[Haloes], cosmology: Cosmology, least_mass: float = LEAST_MASS
     ) -> None:
         require(controls, "p-values need at least one control box.")
-        self._least, self._volume = least_mass, sum(haloes.box**3 for haloes in controls)
+        self.least_mass, self._volume = least_mass, sum(haloes.box**3 for haloes in controls)
         self._masses = np.sort(np.concatenate([haloes.m200c for haloes in controls]))
         self._fitted = tinker_abundance(cosmology, least_mass * 10**_LOG_MASSES)
         logs = _LOG_MASSES[::20]
@@ -60,16 +59,22 @@ class Significance:
         return np.asarray(len(self._masses) - np.searchsorted(self._masses, np.asarray(mass)))
 
     def _log(self, mass: ArrayLike) -> Array:
-        return np.asarray(np.clip(np.log10(np.divide(mass, self._least)), 0, _LOG_MASSES[-1]))
+        return np.asarray(np.clip(np.log10(np.divide(mass, self.least_mass)), 0, _LOG_MASSES[-1]))
 
     def _clustering(self, controls: Sequence[Haloes], mass: float) -> Array:
         """g at x = 0, and at each of `_EXPECTED`."""
         if self._count(mass) < 3 * _FEW:
             return np.ones(1 + len(_EXPECTED))
         radii = np.cbrt(_EXPECTED * self._volume / (4 / 3 * np.pi * self._count(mass)))
-        points = stream(0, "random points").random((_POINTS // len(controls), 3))
+        points = _lattice(_POINTS // len(controls))
         nearest = np.concatenate(
             [each[each.m200c >= mass].tree().query(points * each.box)[0] for each in controls]
         )
         empty = (nearest[:, None] > radii).sum(axis=0)
         return np.append(1, -np.log((empty + 1) / (len(nearest) + 1)) / _EXPECTED)
+
+
+def _lattice(count: int) -> Array:
+    """Points in the unit cube. To haloes they are random, and they have less noise."""
+    side = round(count ** (1 / 3))
+    return np.asarray(np.indices((side,) * 3).reshape(3, -1).T / side)

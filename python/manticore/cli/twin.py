@@ -114,6 +114,9 @@ def clusters(
     ] = None,
     mass_unit: Annotated[str, typer.Option(help="E.g. '1e14 Msun' or 'Msun/h'.")] = "Msun",
     least_mass: Annotated[str, typer.Option(help="Of a counterpart.")] = "1e14 Msun/h",
+    rule: Annotated[
+        str, typer.Option(help="Match by the least product of p-values, or sum.")
+    ] = "product",
     compare: Annotated[
         list[Path] | None, typer.Option(metavar="DIR", help="Another resimulated run.")
     ] = None,
@@ -154,7 +157,7 @@ def clusters(
         listed = listed.with_masses(estimates)
         _note("These masses are of no cluster in the list", unknown)
 
-    twin = Twin.of(suite, listed, others, least_mass=mass(least_mass, h))
+    twin = Twin.of(suite, listed, others, least_mass=mass(least_mass, h), rule=rule)
     if as_json:
         print(json.dumps(_as_json(twin), indent=2))
     else:

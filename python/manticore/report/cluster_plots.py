@@ -123,7 +123,7 @@ def coma_distance(twin: Twin, index: int) -> Figure:
     low, _, high = found.percentiles("distance")[index] / twin.h
     axes.axvspan(low, high, alpha=0.3, lw=0)
     distances = found.distance[found.detected[:, index], index] / twin.h
-    axes.plot(distances, np.zeros_like(distances), "|", ms=25, label="samples")
+    axes.plot(distances, np.zeros_like(distances), "o", label="samples")
     for number, (label, distance) in enumerate(_COMA_ELSEWHERE.items(), start=1):
         axes.axvline(distance, color=f"C{number}", ls="--", label=label)
     figure.legend(loc="outside right center")

@@ -36,7 +36,7 @@ def local_mass_function(result: AgainstControls, h: float) -> Figure:
     for axes, (radius, counts) in zip(panels, result.in_spheres.items(), strict=True):
         mean = counts.controls.mean(axis=0)
         _both(axes, masses, counts, np.where(mean > 0, mean, np.nan), "random spheres")
-        _as_ratio(axes, f"Within {radius / h:.0f} Mpc, over the random mean")
+        _as_ratio(axes, f"{radius / h:.0f} Mpc: over the random mean")
     return figure
 
 

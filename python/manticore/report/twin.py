@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from manticore.analysis.clusters import Clusters
 from manticore.analysis.counterparts import SIGMAS, THRESHOLDS, Counterparts
 from manticore.analysis.nearby_clusters import COMA
-from manticore.analysis.significance import LEAST_MASS
 from manticore.arrays import Array
 from manticore.resimulation import Resimulations, weigh_clusters
 
@@ -38,13 +38,12 @@ class Twin:
         suite: Resimulations,
         clusters: Clusters | None = None,
         others: Mapping[str, Resimulations] | None = None,
-        *,
-        least_mass: float = LEAST_MASS,
+        **options: Any,
     ) -> Twin:
-        found = weigh_clusters(suite, clusters, least_mass=least_mass)
+        """`options` are those of `weigh_clusters`."""
+        found = weigh_clusters(suite, clusters, **options)
         compared = {
-            name: cls.of(other, found.clusters, least_mass=least_mass)
-            for name, other in (others or {}).items()
+            name: cls.of(other, found.clusters, **options) for name, other in (others or {}).items()
         }
         return cls(suite, found, compared)
 
@@ -137,7 +136,7 @@ class Twin:
 
 
 def _shares(rates: Array) -> list[str]:
-    return [f"{rate:.0%}" for rate in rates]
+    return [f"{rate:.1%}" if 0 < rate < 0.1 else f"{rate:.0%}" for rate in rates]
 
 
 def _number(value: float, digits: int) -> str:
@@ -145,8 +144,7 @@ def _number(value: float, digits: int) -> str:
 
 
 def _spread(bounds: Array, digits: int) -> str:
+    """A single value has no spread to show."""
     low, middle, high = bounds
-    errors = (
-        "" if np.isnan(high - low) else f" +{high - middle:.{digits}f} −{middle - low:.{digits}f}"
-    )
+    errors = f" +{high - middle:.{digits}f} −{middle - low:.{digits}f}" if high > low else ""
     return _number(middle, digits) + errors

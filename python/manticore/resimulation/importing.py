@@ -41,7 +41,7 @@ def import_swift(
     with writing(run, directory_of(run, out)) as suite:
         path = suite.directory / f"{name}.h5"
         if not control:
-            suite.require_alike("swift", resolution)
+            suite.require_alike("swift", resolution, replacing=path)
         require(
             resolution or not path.exists() or not Box(path).resolution,
             f"{catalogue} has already been imported, with its snapshot.",

@@ -104,9 +104,14 @@ def default_clusters(suite: Resimulations) -> Clusters:
 
 
 def weigh_clusters(
-    suite: Resimulations, clusters: Clusters | None = None, *, least_mass: float = LEAST_MASS
+    suite: Resimulations,
+    clusters: Clusters | None = None,
+    *,
+    least_mass: float = LEAST_MASS,
+    rule: str = "product",
 ) -> Counterparts:
-    """Matches the `clusters` that lie in the box to haloes above `least_mass` [M☉/h]."""
+    """Matches the `clusters` that lie in the box to haloes above `least_mass` [M☉/h], for the
+    least "product" or "sum" of p-values."""
     posterior, controls = ([each.haloes for each in boxes] for boxes in _both(suite))
     run, clusters = suite.run, default_clusters(suite) if clusters is None else clusters
     clusters = clusters[abs(clusters.position).max(axis=1) < run.grid.box / 2]
@@ -118,6 +123,7 @@ def weigh_clusters(
         run.cosmology,
         constrained=_constrained(run, clusters.position),
         least_mass=least_mass,
+        rule=rule,
     )
 
 

@@ -71,10 +71,11 @@ class Resimulations:
     def mean(self, field: str) -> Array:
         return np.asarray(sum(self.samples(field)) / len(self.posterior))
 
-    def require_alike(self, source: str, resolution: int) -> None:
+    def require_alike(self, source: str, resolution: int, replacing: Path | None = None) -> None:
         """Samples that differ in these would not be one ensemble."""
+        kept = [box for box in self.posterior if box.path != replacing]
         require(
-            all((box.source, box.resolution) == (source, resolution) for box in self.posterior),
+            all((box.source, box.resolution) == (source, resolution) for box in kept),
             f"{self.directory} holds samples from another code, or with other particles. Choose "
             "another directory.",
         )
