@@ -13,7 +13,6 @@ import numpy as np
 
 import manticore as mc
 from manticore.analysis import abundance
-from manticore.analysis.haloes import nearest_image
 from manticore.cosmology import spectra
 from manticore.cosmology.halo_model import tinker_abundance
 from manticore.forward.nbody import Painting, default_steps
@@ -104,19 +103,26 @@ def tinker(directory):
 
 
 def mock(directory):
+    """Then each sample stands in for the truth, which shows the errors of a right posterior."""
     suite = mc.open_resimulations(mc.open_run(directory))
-    found = mc.weigh_clusters(suite)
-    truth = np.array([estimate.m200c for estimate in found.clusters.masses])
-    errors = np.log10(found.percentiles("m200c")[:, 1] / truth)
-    apart = nearest_image(found.position - found.clusters.position, suite.run.grid.box)
-    mostly = found.detected.mean(axis=0) > 0.5
-    print(f"{len(truth)} true clusters, {len(found.detected)} samples")
-    print(f"found in most samples: {mostly.sum()}; in any: {found.detected.any(axis=0).sum()}")
-    print(f"detections: {found.detected.mean():.0%}, and by chance {found.chance_rates()[0]:.0%}")
-    print(f"median |error| of the median mass: {np.nanmedian(abs(errors)):.3f} dex")
-    print(f"median error, with its sign: {np.nanmedian(errors):+.3f} dex")
-    print(f"median |error| of every match: {np.median(abs(np.log10(found.m200c / truth))):.3f} dex")
-    print(f"median distance: {np.median(np.linalg.norm(apart, axis=-1)):.1f} Mpc/h")
+    report_recovery("The truth", [mc.weigh_clusters(suite)])
+    samples, results = suite.posterior, []
+    for suite.truth in samples:
+        suite.posterior = [box for box in samples if box is not suite.truth]
+        results.append(mc.weigh_clusters(suite))
+    report_recovery("Samples as the truth", results)
+
+
+def report_recovery(title, results):
+    truth = np.array([x.m200c for found in results for x in found.clusters.masses])
+    medians = np.concatenate([found.percentiles("m200c")[:, 1] for found in results])
+    errors, detected = np.log10(medians / truth), np.hstack([found.detected for found in results])
+    print(f"{title}: {len(truth)} clusters, {len(detected)} samples")
+    print(f"  found in most samples: {(detected.mean(axis=0) > 0.5).sum()}")
+    print(f"  detections: {detected.mean():.0%}, and by chance {results[0].chance_rates()[0]:.0%}")
+    print(f"  median |error| of the median mass: {np.nanmedian(abs(errors)):.2f} dex")
+    print(f"  with misses counted as the worst: {np.median(np.nan_to_num(abs(errors), nan=9)):.2f}")
+    print(f"  median error, with its sign: {np.nanmedian(errors):+.2f} dex")
 
 
 if __name__ == "__main__":

@@ -35,6 +35,10 @@ def test_the_driver_script_repeats_the_preset(data_folder, tmp_path, capsys):
     assert "Coma" in capsys.readouterr().out
     assert (tmp_path / "plane.png").stat().st_size > 10_000
 
+    weigh = runpy.run_path(ROOT / "examples" / "digital_twin.py")["weigh"]
+    weigh(scripted, samples=1, controls=1, resolution=16, steps=2)
+    assert re.search(r"Coma \(A1656\) .* 11\.4 ", capsys.readouterr().out)
+
 
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```python" in p.read_text()], ids=lambda p: p.name
