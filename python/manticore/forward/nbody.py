@@ -97,6 +97,7 @@ class NBody:
         return dict(zip(("displacement", "move"), map(self.device.to_host, arrays), strict=True))
 
     def restore(self, state: Mapping[str, Array], done: int) -> None:
+        self.device.require_memory(self.bytes, "This simulation", "Use fewer particles.")
         _load(self._core, self.device, self.grid, self.dtype, state["displacement"], state["move"])
         self.done = done
 
