@@ -51,7 +51,9 @@ CUFFT_13 := 'nvidia-cufft>=12,<12.1'
 CUFFT := $(CUFFT_$(CUDA_MAJOR))
 
 # Adds the test tools, the C++ unit executable, the emulated GPU and the kernel benchmark.
+# classy comes as source, and goes first because it builds only in an environment of its own.
 .venv/developing: .venv/ready $(BUILD_INPUTS)
+	$(BIN)/pip install --quiet classy
 	$(if $(CUFFT),$(BIN)/pip install --quiet --no-deps $(CUFFT))
 	$(EDITABLE) --config-settings=cmake.define.MANTICORE_DEVELOPER=ON \
 		--config-settings=cmake.define.MANTICORE_CUDA=$(if $(CUFFT),ON,AUTO) --editable '.[dev]'
