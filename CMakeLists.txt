@@ -72,7 +72,8 @@ if(MANTICORE_DEVELOPER)
   target_link_libraries(kernel_bench PRIVATE core_${fastest})
 
   enable_testing()
-  add_executable(unit_tests tests/cpp/main.cpp tests/cpp/fft.cpp tests/cpp/painting.cpp)
+  add_executable(unit_tests tests/cpp/main.cpp tests/cpp/fft.cpp tests/cpp/painting.cpp
+                            tests/cpp/random.cpp)
   target_link_libraries(unit_tests PRIVATE core_${fastest})
   add_test(NAME unit_tests COMMAND unit_tests)
 endif()

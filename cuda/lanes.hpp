@@ -18,6 +18,8 @@ struct OneLane {
   MC_KERNEL static T iota() { return 0; }
   MC_KERNEL static T floor(T x) { return std::floor(x); }
   MC_KERNEL static T max(T a, T b) { return a > b ? a : b; }
+  MC_KERNEL static T sum(T x) { return x; }
+  MC_KERNEL static T root(T x) { return std::sqrt(x); }
   MC_KERNEL static T inverse_root(T x) {
 #ifdef __CUDA_ARCH__
     return rsqrt(x);

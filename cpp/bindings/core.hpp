@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bindings/forward.hpp"
+#include "bindings/messenger.hpp"
 #include "bindings/nbody.hpp"
 #include "bindings/posterior.hpp"
 
@@ -19,6 +20,8 @@ void bind_core(py::module_& scope) {
   BoundIsotropic<Engine64>::bind(scope, "Isotropic64");
   BoundHistogram<Engine32>::bind(scope, "Histogram32");
   BoundHistogram<Engine64>::bind(scope, "Histogram64");
+  BoundMessenger<Engine32>::bind(scope, "Messenger32");
+  BoundMessenger<Engine64>::bind(scope, "Messenger64");
 }
 
 }  // namespace manticore::bindings

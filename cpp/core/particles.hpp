@@ -24,6 +24,10 @@ struct Lattice {
             {x, y, z},
             slab.n - z < lanes ? slab.n - z : lanes};
   }
+  MC_KERNEL Batch batch(Index index) const {
+    const int row = int(index / batches_per_row());
+    return batch(row / slab.n, row % slab.n, int(index - Index(row) * batches_per_row()));
+  }
   // The lattice indices of a batch's particles, over the whole box.
   template <class Lanes>
   MC_KERNEL Vec3<typename Lanes::Value> sites(Batch batch) const {

@@ -19,11 +19,7 @@ inline float largest(Floats x) {
   return result;
 }
 
-inline float sum(Floats x) {
-  float result = 0;
-  for (int lane = 0; lane < kFloats; ++lane) result += x[lane];
-  return result;
-}
+inline float sum(Floats x) { return Simd<float>::sum(x); }
 
 // For x <= 0, to a relative 1e-6. It stops falling at exp(-60), well short of subnormal numbers.
 inline Floats exp(Floats x) {

@@ -77,6 +77,11 @@ struct Simd {
   static T at(Value value, int lane) { return value[lane]; }
 
   static Value max(Value a, Value b) { return a > b ? a : b; }
+  static T sum(Value x) {
+    if constexpr (kWidth >= 8) x += shuffle(x, x, [](int lane) { return lane ^ kWidth / 2; });
+    if constexpr (kWidth >= 4) x += shuffle(x, x, [](int lane) { return lane ^ 2; });
+    return x[0] + x[1];
+  }
   static Value root(Value x) {
 #ifdef __AVX2__
     if constexpr (sizeof(T) == 4) return _mm256_sqrt_ps(x);

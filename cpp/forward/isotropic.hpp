@@ -16,6 +16,18 @@ MC_KERNEL inline double gain_of(const double* gain, Mode mode) {
   return gain ? gain[mode.x] * gain[mode.y] * gain[mode.z] : 1;
 }
 
+// sums[k^2] = the sum of one conj(other) over the full spectrum's modes with that k^2.
+template <class Backend, class Modes>
+void tally_power(Backend& backend, Modes one, Modes other, const double* gain, double normalisation,
+                 std::span<double> sums) {
+  backend.tally_modes(one.n, sums, [=] MC_DEVICE(Mode mode, const auto& add) {
+    const auto a = one[mode], b = other[mode];
+    const double factor = gain_of(gain, mode);
+    add(squared_wavenumber(mode, one.n), normalisation * factor * factor * one.multiplicity(mode) *
+                                             (double(a.re) * b.re + double(a.im) * b.im));
+  });
+}
+
 // A filtered field on a grid of its own, which is no finer than the whole field's. A coarser grid
 // holds the modes below its Nyquist frequency on each axis. Each mode keeps its power.
 template <class T>
@@ -87,19 +99,11 @@ class IsotropicOperators {
     store_mesh(backend_, field_.mesh(), out);
   }
 
-  // sums[k^2] = the sum of fftn(first) conj(fftn(second)) / n^3 over the full spectrum's modes with
-  // that k^2.
+  // The cross power of two fields, for a unitary transform.
   void power(const T* first, const T* second, const double* gain, std::span<double> sums) {
-    const int n = n_;
-    const double normalisation = 1 / (double(n) * n * n);
     const auto one = transformed(first, field_);
-    const auto other = second == first ? one : transformed(second, spare(n));
-    backend_.tally_modes(n, sums, [=] MC_DEVICE(Mode mode, const auto& add) {
-      const Complex<T> a = one[mode], b = other[mode];
-      const double factor = gain_of(gain, mode);
-      add(squared_wavenumber(mode, n), normalisation * factor * factor * one.multiplicity(mode) *
-                                           (double(a.re) * b.re + double(a.im) * b.im));
-    });
+    const auto other = second == first ? one : transformed(second, spare(n_));
+    tally_power(backend_, one, other, gain, 1 / (double(n_) * n_ * n_), sums);
   }
 
  private:

@@ -19,6 +19,7 @@ from manticore.interop.export import export
 from manticore.interop.object_tables import read_tracers
 from manticore.interop.swift import read_soap
 from manticore.posterior import (
+    Ares,
     BrokenPowerLaw,
     GeneralisedPoisson,
     MomentPrior,
@@ -39,7 +40,7 @@ from manticore.resimulation import (
     weigh_clusters,
 )
 from manticore.runs import Plan, Run, Stage, open_run, sample
-from manticore.sampling import HMC, MCLMC
+from manticore.sampling import HMC, MCLMC, Messenger
 from manticore.survey import Catalogue, Columns, FluxBin, Footprint, Schechter, Selection, Survey
 
 __all__ = [
@@ -47,6 +48,7 @@ __all__ = [
     "HMC",
     "LPT",
     "MCLMC",
+    "Ares",
     "BrokenPowerLaw",
     "BullFrog",
     "Catalogue",
@@ -63,6 +65,7 @@ __all__ = [
     "InputError",
     "Leapfrog",
     "Linear",
+    "Messenger",
     "MomentPrior",
     "NBody",
     "Parameter",

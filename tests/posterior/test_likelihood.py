@@ -179,10 +179,8 @@ def test_a_mock_has_the_counts_that_its_truth_predicts():
     assert len(survey.positions) >= 0.999 * len(mock.catalogue)
     posterior = mc.Posterior(model, survey, bias=mc.PowerLaw(), likelihood=mc.Poisson())
     theta = mock.truth["theta"][:, survey.active]
-    state = posterior(mock.truth["noise"], theta).state
-    for column, (voxels, mean) in zip(
-        survey.active, posterior.expected_counts(state, theta), strict=True
-    ):
+    draw = posterior(mock.truth["noise"], theta).draw
+    for column, (voxels, mean) in zip(survey.active, posterior.expected_counts(draw), strict=True):
         counts, filled = survey.counts[:, [column]].toarray().ravel()[voxels], mean > 0.3
         assert abs(counts.sum() - mean.sum()) < 4 * mean.sum() ** 0.5
         chi_squared = ((counts - mean) ** 2 / mean)[filled]

@@ -7,7 +7,7 @@ import manticore as mc
 from manticore.posterior import Contribution, FieldState
 from manticore.posterior.histogram import Histogrammer
 from manticore.posterior.moments import Moments
-from manticore.posterior.power_prior import MIN_MODES, Shells
+from manticore.posterior.shells import MIN_MODES, Shells
 from manticore.randomness import stream, white_noise
 from support import COSMOLOGY, noise, slope_along
 

@@ -25,7 +25,10 @@ def check(summary: dict[str, Any]) -> None:
     print(f"Galaxies used: {summary['galaxies_used']:,}, in {summary['observed_voxels']:,} voxels")
     _table(
         ("Sub-catalogue", "Galaxies", "Status"),
-        ((row["name"], f"{row['count']:,}", row["status"]) for row in summary["subcatalogues"]),
+        (
+            (f"{number:2}: {row['name']}", f"{row['count']:,}", row["status"])
+            for number, row in enumerate(summary["subcatalogues"], 1)
+        ),
     )
     for device, needed in summary["memory_bytes"].items():
         total = summary["total_memory_bytes"][device]
@@ -34,7 +37,7 @@ def check(summary: dict[str, Any]) -> None:
     print(f"Disk: about {gibibytes(summary['disk_bytes'])}")
     print(
         f"Time: about {duration(summary['estimated_seconds'])}, "
-        f"at {summary['seconds_per_gradient']:.2g} s for each gradient"
+        f"at {summary['seconds_per_gradient']:.2g} s for each {summary['work']}"
     )
 
 
@@ -47,7 +50,8 @@ def status(summary: dict[str, Any]) -> None:
         )
     left = f", about {duration(summary['seconds_left'])} left" if summary["seconds_left"] else ""
     state = "Finished" if summary["finished"] else "Not finished"
-    print(f"{state}: {summary['gradients']:,} gradients in {duration(summary['seconds'])}{left}")
+    work = f"{summary['gradients']:,} {summary['work']}s"
+    print(f"{state}: {work} in {duration(summary['seconds'])}{left}")
     if summary["acceptance"] is not None:
         print(
             f"Acceptance {summary['acceptance']:.2f} at step size {summary['step_size']:.3g}; "

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from manticore.arrays import Array
+from manticore.config.exponents import read_exponents
 from manticore.config.loading import config_text, config_values
 from manticore.config.quantities import length
 from manticore.config.schema import Config, GravitySection, PriorsSection
@@ -21,6 +23,7 @@ from manticore.errors import require, require_choice, require_count
 from manticore.forward import COLA, LPT, BullFrog, ForwardModel, Gravity, Leapfrog, Linear
 from manticore.grid import Grid
 from manticore.posterior import (
+    Ares,
     GeneralisedPoisson,
     Likelihood,
     MomentPrior,
@@ -28,11 +31,12 @@ from manticore.posterior import (
     Posterior,
     PowerPrior,
     PriorTerm,
+    Target,
 )
 from manticore.posterior.bias import BIAS_LAWS
 from manticore.runs import Plan, Run, Stage, cost, files, sample
 from manticore.runs.directory import require_same_run
-from manticore.sampling import HMC, MCLMC
+from manticore.sampling import HMC, MCLMC, Messenger
 from manticore.storage import describe, file_digest
 from manticore.survey import Catalogue, Columns, FluxBin, Footprint, Schechter, Selection, Survey
 from manticore.survey.datasets import locate
@@ -46,10 +50,11 @@ _INTEGRATORS: dict[str, Callable[[int, int, float], Gravity]] = {
     "cola": COLA,
     "leapfrog": Leapfrog,
 }
-SAMPLERS: dict[str, HMC | MCLMC] = {
+SAMPLERS: dict[str, HMC | MCLMC | Messenger] = {
     "mclmc": MCLMC(),
     "mclmc-adjusted": MCLMC(adjusted=True, target_acceptance=0.7),
     "hmc": HMC(),
+    "ares": Messenger(),
 }
 _COARSEST_GRID = 32
 """On a coarser grid the largest modes settle elsewhere, and are slow to come back."""
@@ -76,14 +81,18 @@ class Job:
         self.sampler = replace(
             default, **sampler.model_dump(include=set(vars(default)), exclude_none=True)
         )
+        self._is_ares = isinstance(default, Messenger)
+        if self._is_ares:
+            _require_only_ares(config)
         self.plan = Plan(seed=config.seed, **sampler.model_dump(include=set(vars(Plan()))))
         self._stage_ends = self.plan.stage_ends([stage.fraction for stage in sampler.stages])
 
         self._models: dict[tuple[Grid, Gravity], ForwardModel] = {}
         self._surveys: dict[Grid, Survey] = {}
-        self.model = self._model(config.gravity)
+        gravity = GravitySection(kind="linear") if self._is_ares else config.gravity
+        self.model = self._model(gravity)
         self._stage_models = [
-            self._model(config.gravity.model_copy(update=stage.gravity.given()), stage.coarsening)
+            self._model(gravity.model_copy(update=stage.gravity.given()), stage.coarsening)
             for stage in sampler.stages
         ]
 
@@ -108,21 +117,38 @@ class Job:
         )
 
     @property
+    def mock_model(self) -> ForwardModel:
+        """That of `gravity` and `forward`, which ARES uses for nothing else."""
+        return self._model(self.config.gravity)
+
+    @property
     def survey(self) -> Survey:
         return self._survey(self.grid)
 
     @cached_property
-    def posterior(self) -> Posterior:
-        return self._posterior(self.model, self.config.priors)
+    def posterior(self) -> Target:
+        return self.ares if self._is_ares else self._posterior(self.model, self.config.priors)
+
+    @cached_property
+    def ares(self) -> Ares:
+        config = self.config
+        options = config.ares.model_dump(exclude_none=True)
+        return Ares(self.survey, device=config.device, dtype=config.dtype, **options)
+
+    def held(self, subcatalogues: Array) -> dict[str, Array]:
+        """The galaxy parameters that the config fixes, for those of the selection's."""
+        source = self.config.galaxies.exponents
+        if source is None:
+            return {}
+        return {"alpha": read_exponents(source, self.selection, subcatalogues)}
 
     @cached_property
     def stages(self) -> list[Stage]:
         stages = []
         for stage, model in zip(self.config.sampler.stages, self._stage_models, strict=True):
             priors = self.config.priors.model_copy(update=stage.priors.given())
-            stages.append(
-                Stage(self._posterior(model, priors), stage.fraction, stage.sample_parameters)
-            )
+            posterior = self.ares if self._is_ares else self._posterior(model, priors)
+            stages.append(Stage(posterior, stage.fraction, stage.sample_parameters))
         return stages
 
     @cached_property
@@ -143,14 +169,16 @@ class Job:
             max((p.simulations for p in posterior.priors if isinstance(p, MomentPrior)), default=0)
             for posterior in posteriors
         ]
-        memory = cost.memory_bytes(list(self._models.values()), self.plan)
+        model = self.posterior.model
+        memory = cost.memory_bytes([posterior.model for posterior in posteriors], self.plan)
         available = {name: get_device(name).total_memory() for name in memory}
-        rate = cost.seconds_per_work(self.model)
-        return self.survey.summary() | {
+        rate = cost.seconds_per_work(model)
+        return self.posterior.survey.summary() | {
             "memory_bytes": memory,
             "total_memory_bytes": available,
             "fits_in_memory": all(memory[name] <= available[name] for name in memory),
-            "disk_bytes": cost.disk_bytes(self.model, self.plan),
+            "disk_bytes": cost.disk_bytes(model, self.plan),
+            "work": "sweep" if self._is_ares else "gradient",
             "seconds_per_gradient": rate * work[-1],
             "estimated_seconds": rate * float(sampling + 0.45 * work @ simulations),
         }
@@ -200,6 +228,8 @@ class Job:
             config = self.config
             options = config.forward.model_dump() | config.model_dump(include={"device", "dtype"})
             gibibytes = options.pop("memory_gib")
+            if self._is_ares and section.kind == "linear":
+                options = {name: options[name] for name in ("device", "dtype")}
             options["memory"] = None if gibibytes is None else gibibytes * 2**30
             self._models[grid, gravity] = ForwardModel(grid, self.cosmology, gravity, **options)
         return self._models[grid, gravity]
@@ -213,7 +243,8 @@ class Job:
             size = section.moment_simulations
             size = size if model is self.model else min(size, _WARMUP_SIMULATIONS)
             priors.append(MomentPrior(model, survey, gamma=section.moment_gamma, simulations=size))
-        return Posterior(model, survey, bias=self.bias, likelihood=self.likelihood, priors=priors)
+        laws: dict[str, Any] = {"bias": self.bias, "likelihood": self.likelihood}
+        return Posterior(model, survey, **laws, priors=priors, held=self.held(survey.active))
 
     def _truth(self) -> dict[str, Any] | None:
         """A mock's fields, as long as the config still has the mock's catalogue and grid."""
@@ -225,3 +256,14 @@ class Job:
             truth, catalogue = files.read_tree(file), file.attrs["catalogue_sha256"]
         same_grid = Grid(len(truth["noise"]), truth.pop("box")) == self.grid
         return truth if same_grid and catalogue == self.inputs[survey.catalogue] else None
+
+
+def _require_only_ares(config: Config) -> None:
+    require(
+        not (config.priors.power or config.priors.moments),
+        "ARES samples the spectrum, so priors.power and priors.moments must be false.",
+    )
+    require(
+        all(s.given().keys() <= {"fraction", "sample_parameters"} for s in config.sampler.stages),
+        "With ARES, a stage has only the keys fraction and sample_parameters.",
+    )

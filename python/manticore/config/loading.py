@@ -64,6 +64,7 @@ def map_paths(values: dict[str, Any], change: Callable[[Path], str]) -> None:
     survey = values.get("survey")
     flux_bins = survey.get("flux_bins") if isinstance(survey, dict) else None
     places = [(survey, "catalogue"), (survey, "truth"), (values.get("cosmology"), "spectrum")]
+    places += [(values.get("galaxies"), "exponents")]
     places += [(flux, "completeness") for flux in flux_bins] if isinstance(flux_bins, list) else []
     for table, key in places:
         if isinstance(table, dict) and isinstance(text := table.get(key), str):
@@ -96,7 +97,8 @@ def _apply(values: dict[str, Any], change: str) -> None:
 
 
 def _explain(error: Any) -> str:
-    key = ".".join(str(part) for part in error["loc"] if part not in ("str", "int")) or "config"
+    kinds = ("str", "int", "list[float]")
+    key = ".".join(str(part) for part in error["loc"] if part not in kinds) or "config"
     if error["type"] == "missing":
         return f"{key} is missing."
     if error["type"] == "value_error":

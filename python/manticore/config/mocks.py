@@ -37,8 +37,10 @@ def write_mock(job: Job, directory: Path) -> Path:
     )
 
     settings = job.config.mock.model_dump()
+    every = np.arange(len(job.selection.subcatalogues))
+    settings["parameters"] = job.held(every) | settings["parameters"]
     mock = make_mock(
-        job.model,
+        job.mock_model,
         job.selection,
         bias=job.bias,
         likelihood=job.likelihood,

@@ -105,6 +105,18 @@ class SurveySection(Section):
 class GalaxiesSection(Section):
     bias: Name = "sigmoid-double-power-law"
     likelihood: Name = "generalised-poisson"
+    exponents: list[float] | str | None = None
+
+
+class AresSection(Section):
+    """A key that is None takes the default of `Ares`."""
+
+    reference: int | None = None
+    reference_bias: float | None = None
+    min_response: float | None = None
+    shell_width: float | None = None
+    prior_modes: float | None = None
+    growth: bool | None = None
 
 
 class PriorsSection(Section):
@@ -140,6 +152,7 @@ class SamplerSection(Section):
     target_acceptance: float | None = None
     initial_step_size: float | None = None
     preconditioned: bool | None = None
+    accelerated: bool | None = None
     stages: list[StageSection] = [StageSection(fraction=0.2, sample_parameters=False)]
 
 
@@ -159,5 +172,6 @@ class Config(Section):
     survey: SurveySection
     galaxies: GalaxiesSection = GalaxiesSection()
     priors: PriorsSection = PriorsSection()
+    ares: AresSection = AresSection()
     sampler: SamplerSection = SamplerSection()
     mock: MockSection = MockSection()

@@ -77,12 +77,5 @@ def _true_theta(
     values["log_nbar"] = np.log(per_voxel * selection.luminosity_function.integral(*ranges.T))
     for name in given:
         require_choice("galaxy parameter", name, values)
-    theta = np.array(
-        [np.broadcast_to(value, len(ranges)) for value in (values | dict(given)).values()]
-    )
-    for parameter, row in zip(galaxies.parameters, theta, strict=True):
-        require(
-            np.isfinite(parameter.log_prior(row)).all(),
-            f"{parameter.name} must lie between {parameter.low} and {parameter.high}.",
-        )
-    return theta
+    rows = zip(galaxies.parameters, (values | dict(given)).values(), strict=True)
+    return np.array([p.checked(np.broadcast_to(value, len(ranges))) for p, value in rows])

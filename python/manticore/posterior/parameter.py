@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from manticore.arrays import Array
+from manticore.errors import require
 
 _AT_A_BOUND = 1e-9  # the tail probability that stands for a value right at a bound
 
@@ -30,6 +31,11 @@ class Parameter:
     def slope(self, value: Array) -> Array:
         """The derivative of `log_prior`."""
         return (self.centre - value) / self.width**2
+
+    def checked(self, values: Array) -> Array:
+        inside = np.isfinite(self.log_prior(values)).all()
+        require(inside, f"{self.name} must lie between {self.low:g} and {self.high:g}.")
+        return values
 
 
 class Unscored(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
@@ -16,11 +16,13 @@ from manticore.devices import get_device
 from manticore.errors import require
 from manticore.forward import ForwardModel
 from manticore.posterior.bias import BiasLaw, SigmoidDoublePowerLaw
-from manticore.posterior.counts import Conditional, CountLikelihood, GalaxyModel
+from manticore.posterior.counts import CountLikelihood, GalaxyModel
 from manticore.posterior.generalised_poisson import GeneralisedPoisson
+from manticore.posterior.held import Held, HeldConditional
 from manticore.posterior.histogram import Histogrammer
 from manticore.posterior.likelihood import Likelihood
-from manticore.posterior.terms import FieldState, PriorTerm, Progress
+from manticore.posterior.target import Draw, Target
+from manticore.posterior.terms import FieldState, PriorTerm
 from manticore.survey import Survey
 
 
@@ -40,12 +42,19 @@ class Evaluation:
     def position(self) -> Field:
         return self.state.noise
 
+    @property
+    def draw(self) -> Draw:
+        fields = self.state.noise, self.state.density
+        return Draw(self.log_density, self.log_likelihood, *fields, self.theta, self.checks)
 
-class Posterior:
+
+class Posterior(Target):
     """p(noise, theta | counts), with a unit Gaussian prior on the noise and any further `priors`.
 
-    `theta` has a row for each of `galaxies.parameters`, and a column for each of the survey's
-    active sub-catalogues. The bias law and likelihood default to those of Manticore-Local.
+    The bias law and likelihood default to those of Manticore-Local.
+
+    held: galaxy parameters that are not sampled, by name, with one value or one for each active
+        sub-catalogue. They have no row in `theta`.
     """
 
     def __init__(
@@ -56,30 +65,19 @@ class Posterior:
         bias: BiasLaw | None = None,
         likelihood: Likelihood | None = None,
         priors: Sequence[PriorTerm] = (),
+        held: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         require(model.grid == survey.grid, "The model and the survey must share one grid.")
         self.model, self.survey, self.priors = model, survey, tuple(priors)
         self.galaxies = GalaxyModel(
             bias or SigmoidDoublePowerLaw(), likelihood or GeneralisedPoisson()
         )
-
-    def prepare(self, progress: Progress) -> None:
-        """Does the priors' long preparations now, where they can be watched."""
-        for prior in self.priors:
-            if hasattr(prior, "prepare"):
-                prior.prepare(progress)
+        self.held = Held(self.galaxies.parameters, held or {}, len(survey.active))
+        self.parameters = self.held.free_parameters
 
     def release(self) -> None:
-        """Frees its copies of the survey on the device. They come back when next needed."""
         for name in ("_histogrammer", "_likelihood"):
             vars(self).pop(name, None)
-
-    def initial_theta(self) -> Array:
-        """The priors' centres, and the N̄ of a uniform universe."""
-        survey, centres = self.survey, [p.centre for p in self.galaxies.parameters]
-        theta = np.repeat(np.array(centres)[:, None], len(survey.active), axis=1)
-        theta[0] = np.log(survey.totals[survey.active] / survey.volumes[survey.active])
-        return theta
 
     def __call__(self, noise: ArrayLike, theta: ArrayLike) -> Evaluation:
         """The log-posterior, up to a constant, and its gradients by the noise and by theta.
@@ -89,8 +87,9 @@ class Posterior:
         noise = self.model.device.as_field(
             "The noise", noise, self.model.grid.shape, self.model.dtype
         )
-        shape = (len(self.galaxies.parameters), len(self.survey.active))
-        theta = get_device("cpu").as_field("theta", theta, shape, np.float64)
+        shape = (len(self.parameters), len(self.survey.active))
+        free = get_device("cpu").as_field("theta", theta, shape, np.float64)
+        theta = self.held.whole(free)
         density, pullback = self.model.vjp(noise)
         state = FieldState(noise, density, self._histogrammer(density))
         with np.errstate(all="ignore"):
@@ -102,27 +101,32 @@ class Posterior:
             by_density += self._histogrammer.adjoint(density, by_weights)
 
         if not (np.isfinite(value) and all_finite(by_density)):
-            zeros = namespace(noise).zeros_like(noise), np.zeros_like(theta)
-            return Evaluation(-np.inf, *zeros, -np.inf, state, theta, {})
+            zeros = namespace(noise).zeros_like(noise), np.zeros_like(free)
+            return Evaluation(-np.inf, *zeros, -np.inf, state, free, {})
         gradient = pullback(by_density) - noise
         for term in terms:
             if term.by_noise is not None:
                 gradient += term.by_noise
         checks = {name: check for term in terms for name, check in term.checks.items()}
         by_theta = _total(term.by_theta for term in terms) + self.galaxies.prior_slopes(theta)
-        return Evaluation(value, gradient, by_theta, terms[0].value, state, theta, checks)
+        by_free = by_theta[self.held.free]
+        return Evaluation(value, gradient, by_free, terms[0].value, state, free, checks)
 
-    def conditional(self, state: FieldState) -> Conditional:
+    def conditional(self, state: FieldState) -> HeldConditional:
         """The posterior of the galaxy parameters, given the field of an evaluation's `state`."""
-        return self._likelihood.given(state)
+        return HeldConditional(self._likelihood.given(state), self.held)
 
-    def expected_counts(self, state: FieldState, theta: Array) -> Iterator[tuple[Array, Array]]:
-        """For each active sub-catalogue, the voxels that it sees and its λ in them."""
-        response, density = self.survey.active_response, self.model.device.to_host(state.density)
-        return self.galaxies.expected_counts(response, density, state.histogram, theta)
+    def expected_counts(self, draw: Draw) -> Iterator[tuple[Array, Array]]:
+        response, density = self.survey.active_response, self.model.device.to_host(draw.density)
+        histogram, theta = self._histogrammer(draw.density), self.held.whole(draw.theta)
+        return self.galaxies.expected_counts(response, density, histogram, theta)
+
+    def bias_curves(self, draw: Draw, densities: Array) -> Array:
+        histogram, theta = self._histogrammer(draw.density), self.held.whole(draw.theta)
+        return self.galaxies.bias_curves(histogram, theta, densities)
 
     def describe(self) -> dict[str, Any]:
-        galaxies = vars(self.galaxies)
+        galaxies = vars(self.galaxies) | {"held": self.held}
         return {**self.model.describe(), "survey": self.survey, **galaxies, "priors": self.priors}
 
     @cached_property

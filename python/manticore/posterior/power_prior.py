@@ -8,50 +8,8 @@ from manticore.arrays import Array, Field
 from manticore.errors import require
 from manticore.forward import ForwardModel
 from manticore.forward.solver import Pullback
-from manticore.fourier import mode_counts, wavenumbers
+from manticore.posterior.shells import Shells
 from manticore.posterior.terms import Contribution, FieldState
-
-MIN_MODES = 100
-
-
-class Shells:
-    """Shells one fundamental thick, merged outwards until each holds `MIN_MODES` modes.
-
-    They cover every mode, from k = 0 to the corners of the cube.
-    """
-
-    def __init__(self, model: ForwardModel) -> None:
-        self._isotropic = model.isotropic
-        k, counts = wavenumbers(model.grid.n), mode_counts(model.grid.n)
-        thin = np.rint(k).astype(np.intp)
-        merged, shell, held, remaining = [], 0, 0, model.grid.size
-        for modes in np.bincount(thin, counts):
-            if held >= MIN_MODES and remaining >= MIN_MODES:
-                shell, held = shell + 1, 0
-            merged.append(shell)
-            held, remaining = held + modes, remaining - modes
-        self._shell_of_entry = np.array(merged)[thin]
-
-        self.modes = self._sum(counts)
-        """N_i: real degrees of freedom, so k and −k both count."""
-        self.k = self._sum(counts * k) / self.modes * model.grid.fundamental
-        """The mean wavenumber [h/Mpc]."""
-        self.variance = 2 * (1 / self.modes - 1 / model.grid.size)
-        """Equation 2: the variance of P_i/P̄ for white noise."""
-
-    def power(self, noise: Field, other: Field | None = None) -> Array:
-        """Equation 4: the mean power in each shell, which is 1 for unit white noise. With `other`,
-        the cross power."""
-        return np.asarray(self._sum(self._isotropic.power(noise, other)) / self.modes)
-
-    def power_adjoint(self, noise: Field, cotangent: Array) -> Field:
-        return self.scaled(noise, 2 * cotangent / self.modes)
-
-    def scaled(self, noise: Field, factors: Array) -> Field:
-        return self._isotropic.filter(noise, factors[self._shell_of_entry])
-
-    def _sum(self, table: Array) -> Array:
-        return np.bincount(self._shell_of_entry, table)
 
 
 class PowerPrior:

@@ -3,14 +3,28 @@
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from manticore.errors import require_choice
 
 _PAPER: dict[str, Any] = {
+    "template": "manticore",
+    "cosmology": "des-y3",
     "box": "1000 Mpc",
     "quick": False,
+    "magnitude_edges": [-25.0 + 0.5 * step for step in range(9)],
+    "brightest": 8.0,
     "redshift_edges": [0.0, 0.03, 0.1],
+}
+_PAPER_OF_2016: dict[str, Any] = {
+    "template": "2016",
+    "cosmology": "planck-2013",
+    "n": 256,
+    "box": "600 Mpc/h",
+    "quick": False,
+    "magnitude_edges": [-25.0, -23.67, -22.33, -21.0],
+    "brightest": 0.0,
+    "redshift_edges": [0.0, 0.2],
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -25,16 +39,23 @@ PRESETS: dict[str, dict[str, Any]] = {
         "box": "500 Mpc",
         "redshift_edges": [0.0, 0.03],
     },
+    "ares-2mpp": _PAPER_OF_2016
+    | {"title": "The spectrum and biases of 2M++ (Lavaux & Jasche 2016)", "ares": True},
+    "borg-2mpp-2016": _PAPER_OF_2016
+    | {"title": "2M++ with 2LPT and fixed biases (Lavaux & Jasche 2016)", "ares": False},
 }
 
 
 def preset_text(name: str) -> str:
     require_choice("preset", name, PRESETS)
-    source = (files(__name__) / "2mpp.toml.jinja").read_text(encoding="utf-8")
-    template = Template(
-        source, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    environment = Environment(
+        loader=PackageLoader(__name__, ""),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
     )
-    return str(template.render(PRESETS[name]))
+    preset = PRESETS[name]
+    return environment.get_template(f"{preset['template']}.toml.jinja").render(preset)
 
 
 def demo_text() -> str:

@@ -45,6 +45,7 @@ def run_status(run: Run) -> dict[str, Any]:
         "samples": sum(chain.samples for chain in chains),
         "seconds": sum(chain.seconds for chain in chains),
         "seconds_left": sum(left) if len(left) == len(chains) else None,
+        "work": "sweep" if run.is_ares else "gradient",
         "gradients": int(trace["gradients"].sum()) if trace else 0,
         "acceptance": float(recent["acceptance"].mean()) if trace else None,
         "step_size": float(recent["step_size"].mean()) if trace else None,

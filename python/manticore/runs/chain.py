@@ -10,16 +10,17 @@ import numpy as np
 
 from manticore.arrays import Array
 from manticore.fourier import Band
-from manticore.posterior import Posterior
-from manticore.posterior.posterior import Evaluation
+from manticore.posterior.target import Draw, Target
 from manticore.randomness import stream, white_noise
 from manticore.runs import files
 from manticore.runs.coordinates import for_a_new_stage
+from manticore.runs.gibbs import gibbs_iteration
 from manticore.runs.iteration import Iteration, State, plain_iteration
 from manticore.runs.observables import Observables
 from manticore.runs.plan import Plan
 from manticore.runs.preconditioned import preconditioned_iteration
 from manticore.runs.running import RunningMoments
+from manticore.sampling import Messenger
 
 
 @dataclass
@@ -36,15 +37,17 @@ class Chain:
     seconds: float = 0.0
 
     @classmethod
-    def start(cls, index: int, posterior: Posterior, plan: Plan) -> Chain:
+    def start(cls, index: int, posterior: Target, plan: Plan) -> Chain:
         model = posterior.model
         noise = white_noise(stream(plan.seed, "start", index), model.grid.shape, model.dtype)
         return cls(index, 0, -1, State(plan.start_amplitude * noise, posterior.initial_theta(), {}))
 
-    def advance(self, stage: int, iteration: Iteration, observables: Observables) -> Evaluation:
+    def advance(self, stage: int, iteration: Iteration, observables: Observables) -> Draw:
         """If the iteration raises, the chain stays as it was."""
         state = self.state if stage == self.stage else _entering(iteration, self.state)
-        move = preconditioned_iteration if iteration.sampler.preconditioned else plain_iteration
+        move = gibbs_iteration
+        if not isinstance(iteration.sampler, Messenger):
+            move = preconditioned_iteration if iteration.sampler.preconditioned else plain_iteration
         self.state, end, transition = move(iteration, state)
         self._record(observables.of_iteration(iteration.stage.posterior.model, end, transition))
         self.iteration, self.stage = self.iteration + 1, stage

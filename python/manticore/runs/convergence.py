@@ -52,13 +52,17 @@ def is_checked(samples: int, thin: int) -> bool:
 
 def mixing(draws: Mapping[str, Array], parameters: Sequence[Parameter]) -> list[Mixing]:
     """For the groups that a run's trace holds, after the warm-up."""
+    galaxies = np.concatenate([draws[p.name] for p in parameters], axis=-1)
     groups = {
         "log-likelihood": draws["log_likelihood"],
         "density in observed voxels": draws["voxel_density"],
         "white-noise power": draws["noise_power"],
         "largest modes": draws["largest_modes"],
-        "galaxy parameters": np.stack([draws[p.name] for p in parameters], axis=-1),
+        "galaxy parameters": galaxies,
     }
+    if "power" in draws:  # ARES, which holds one bias
+        groups["galaxy parameters"] = galaxies[..., np.ptp(galaxies, axis=(0, 1)) > 0]
+        groups["power spectrum"] = draws["power"]
     return [Mixing.of(name, values) for name, values in groups.items()]
 
 

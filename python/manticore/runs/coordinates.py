@@ -47,10 +47,10 @@ class Coordinates:
     that of the galaxy parameters."""
 
     def __init__(self, iteration: Iteration, state: State) -> None:
-        posterior, (parameters, subcatalogues) = iteration.stage.posterior, state.theta.shape
+        posterior, (parameters, subcatalogues) = iteration.posterior, state.theta.shape
         self._model, self._evaluate = posterior.model, iteration.evaluate
         self._field = self._model.device.upload(state.position)
-        self.scores = NormalScores(posterior.galaxies.parameters)
+        self.scores = NormalScores(posterior.parameters)
         self._z = self.scores.of(state.theta)
 
         self._memory, self._learning = state.memory, iteration.phase is Phase.LEARNING

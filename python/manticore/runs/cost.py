@@ -11,16 +11,17 @@ from manticore.compiled import core
 from manticore.devices import get_device
 from manticore.forward import ForwardModel, ParticleGravity
 from manticore.grid import Grid
-from manticore.posterior import Posterior
+from manticore.posterior import Target
 from manticore.randomness import stream, white_noise
 from manticore.runs.plan import Plan
-from manticore.sampling import Sampler
+from manticore.sampling import Messenger, Sampler
 
 _INTERPRETER_BYTES = 400 * 2**20
 _MOMENT_BYTES = 7 * 2 * 8  # for each voxel: a float64 mean and variance of seven fields
 _STATE_FIELDS = 7  # the position, the momentum, and the preconditioner with its record
 _WORKING_FIELDS = 40
 _PROBE_GRID = 48
+_SWEEP_OVERHEAD = 1e7
 
 
 def memory_bytes(models: Sequence[ForwardModel], plan: Plan) -> dict[str, int]:
@@ -62,8 +63,10 @@ def gradient_work(model: ForwardModel) -> float:
     return per_voxel * model.grid.size
 
 
-def iteration_work(posterior: Posterior, sampler: Sampler, plan: Plan) -> float:
+def iteration_work(posterior: Target, sampler: Sampler | Messenger, plan: Plan) -> float:
     """In the same units: a trajectory of typical length, and the galaxy parameters' update."""
+    if isinstance(sampler, Messenger):
+        return (sampler.max_steps + 4) * (gradient_work(posterior.model) + _SWEEP_OVERHEAD)
     gradients = 0.75 * getattr(sampler, "max_steps", 24) + 2
     evaluations = 50 * plan.parameter_trajectories if sampler.preconditioned else 60
     per_evaluation = 60 * (posterior.survey.counts.nnz + 6000)

@@ -17,7 +17,7 @@ import numpy as np
 
 from manticore.arrays import Array
 from manticore.errors import require
-from manticore.posterior import Posterior
+from manticore.posterior import Ares, Posterior, Target
 from manticore.randomness import stream
 from manticore.runs import cost, files
 from manticore.runs.chain import Chain
@@ -28,16 +28,16 @@ from manticore.runs.observables import Observables
 from manticore.runs.plan import Plan, Stage
 from manticore.runs.run import Run
 from manticore.runs.watch import Display, Stop, Stopper, next_checkpoint
-from manticore.sampling import MCLMC, Sampler
+from manticore.sampling import MCLMC, Messenger, Sampler
 from manticore.storage import describe
 
 
 def sample(
-    posterior: Posterior,
+    posterior: Target,
     directory: str | Path,
     plan: Plan | None = None,
     *,
-    sampler: Sampler | None = None,
+    sampler: Sampler | Messenger | None = None,
     stages: Sequence[Stage] | None = None,
     max_time: float | None = None,
     progress: bool = True,
@@ -52,7 +52,11 @@ def sample(
     truth: a mock's true fields, for the report.
     config, inputs: text, and file names with their hashes, to store as the run's provenance.
     """
-    directory, plan, sampler = Path(directory), plan or Plan(), sampler or MCLMC()
+    directory, plan, is_ares = Path(directory), plan or Plan(), isinstance(posterior, Ares)
+    sampler = sampler or (Messenger() if is_ares else MCLMC())
+    require(
+        isinstance(sampler, Messenger) == is_ares, "Ares and Messenger go only with each other."
+    )
     stages = [Stage(posterior, 0.2, sample_parameters=False)] if stages is None else list(stages)
     _require_compatible([stage.posterior for stage in stages], posterior)
     settings = describe(
@@ -78,11 +82,17 @@ def sample(
     return Run(directory)
 
 
-def _require_compatible(stages: Sequence[Posterior], final: Posterior) -> None:
+def _require_compatible(stages: Sequence[Target], final: Target) -> None:
+    if not isinstance(final, Posterior):
+        require(
+            all(stage is final for stage in stages), "ARES has no other posterior in its stages."
+        )
+        return
     for stage, following in pairwise([*stages, final]):
         grid = stage.model.grid
         require(
-            stage.galaxies == final.galaxies
+            isinstance(stage, Posterior)
+            and (stage.galaxies, stage.parameters) == (final.galaxies, final.parameters)
             and stage.model.dtype == final.model.dtype
             and stage.model.device is final.model.device
             and grid.box == final.model.grid.box,
@@ -99,10 +109,10 @@ def _require_compatible(stages: Sequence[Posterior], final: Posterior) -> None:
 class _Driver:
     def __init__(
         self,
-        posterior: Posterior,
+        posterior: Target,
         directory: Path,
         plan: Plan,
-        sampler: Sampler,
+        sampler: Sampler | Messenger,
         stages: Sequence[Stage],
         stopper: Stopper,
         display: Display,
@@ -118,7 +128,7 @@ class _Driver:
     def write_header(self, attributes: dict[str, Any], truth: Mapping[str, Array] | None) -> None:
         descriptions = {
             "survey": json.dumps(self.posterior.survey.summary()),
-            "parameters": json.dumps([vars(p) for p in self.posterior.galaxies.parameters]),
+            "parameters": json.dumps([vars(p) for p in self.posterior.parameters]),
             "planned_samples": self.plan.samples,
         }
         tree = self.observables.of_run() | ({"truth": truth} if truth else {})
@@ -177,7 +187,7 @@ class _Driver:
             name: np.array([chain.trace[name][plan.warmup :] for chain in chains])
             for name in chains[0].trace
         }
-        groups = mixing(draws, self.posterior.galaxies.parameters)
+        groups = mixing(draws, self.posterior.parameters)
         return all(group.reaches(plan.target_ess) for group in groups)
 
     def _enter(self, index: int) -> None:
@@ -210,7 +220,7 @@ class _Driver:
         )
         end = chain.advance(stage, iteration, self.observables)
         if plan.samples_after(chain.iteration) > saved:
-            arrays, fields = self.observables.of_sample(end.state, end.theta)
+            arrays, fields = self.observables.of_sample(end)
             place = {"chain": chain.index, "iteration": chain.iteration - 1}
             path = files.sample_path(self.directory, chain.index, saved)
             files.write(path, arrays | {"box": self.posterior.model.grid.box}, provenance | place)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from manticore.errors import require, require_count
-from manticore.posterior import Posterior
+from manticore.posterior import Target
 from manticore.sampling import Phase
 
 MAX_CHAINS = 1024
@@ -25,7 +25,7 @@ class Stage:
     follow the galaxies, their best bias is none at all.
     """
 
-    posterior: Posterior
+    posterior: Target
     fraction: float
     sample_parameters: bool = True
 

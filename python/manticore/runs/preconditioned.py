@@ -4,6 +4,7 @@ import numpy as np
 
 from manticore.arrays import Array
 from manticore.posterior.posterior import Evaluation
+from manticore.posterior.target import Draw
 from manticore.runs.coordinates import Coordinates
 from manticore.runs.iteration import Iteration, State
 from manticore.sampling import Memory, Transition, blocks, step_size
@@ -12,9 +13,7 @@ from manticore.sampling.microcanonical import SPIKE
 _FIRST_BLOCK_STEP = 0.5
 
 
-def preconditioned_iteration(
-    iteration: Iteration, state: State
-) -> tuple[State, Evaluation, Transition]:
+def preconditioned_iteration(iteration: Iteration, state: State) -> tuple[State, Draw, Transition]:
     """Moves the field with the stiffest galaxy parameters, then all of them given the field."""
     coordinates, theta = Coordinates(iteration, state), state.theta
     end, transition, tuning = iteration.trajectory(
@@ -28,15 +27,15 @@ def preconditioned_iteration(
     memory = coordinates.memory(
         transition.gradients if abs(transition.energy_error) <= SPIKE else 0
     )
-    position = iteration.stage.posterior.model.device.to_host(end.field)
+    position = iteration.posterior.model.device.to_host(end.field)
     after = State(position, theta, memory | {"sampler": tuning, "block_steps": steps})
-    return after, end.evaluation, transition
+    return after, end.evaluation.draw, transition
 
 
 def _moved_parameters(
     iteration: Iteration, coordinates: Coordinates, at: Evaluation, steps: Memory
 ) -> tuple[Array, Memory]:
-    conditional, scores = iteration.stage.posterior.conditional(at.state), coordinates.scores
+    conditional, scores = iteration.posterior.conditional(at.state), coordinates.scores
     every_column = np.arange(at.theta.shape[1])
 
     def log_density(z: Array) -> Array:

@@ -83,6 +83,17 @@ class Run:
         extended = max(chain.planned_samples for chain in self.progress())
         return replace(self._first_plan, samples=extended or self._first_plan.samples)
 
+    @property
+    def is_ares(self) -> bool:
+        """Whether it samples today's linear density and its spectrum, with no gravity."""
+        return "ares" in self.settings
+
+    def require_initial_conditions(self, job: str) -> None:
+        require(
+            not self.is_ares,
+            f"{job} needs initial conditions, but an ARES run samples only today's density.",
+        )
+
     @cached_property
     def subcatalogues(self) -> list[dict[str, Any]]:
         """Those in the posterior, in the order of every per-sub-catalogue array."""
@@ -139,6 +150,7 @@ class Run:
     def samples(self, field: str, which: Iterable[SampleIndex] | None = None) -> Iterator[Array]:
         """Yields the saved samples, chain after chain, or those of `which`."""
         require_choice("field", field, [*files.FIELDS, *_SUMMARIES])
+        field = "density" if self.is_ares and field == "initial_density" else field
         if field != "initial_density":
             return self._stored_samples(field, which)
         model = self.model(gravity=Linear(), rsd=False)
@@ -179,7 +191,7 @@ class Run:
         draws["total_log_likelihood"] = draws.pop("log_likelihood")
         dims = {parameter.name: ["subcatalogue"] for parameter in self.parameters}
         dims |= {"noise_power": ["k"], "voxel_density": ["voxel"], "largest_modes": ["mode"]}
-        dims |= {"moment_scores": ["moment", "subcatalogue"]}
+        dims |= {"power": ["k"], "moment_scores": ["moment", "subcatalogue"]}
         coords = {
             "subcatalogue": [entry["name"] for entry in self.subcatalogues],
             "k": self.read("shells/k"),

@@ -2,7 +2,18 @@
 
 from manticore.sampling.hmc import HMC
 from manticore.sampling.kernel import Memory, Phase, Point, Sampler, Transition
+from manticore.sampling.messenger import Messenger
 from manticore.sampling.microcanonical import MCLMC
 from manticore.sampling.slice import slice_sweep
 
-__all__ = ["HMC", "MCLMC", "Memory", "Phase", "Point", "Sampler", "Transition", "slice_sweep"]
+__all__ = [
+    "HMC",
+    "MCLMC",
+    "Memory",
+    "Messenger",
+    "Phase",
+    "Point",
+    "Sampler",
+    "Transition",
+    "slice_sweep",
+]

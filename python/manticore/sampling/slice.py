@@ -19,7 +19,7 @@ def slice_sweep(
     """Updates each row of `values` in turn. Its columns are independent of one another.
 
     log_density(values, columns) gives one number for each of those columns. `widths` has the shape
-    of `values`, and `bounds` has a (low, high) pair for each row.
+    of `values`, and a width of 0 holds a value. `bounds` has a (low, high) pair for each row.
     """
     values, blocks = values.copy(), values.shape[1]
     current = log_density(values, np.arange(blocks))
@@ -27,8 +27,10 @@ def slice_sweep(
         level = current - rng.exponential(size=blocks)
         low = values[row] - widths[row] * rng.random(blocks)
         low, high = np.maximum(low, lowest), np.minimum(low + widths[row], highest)
-        pending = np.arange(blocks)
+        pending = np.flatnonzero(low < high)
         for _ in range(_MAX_SHRINKS):
+            if not len(pending):
+                break
             trial = values[:, pending]
             trial[row] = rng.uniform(low[pending], high[pending])
             density = log_density(trial, pending)
@@ -39,8 +41,6 @@ def slice_sweep(
                 density[inside],
             )
             pending = pending[~inside]
-            if not len(pending):
-                break
     return values
 
 

@@ -48,16 +48,37 @@ class Survey:
         _apply_footprints(catalogue, selection, positions, cuts, max_masked_fraction)
         cuts.require_some()
 
-        self.response: sparse.csr_array = voxel_responses(selection, grid, cosmology)
-        seen = np.zeros(len(catalogue), bool)
-        seen[cuts.kept] = self.response[voxel[cuts.kept], column[cuts.kept]] > 0
-        cuts.keep("in a voxel with no response", seen)
-        cuts.require_some()
+        self.dropped = cuts.dropped
+        self._keep(
+            voxel_responses(selection, grid, cosmology),
+            positions[cuts.kept],
+            np.array([voxel[cuts.kept], column[cuts.kept]]),
+            "in a voxel with no response",
+        )
 
-        self.dropped, self.positions = cuts.dropped, positions[cuts.kept]
-        cells = (voxel[cuts.kept], column[cuts.kept])
+    def above(self, response: float) -> Survey:
+        """The same, but each sub-catalogue ignores the voxels where its response is no higher."""
+        require(0 <= response < 1, f"min_response must lie from 0 to below 1, not {response}.")
+        if not response:
+            return self
+        survey = object.__new__(Survey)
+        for name in ("selection", "grid", "cosmology", "galaxies_read", "dropped"):
+            setattr(survey, name, getattr(self, name))
+        kept = self.response.multiply(self.response > response).tocsr()
+        survey._keep(kept, self.positions, self._cells, f"where the response is below {response:g}")
+        return survey
+
+    def _keep(
+        self, response: sparse.csr_array, positions: Array, cells: Array, reason: str
+    ) -> None:
+        """`cells` has each galaxy's voxel and sub-catalogue. Those with no response are dropped."""
+        cuts = _Cuts(len(positions), self.dropped)
+        cuts.keep(reason, response[cells[0], cells[1]] > 0)
+        cuts.require_some()
+        self.response, self.dropped = response, cuts.dropped
+        self.positions, self._cells = positions[cuts.kept], cells[:, cuts.kept]
         ones = np.ones(len(self.positions), np.int64)
-        self.counts: sparse.csc_array = sparse.csc_array((ones, cells), self.response.shape)
+        self.counts: sparse.csc_array = sparse.csc_array((ones, self._cells), response.shape)
 
     @cached_property
     def totals(self) -> Array:
@@ -94,6 +115,8 @@ class Survey:
             "subcatalogues": [
                 {
                     "name": subcatalogue.name,
+                    "absolute_magnitudes": list(subcatalogue.absolute),
+                    "apparent_magnitudes": [subcatalogue.flux.bright, subcatalogue.flux.faint],
                     "count": int(count),
                     "effective_voxels": float(volume),
                     "status": "used" if count else "empty" if volume else "no volume",
@@ -113,9 +136,9 @@ class Survey:
 class _Cuts:
     """Counts each dropped galaxy under the first cut that it fails."""
 
-    def __init__(self, galaxies: int) -> None:
+    def __init__(self, galaxies: int, dropped: dict[str, int] | None = None) -> None:
         self.kept = np.ones(galaxies, bool)
-        self.dropped: dict[str, int] = {}
+        self.dropped = dict(dropped or {})
 
     def keep(self, reason: str, passes: Array) -> None:
         if failed := int((self.kept & ~passes).sum()):

@@ -1,0 +1,138 @@
+"""The speed and the calibration of ARES.
+
+python bench/ares.py cost [N]          a sweep of ares-2mpp, beside a pair of FFTs
+python bench/ares.py mixing N SWEEPS   sweeps for each effective sample, beside the plain method's
+python bench/ares.py coverage [MOCKS]  how often the 95% bands hold the truth, on draws of the prior
+"""
+
+import sys
+import time
+
+import numpy as np
+import scipy.fft
+from scipy import sparse, stats
+
+import manticore as mc
+from manticore.compiled import core
+from manticore.config import Job, load_config
+from manticore.fourier import largest_modes
+from manticore.randomness import stream, white_noise
+from manticore.runs.gibbs import gibbs_iteration
+from manticore.runs.iteration import Iteration, State
+from manticore.sampling import Phase
+from manticore.sampling.diagnostics import rhat_and_ess
+
+
+def preset(n, *changes):
+    return Job(load_config("ares-2mpp", [f"grid.n={n}", *changes]))
+
+
+def step(ares, sampler, state, rng, phase=Phase.SAMPLING, sample_parameters=True):
+    stage = mc.Stage(ares, 1, sample_parameters)
+    return gibbs_iteration(Iteration(stage, sampler, mc.Plan(), phase, rng, lambda: None), state)
+
+
+def warmed_up(ares, rng, iterations):
+    sampler, noise = mc.Messenger(), white_noise(rng, ares.model.grid.shape)
+    state = State(0.1 * noise, ares.initial_theta(), {"sampler": sampler.begin(None)})
+    for index in range(iterations):
+        state = step(ares, sampler, state, rng, Phase.LEARNING, index >= iterations // 5)[0]
+    return state
+
+
+def seconds(job, repeats):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return np.median(times)
+
+
+def cost(n=256):
+    """Whole iterations are timed, with their rescalings and their set-up."""
+    ares, rng = preset(n).ares, stream(0, "cost")
+    state, table = warmed_up(ares, rng, 5), ares.model.amplitude
+    field, threads = state.position, core.thread_count()
+    pairs = {
+        "our filter": lambda: ares.model.isotropic.filter(field, table),
+        "SciPy": lambda: scipy.fft.irfftn(scipy.fft.rfftn(field, workers=threads), workers=threads),
+    }
+    pair_times = {name: seconds(job, 15) for name, job in pairs.items()}
+    print(", ".join(f"{name}: {1e3 * t:.1f} ms a pair" for name, t in pair_times.items()))
+    for sampler in (mc.Messenger(), mc.Messenger(accelerated=False)):
+        sweep = seconds(lambda s=sampler: step(ares, s, state, rng), 5) / sampler.max_steps
+        ratios = ", ".join(f"{sweep / t:.2f} of {name}" for name, t in pair_times.items())
+        print(f"accelerated = {sampler.accelerated}: {1e3 * sweep:.1f} ms a sweep, {ratios}")
+
+
+def mixing(n, sweeps, plain_factor=4):
+    """Both chains begin at one warmed-up state. The plain one is `plain_factor` times as long."""
+    ares, rng = preset(n).ares, stream(0, "mixing")
+    start, observed = warmed_up(ares, rng, 30), ares.survey.observed.ravel()
+    inside, outside = (rng.choice(np.flatnonzero(x), 100) for x in (observed, ~observed))
+    lengths = {mc.Messenger(): sweeps, mc.Messenger(accelerated=False): plain_factor * sweeps}
+    for sampler, length in lengths.items():
+        state, rows, began = start, [], time.perf_counter()
+        for _ in range(length // sampler.max_steps):
+            state, draw, _ = step(ares, sampler, state, rng)
+            rows.append(
+                {
+                    "observed voxels": draw.density.ravel()[inside],
+                    "masked voxels": draw.density.ravel()[outside],
+                    "largest modes": largest_modes(ares.model.isotropic, draw.density),
+                    "band powers": draw.checks["power"],
+                    "biases": np.delete(draw.theta[1], ares.reference),
+                    "ln N̄": draw.theta[0],
+                }
+            )
+        taken = time.perf_counter() - began
+        print(f"accelerated = {sampler.accelerated}: {length} sweeps in {taken:.0f} s")
+        for name in rows[0] if rows else ():
+            each = length / rhat_and_ess(np.array([[row[name] for row in rows]]))[1]
+            print(f"  {name:16} median {np.median(each):7.0f}, worst {each.max():7.0f}")
+
+
+def coverage(mocks=200):
+    """The survey is 2M++'s at 24³, with a tenth of its galaxies. Counts are Gaussian, as the model
+    has it."""
+    survey = preset(24, "grid.box=400 Mpc/h").survey.above(0.05)
+    priors = mc.Parameter("log_nbar", 1.5, 0.7, -5, 8), mc.Parameter("bias", 1.3, 0.3, 0, 10)
+    options = {"reference": 5, "min_response": 0, "prior_modes": 10, "parameters": priors}
+    grid, response = survey.grid, survey.response.tocoo()
+    voxel, column = response.coords
+    z = survey.cosmology.redshift(grid.radii().ravel()[voxel])
+    growth, ranks = survey.cosmology.growth.factors(1 / (1 + z))[0], []
+    for index in range(mocks):
+        rng, blank = stream(index, "coverage"), mc.Ares(survey, **options)
+        theta = np.array([rng.normal(p.centre, p.width, response.shape[1]) for p in priors])
+        theta[1, blank.reference] = 1
+        ratios = stats.invgamma.rvs(5, scale=5, size=len(blank.shells.k), random_state=rng)
+        linear = blank.model.initial_density(white_noise(rng, grid.shape))
+        density = blank.shells.scaled(linear, np.sqrt(ratios)).ravel()
+        uniform = np.exp(theta[0, column]) * response.data
+        counts = rng.normal(
+            uniform * (1 + theta[1, column] * growth * density[voxel]), uniform**0.5
+        )
+        survey.counts = sparse.csc_array((counts, (voxel, column)), response.shape)
+
+        ares, rows = mc.Ares(survey, **options), []
+        state = warmed_up(ares, rng, 15)
+        for _ in range(79):
+            state = step(ares, mc.Messenger(), state, rng)[0]
+            rows.append([*state.theta.ravel(), *state.memory["ratios"]])
+        ranks.append((np.array(rows) < [*theta.ravel(), *ratios]).sum(axis=0))
+
+    ranks, count = np.array(ranks), response.shape[1]
+    groups = {
+        "band powers": ranks[:, 2 * count :],
+        "biases": np.delete(ranks[:, count : 2 * count], blank.reference, axis=1),
+        "ln N̄": ranks[:, :count],
+    }
+    for name, rank in groups.items():  # of 80 possible ranks, 76 are 95% and 54 are 67.5%
+        shares = [(abs(rank - 39.5) < half).mean(axis=1) for half in (38, 27)]
+        print(name, *(f"{100 * s.mean():.1f} ± {100 * stats.sem(s):.1f}%" for s in shares))
+
+
+if __name__ == "__main__":
+    {job.__name__: job for job in (cost, mixing, coverage)}[sys.argv[1]](*map(int, sys.argv[2:]))

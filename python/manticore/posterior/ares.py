@@ -1,0 +1,157 @@
+"""The ARES posterior: a Gaussian field with a free spectrum (Lavaux & Jasche 2016, section 3.1)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from manticore.arrays import Array, Field
+from manticore.errors import require, require_count
+from manticore.forward import ForwardModel, Linear
+from manticore.posterior.counts import LOG_NBAR
+from manticore.posterior.linear_counts import LinearCounts
+from manticore.posterior.parameter import Parameter
+from manticore.posterior.shells import Shells
+from manticore.posterior.target import Draw, Target
+from manticore.sampling.band_powers import BandPowers
+from manticore.sampling.messenger import MessengerField
+from manticore.sampling.wiener import wiener_mean
+from manticore.survey import Survey
+
+LINEAR_BIAS = Parameter("bias", centre=1.0, width=2.0, low=0.0, high=10.0)
+_FEWEST_MODES = 6
+
+
+class Ares(Target):
+    """p(δ, P(k), b, N̄ | counts), for today's linear density δ. Pass it to `sample`.
+
+    The spectrum is the cosmology's, times a free ratio in each shell.
+
+    reference: the sub-catalogue whose bias is held at `reference_bias`, counted from 1 among all of
+        the selection's. By default, the one with the most galaxies.
+    min_response: a sub-catalogue ignores voxels up to this response. There the Gaussian noise model
+        fails: a galaxy has the weight 1/R in N̄.
+    shell_width: in ln k. No shell is thinner than the fundamental.
+    prior_modes: each ratio has an inverse-gamma prior, as if so many modes had a ratio of 1.
+    growth: whether δ grows along the line of sight.
+    parameters: the priors of ln N̄ and of the bias.
+    """
+
+    def __init__(
+        self,
+        survey: Survey,
+        *,
+        reference: int | None = None,
+        reference_bias: float = 1.0,
+        min_response: float = 0.05,
+        shell_width: float = 0.05,
+        prior_modes: float = 0.2,
+        growth: bool = True,
+        parameters: Sequence[Parameter] = (LOG_NBAR, LINEAR_BIAS),
+        device: str = "cpu",
+        dtype: DTypeLike = "float32",
+    ) -> None:
+        require(0 <= shell_width <= 1, f"shell_width must lie from 0 to 1, not {shell_width}.")
+        require(0 < prior_modes < np.inf, f"prior_modes must be positive, not {prior_modes}.")
+        require(reference_bias > 0, f"reference_bias must be positive, not {reference_bias}.")
+        parameters[1].checked(np.array(reference_bias))
+        self.survey, self.parameters = survey.above(min_response), parameters
+        self.model = ForwardModel(
+            survey.grid, survey.cosmology, Linear(), device=device, dtype=dtype
+        )
+        self.reference = _column(self.survey, reference)
+        """Its column in `theta`."""
+        self._settings = {
+            "reference": self.reference,
+            "reference_bias": reference_bias,
+            "min_response": min_response,
+            "shell_width": shell_width,
+            "prior_modes": prior_modes,
+            "growth": growth,
+        }
+        self._reference_bias, self._growth = reference_bias, growth
+        self._shells = Shells(self.model, _FEWEST_MODES, shell_width, with_mean=False)
+        self.bands = BandPowers(
+            self._shells.of_entry, self._shells.modes, self.model.amplitude**2, prior_modes
+        )
+        self.fiducial_power = self._shells.mean(self.bands.fiducial) * survey.grid.spacing**3
+        """The cosmology's mean P in each shell [(Mpc/h)³]."""
+
+    @property
+    def shells(self) -> Shells:
+        return self._shells
+
+    @cached_property
+    def likelihood(self) -> LinearCounts:
+        return LinearCounts(self.survey, self._growth)
+
+    @cached_property
+    def field(self) -> MessengerField:
+        model = self.model
+        return MessengerField(model.grid.n, self.likelihood.terms, model.dtype, model.device)
+
+    def release(self) -> None:
+        vars(self).pop("field", None)
+
+    def initial_theta(self) -> Array:
+        theta = super().initial_theta()
+        theta[1] = self._reference_bias
+        return theta
+
+    def wiener_mean(self, theta: ArrayLike | None = None, ratios: ArrayLike = 1.0) -> Field:
+        """The mean of δ, given ln N̄ and the biases, and the spectrum's ratio to the cosmology's.
+
+        By default N̄ is that of a uniform universe, and every bias is the reference's.
+        """
+        first, device = self.initial_theta(), self.model.device
+        theta = first if theta is None else np.asarray(theta, float)
+        require(theta.shape == first.shape, f"theta must have shape {first.shape}.")
+        ratios, count = np.asarray(ratios, float), len(self.bands.modes)
+        is_power = ratios.size in (1, count) and (np.isfinite(ratios) & (ratios > 0)).all()
+        require(is_power, f"ratios must be 1 or {count} positive numbers.")
+        q, j = (
+            device.as_field(
+                "theta", x.reshape(self.model.grid.shape), self.model.grid.shape, self.model.dtype
+            )
+            for x in self.likelihood.precision_and_source(theta)
+        )
+        variance = self.bands.variance(np.broadcast_to(ratios, count))
+        return wiener_mean(self.model.isotropic, variance, q, j)
+
+    def fields(self, draw: Draw) -> dict[str, Field]:
+        amplitudes = np.sqrt(draw.checks["power"] / self.fiducial_power)
+        return super().fields(replace(draw, noise=self.shells.scaled(draw.noise, amplitudes)))
+
+    def expected_counts(self, draw: Draw) -> Iterator[tuple[Array, Array]]:
+        density = self.model.device.to_host(draw.density).ravel()
+        response, grown = self.survey.active_response.tocsc(), self.likelihood.terms[1].tocsc()
+        for (log_nbar, bias), ends in zip(draw.theta.T, pairwise(response.indptr), strict=True):
+            own = slice(*ends)
+            voxels = response.indices[own]
+            contrast = bias * grown.data[own] * density[voxels]
+            yield voxels, np.exp(log_nbar) * (response.data[own] + contrast)
+
+    def bias_curves(self, draw: Draw, densities: Array) -> Array:
+        return np.asarray(1 + np.outer(draw.theta[1], densities - 1))
+
+    def describe(self) -> dict[str, Any]:
+        settings = self._settings | {"parameters": self.parameters}
+        return {**self.model.describe(), "survey": self.survey, "ares": settings, "priors": ()}
+
+
+def _column(survey: Survey, reference: int | None) -> int:
+    if reference is None:
+        return int(survey.totals[survey.active].argmax())
+    require_count("The reference sub-catalogue", reference)
+    numbers = (survey.active + 1).tolist()
+    require(
+        reference in numbers,
+        f"The reference must be a sub-catalogue with galaxies: {', '.join(map(str, numbers))}.",
+    )
+    return int(numbers.index(reference))
