@@ -69,7 +69,7 @@ def cost(n=256):
 def mixing(n, sweeps, plain_factor=4):
     """Both chains begin at one warmed-up state. The plain one is `plain_factor` times as long."""
     ares, rng = preset(n).ares, stream(0, "mixing")
-    start, observed = warmed_up(ares, rng, 30), ares.survey.observed.ravel()
+    start, observed = warmed_up(ares, rng, 20), ares.survey.observed.ravel()
     inside, outside = (rng.choice(np.flatnonzero(x), 100) for x in (observed, ~observed))
     lengths = {mc.Messenger(): sweeps, mc.Messenger(accelerated=False): plain_factor * sweeps}
     for sampler, length in lengths.items():
@@ -93,12 +93,11 @@ def mixing(n, sweeps, plain_factor=4):
             print(f"  {name:16} median {np.median(each):7.0f}, worst {each.max():7.0f}")
 
 
-def coverage(mocks=200):
-    """The survey is 2M++'s at 24³, with a tenth of its galaxies. Counts are Gaussian, as the model
-    has it."""
+def coverage(mocks=100):
+    """The survey is 2M++'s, at 24³. Counts are Gaussian, as the model has it."""
     survey = preset(24, "grid.box=400 Mpc/h").survey.above(0.05)
-    priors = mc.Parameter("log_nbar", 1.5, 0.7, -5, 8), mc.Parameter("bias", 1.3, 0.3, 0, 10)
-    options = {"reference": 5, "min_response": 0, "prior_modes": 10, "parameters": priors}
+    priors = mc.Parameter("log_nbar", 2.5, 0.7, -5, 10), mc.Parameter("bias", 1.3, 0.3, 0, 10)
+    options = {"reference": 6, "min_response": 0, "prior_modes": 10, "parameters": priors}
     grid, response = survey.grid, survey.response.tocoo()
     voxel, column = response.coords
     z = survey.cosmology.redshift(grid.radii().ravel()[voxel])
@@ -117,9 +116,9 @@ def coverage(mocks=200):
         survey.counts = sparse.csc_array((counts, (voxel, column)), response.shape)
 
         ares, rows = mc.Ares(survey, **options), []
-        state = warmed_up(ares, rng, 15)
+        state = warmed_up(ares, rng, 10)
         for _ in range(79):
-            state = step(ares, mc.Messenger(), state, rng)[0]
+            state = step(ares, mc.Messenger(20), state, rng)[0]
             rows.append([*state.theta.ravel(), *state.memory["ratios"]])
         ranks.append((np.array(rows) < [*theta.ravel(), *ratios]).sum(axis=0))
 

@@ -32,6 +32,7 @@ class BoundMessenger : Host<Engine> {
     bound.def(py::init<int, py::object, py::object, py::object, Index, int>())
         .def("load", &BoundMessenger::load)
         .def("store", &BoundMessenger::store)
+        .def("store_gradient", &BoundMessenger::store_gradient)
         .def("draw_residuals", &BoundMessenger::draw_residuals)
         .def("sweep", &BoundMessenger::sweep)
         .def("rescale", &BoundMessenger::rescale)
@@ -62,6 +63,12 @@ class BoundMessenger : Host<Engine> {
   void store(py::handle signal) {
     T* out = Base::template address<T>(signal, voxels_);
     this->run([&] { messenger_.store(out); });
+  }
+
+  void store_gradient(py::handle weights, py::handle gradient) {
+    const T* w = input(weights, fields_);
+    T* out = Base::template address<T>(gradient, voxels_);
+    this->run([&] { messenger_.store_gradient(w, out); });
   }
 
   void draw_residuals(Key key) {

@@ -77,7 +77,9 @@ MC_KERNEL Complex<T> white_mode(Words key, int n, Mode mode) {
   const int rows = (mode.x - mirror.x) * n + mode.y - mirror.y;
   const int order = rows | ((mode.z - mirror.z) & -(rows == 0));
   // Masks, not conditions, pick the first of the two modes.
-  const int own = order >> 31, sign = (-order >> 31) - own;
+  const int own = order >> 31;
+  // A byte makes the compiler work on four registers at once, which hides the rounds' latency.
+  const std::int8_t sign = std::int8_t(-order >> 31) - std::int8_t(own);
   const auto pick = [own](int a, int b) { return (a & own) | (b & ~own); };
   const Complex<T> pair = normal_pair<T>(key, n, pick(mode.x, mirror.x), pick(mode.y, mirror.y),
                                          pick(mode.z, mirror.z));

@@ -140,15 +140,14 @@ class Messenger {
 
   // For each k^2, the log-likelihood's derivative by a factor on those modes.
   void slopes(const T* weights, std::span<double> sums) {
-    const Mesh<T> signal = signal_.mesh(), slope = spare_.mesh();
-    const auto terms = terms_;
-    backend_.for_each_batch(lattice_, [=] MC_DEVICE(Batch batch) {
-      const Value s = Lanes::load(&signal[batch.site], batch);
-      Lanes::store(&slope[batch.site], batch,
-                   terms.slope(batch, weights, terms.precision(batch, weights), s));
-    });
+    find_gradient(weights);
     spare_.to_fourier();
     tally_power(backend_, modes_.spectrum(), spare_.spectrum(), nullptr, unitary_, sums);
+  }
+
+  void store_gradient(const T* weights, T* gradient) {
+    find_gradient(weights);
+    store_mesh(backend_, spare_.mesh(), gradient);
   }
 
   // For each catalogue, the sum of its first field times s^2, and of the others times s.
@@ -170,12 +169,25 @@ class Messenger {
     });
   }
 
- private:
+  MC_LAUNCHERS
+
+  // That of the log-likelihood, into the spare mesh.
+  void find_gradient(const T* weights) {
+    const Mesh<T> signal = signal_.mesh(), gradient = spare_.mesh();
+    const auto terms = terms_;
+    backend_.for_each_batch(lattice_, [=] MC_DEVICE(Batch batch) {
+      const Value s = Lanes::load(&signal[batch.site], batch);
+      Lanes::store(&gradient[batch.site], batch,
+                   terms.slope(batch, weights, terms.precision(batch, weights), s));
+    });
+  }
+
   // sqrt((1 - tau q) / tau).
   MC_KERNEL static Value coupling(Value q, T tau, T root_tau) {
     return Lanes::root(Lanes::max(T(1) - q * tau, Lanes::broadcast(0))) * (1 / root_tau);
   }
 
+ private:
   Backend& backend_;
   int n_;
   T unitary_;

@@ -10,8 +10,21 @@ import manticore as mc
 from manticore.randomness import stream
 from manticore.runs.gibbs import gibbs_iteration
 from manticore.runs.iteration import Iteration, State
-from manticore.sampling import Phase
-from support import COSMOLOGY, northern_footprint, relative_error, small_selection, wavevectors
+from manticore.sampling import Phase, large_scales
+from support import (
+    COSMOLOGY,
+    noise,
+    northern_footprint,
+    relative_error,
+    small_selection,
+    wavevectors,
+)
+
+
+@pytest.fixture(autouse=True)
+def _coarser_grid(monkeypatch):
+    monkeypatch.setattr(large_scales, "COARSE_GRID", 8)
+
 
 PRIORS = mc.Parameter("log_nbar", 3, 1, -5, 9), mc.Parameter("bias", 1.2, 0.4, 0, 5)
 OPTIONS = {"reference": 2, "reference_bias": 1.1, "prior_modes": 8, "parameters": PRIORS}
@@ -125,7 +138,7 @@ def test_the_wiener_mean_is_the_dense_one(problem):
 @pytest.fixture(scope="module")
 def marginal():
     """Importance sampling of the parameters, with the field integrated out."""
-    ares = mc.Ares(masked_survey(8, 200.0), dtype="float64", **OPTIONS)
+    ares = mc.Ares(masked_survey(9, 200.0), dtype="float64", **OPTIONS)
     dense, rng = Dense(ares), np.random.default_rng(0)
 
     def log_density(x):
@@ -161,6 +174,32 @@ def test_the_spectrum_and_biases_follow_their_exact_marginal(marginal, accelerat
         assert abs(excess.mean(axis=0) / errors).max() < 3.5
 
 
+def test_the_coarse_sweeps_alone_draw_the_largest_modes_given_the_others(problem):
+    ares, rng = problem.ares, stream(0, "coarse")
+    n, ratios = ares.model.grid.n, np.ones(len(ares.shells.k))
+    k = np.linalg.norm(wavevectors(ares.model.grid), axis=0) / ares.model.grid.fundamental
+    units = np.eye(n**3).reshape(-1, n, n, n)
+    projector = np.fft.ifftn(
+        np.fft.fftn(units, axes=(1, 2, 3)) * (abs(k - 1) < 0.5), axes=(1, 2, 3)
+    )
+    basis = np.linalg.eigh(projector.real.reshape(n**3, -1))[1][:, -18:]
+    start = ares.model.initial_density(noise(n))
+    start -= start.mean()
+    precision = np.linalg.pinv(problem.covariance, rtol=1e-9, hermitian=True)
+    covariance = np.linalg.inv(basis.T @ precision @ basis)
+    mean = covariance @ basis.T @ precision @ (problem.mean - start.ravel())
+
+    ares.field.load(start)
+    weights, moves = ares.likelihood.weights(ares.initial_theta()), []
+    for _ in range(1000):
+        ares.large_scales.sweep(ares.field, weights, ratios, 20, False, rng)
+        moves.append((ares.field.signal() - start).ravel())
+    assert relative_error(basis @ (basis.T @ moves[-1]), moves[-1]) < 1e-3
+    scores = (np.array(moves) @ basis - mean) @ np.linalg.cholesky(np.linalg.inv(covariance))
+    assert abs(scores.mean(axis=0)).max() < 0.15
+    assert abs(np.cov(scores.T) - np.eye(18)).max() < 0.2
+
+
 def test_the_log_likelihood_is_the_direct_sum(problem):
     dense, draw = Dense(problem.ares), list(chain(problem.ares, mc.Messenger(4), 2))[-1]
     data, gain, _ = dense.data(draw.theta, np.ones(len(dense.seen)))
@@ -188,13 +227,13 @@ def test_a_run_resumes_bit_for_bit_and_holds_linear_fields(tmp_path):
     np.testing.assert_array_equal(whole.mean("density"), parts.mean("density"))
     np.testing.assert_array_equal(whole.draws("power"), parts.draws("power"))
 
-    density, noise = (list(whole.samples(name))[-1] for name in ("density", "noise"))
+    density, white = (list(whole.samples(name))[-1] for name in ("density", "noise"))
     np.testing.assert_array_equal(list(whole.samples("initial_density"))[-1], density)
     probes = whole.read("survey/probe_voxels")
     np.testing.assert_allclose(
         density.ravel()[probes], whole.draws("voxel_density")[-1, -1], atol=1e-4
     )
-    assert noise.var() == pytest.approx(1, abs=0.15)
+    assert white.var() == pytest.approx(1, abs=0.15)
     assert whole.trace().posterior["power"].dims[-1] == "k"
     groups = {group["name"]: group for group in mc.run_status(whole)["mixing"]}
     assert groups["galaxy parameters"]["worst_rhat"] is not None

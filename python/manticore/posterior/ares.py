@@ -20,6 +20,7 @@ from manticore.posterior.parameter import Parameter
 from manticore.posterior.shells import Shells
 from manticore.posterior.target import Draw, Target
 from manticore.sampling.band_powers import BandPowers
+from manticore.sampling.large_scales import LargeScales
 from manticore.sampling.messenger import MessengerField
 from manticore.sampling.wiener import wiener_mean
 from manticore.survey import Survey
@@ -95,6 +96,10 @@ class Ares(Target):
     def field(self) -> MessengerField:
         model = self.model
         return MessengerField(model.grid.n, self.likelihood.terms, model.dtype, model.device)
+
+    @cached_property
+    def large_scales(self) -> LargeScales:
+        return LargeScales(self.model.isotropic, self.likelihood.terms[0], self.bands)
 
     def release(self) -> None:
         vars(self).pop("field", None)

@@ -10,7 +10,8 @@ from manticore.posterior.target import Draw
 from manticore.runs.iteration import Iteration, State
 from manticore.sampling import Messenger, Transition, slice_sweep, step_size
 
-RESCALING_INTERVAL = 3  # sweeps
+_RESCALING_INTERVAL = 5  # sweeps
+_COARSE_SWEEPS = 10  # for each sweep of the whole field
 
 
 def gibbs_iteration(iteration: Iteration, state: State) -> tuple[State, Draw, Transition]:
@@ -24,16 +25,20 @@ def gibbs_iteration(iteration: Iteration, state: State) -> tuple[State, Draw, Tr
 
     noise = model.device.upload(state.position)
     field.load(model.isotropic.filter(noise, np.sqrt(bands.variance(ratios))))
+    moves_all = iteration.stage.sample_parameters
+    if sampler.accelerated:
+        weights, count = likelihood.weights(theta), _COARSE_SWEEPS * sampler.max_steps
+        ratios = ares.large_scales.sweep(field, weights, ratios, count, moves_all, rng)
     for sweep in range(sampler.max_steps):
         iteration.before_gradient()
         if sweep == 0 or not sampler.accelerated:
             field.draw_messenger(rng)
         weights, bound = likelihood.weights(theta), likelihood.precision_bound(theta)
         field.sweep(weights, bound, bands.variance(ratios), rng, sampler.accelerated)
-        if not iteration.stage.sample_parameters:
+        if not moves_all:
             continue
         power = field.power()
-        if sampler.accelerated and sweep % RESCALING_INTERVAL == 0:
+        if sampler.accelerated and sweep % _RESCALING_INTERVAL == 0:
             step = float(step_size.current(tuning, adapts))
             ratios, power, error = bands.rescale(field, weights, ratios, power, step, rng)
             errors.append(error)

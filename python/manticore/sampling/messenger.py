@@ -25,12 +25,12 @@ _LARGEST_SHARE = 0.8
 class Messenger:
     """An iteration is `max_steps` sweeps of the field, the spectrum and the galaxy parameters.
 
-    accelerated: whether to over-relax the field, and to rescale it along with the spectrum. Without
-        that, this is the plain method.
+    accelerated: whether to over-relax the field, rescale it along with the spectrum, and sweep the
+        largest scales on a coarse grid. Without that, this is the plain method.
     target_acceptance, initial_step_size: of the rescaling, whose step is at most 1.
     """
 
-    max_steps: int = 30
+    max_steps: int = 50
     accelerated: bool = True
     target_acceptance: float = 0.6
     initial_step_size: float = 0.3
@@ -69,7 +69,15 @@ class MessengerField:
     def signal(self) -> Field:
         signal = self._device.empty(self._shape, self._dtype)
         self._core.store(self._device.expose(signal))
-        return signal * self._unit
+        signal *= self._unit
+        return signal
+
+    def gradient(self, weights: Array) -> Field:
+        """That of the log-likelihood: j − q s."""
+        gradient = self._device.empty(self._shape, self._dtype)
+        self._core.store_gradient(self._weights(weights), self._device.expose(gradient))
+        gradient /= self._unit
+        return gradient
 
     def draw_messenger(self, rng: np.random.Generator) -> None:
         self._core.draw_residuals(_key(rng))
@@ -85,14 +93,14 @@ class MessengerField:
         """Reflects the messenger about its mean, and then draws the field given it.
 
         Where nothing is observed, a plain draw moves a mode of variance S ≫ τ by √τ, at random. An
-        over-relaxed one is the oscillation that is critically damped there, which takes √(S/τ)
-        sweeps and not S/τ.
+        over-relaxed one swings, and crosses its range in √(S/τ) sweeps and not S/τ. Modes with
+        S < τ are still drawn afresh.
         """
         tau = (_LARGEST_SHARE if overrelaxed else 1) / precision_bound
         gain, keep = variance / (variance + tau), np.zeros_like(variance)
         if overrelaxed:
-            turn = 2 * np.sqrt(np.maximum(gain, 0.5) * np.minimum(1 - gain, 0.5))
-            keep = (turn - 1) / (turn + 1)
+            friction = 4 * np.maximum(gain, 0.5) * np.minimum(1 - gain, 0.5)
+            keep = (friction - 1) / (friction + 1)
         tau /= self._unit**2
         tables = np.array([keep, (1 - keep) * gain, np.sqrt((1 - keep**2) * gain * tau)])
         self._core.sweep(self._weights(weights), tau, self._on_device(tables), _key(rng))
