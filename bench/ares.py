@@ -3,10 +3,12 @@
 python bench/ares.py cost [N]          a sweep of ares-2mpp, beside a pair of FFTs
 python bench/ares.py mixing N SWEEPS   sweeps for each effective sample, beside the plain method's
 python bench/ares.py coverage [MOCKS]  how often the 95% bands hold the truth, on draws of the prior
+python bench/ares.py galaxies FOLDER   what it recovers from mocks that break its assumptions
 """
 
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import scipy.fft
@@ -15,6 +17,7 @@ from scipy import sparse, stats
 import manticore as mc
 from manticore.compiled import core
 from manticore.config import Job, load_config
+from manticore.config.mocks import write_mock
 from manticore.fourier import largest_modes
 from manticore.randomness import stream, white_noise
 from manticore.runs.gibbs import gibbs_iteration
@@ -93,10 +96,38 @@ def mixing(n, sweeps, plain_factor=4):
             print(f"  {name:16} median {np.median(each):7.0f}, worst {each.max():7.0f}")
 
 
+def galaxies(directory, mocks=4):
+    """On mocks of the preset at 64³, whose Poisson counts follow a power law of a 2LPT field. The
+    true spectrum is that field's, on the grid."""
+    for free_noise in ("false", "true"):
+        rows = []
+        for seed in range(mocks):
+            mock = write_mock(preset(64, f"seed={seed}"), Path(directory, str(seed)))
+            changes = [f"ares.free_noise={free_noise}", "sampler.chains=1", "sampler.samples=12"]
+            run = Job(load_config(mock, changes)).run(mock.parent / free_noise, progress=False)
+            trace, theta = mc.spectrum_trace(run), run.read("truth/theta")
+            true = mc.power_spectrum(run.read("truth/density"), run.grid)
+            ratios = trace.percentiles()[1] / np.interp(trace.k, true.k, true.power)
+            nbar = np.exp(np.median(run.draws("log_nbar"), axis=(0, 1)) - theta[0])
+            rows.append(
+                {
+                    "P in the first shell": ratios[0],
+                    "P from 0.05 to 0.3 h/Mpc": ratios[(trace.k > 0.05) & (trace.k < 0.3)].mean(),
+                    "N̄": nbar,
+                    "bias over exponent": mc.luminosity_bias(run).bias[1] / theta[1],
+                }
+            )
+        print(f"free_noise = {free_noise}: over the truth")
+        for name in rows[0]:
+            values = [row[name] for row in rows]
+            print(f"  {name}: {np.mean(values, axis=0).round(2)} ± {stats.sem(values).round(2)}")
+
+
 def coverage(mocks=100):
     """The survey is 2M++'s, at 24³. Counts are Gaussian, as the model has it."""
     survey = preset(24, "grid.box=400 Mpc/h").survey.above(0.05)
     priors = mc.Parameter("log_nbar", 2.5, 0.7, -5, 10), mc.Parameter("bias", 1.3, 0.3, 0, 10)
+    priors += (mc.Parameter("log_excess_noise", 0.0, 0.3, -5, 5),)
     options = {"reference": 6, "min_response": 0, "prior_modes": 10, "parameters": priors}
     grid, response = survey.grid, survey.response.tocoo()
     voxel, column = response.coords
@@ -110,9 +141,8 @@ def coverage(mocks=100):
         linear = blank.model.initial_density(white_noise(rng, grid.shape))
         density = blank.shells.scaled(linear, np.sqrt(ratios)).ravel()
         uniform = np.exp(theta[0, column]) * response.data
-        counts = rng.normal(
-            uniform * (1 + theta[1, column] * growth * density[voxel]), uniform**0.5
-        )
+        mean = uniform * (1 + theta[1, column] * growth * density[voxel])
+        counts = rng.normal(mean, np.sqrt(uniform * np.exp(theta[2, column])))
         survey.counts = sparse.csc_array((counts, (voxel, column)), response.shape)
 
         ares, rows = mc.Ares(survey, **options), []
@@ -124,9 +154,10 @@ def coverage(mocks=100):
 
     ranks, count = np.array(ranks), response.shape[1]
     groups = {
-        "band powers": ranks[:, 2 * count :],
+        "band powers": ranks[:, 3 * count :],
         "biases": np.delete(ranks[:, count : 2 * count], blank.reference, axis=1),
         "ln N̄": ranks[:, :count],
+        "noise factors": ranks[:, 2 * count : 3 * count],
     }
     for name, rank in groups.items():  # of 80 possible ranks, 76 are 95% and 54 are 67.5%
         shares = [(abs(rank - 39.5) < half).mean(axis=1) for half in (38, 27)]
@@ -134,4 +165,5 @@ def coverage(mocks=100):
 
 
 if __name__ == "__main__":
-    {job.__name__: job for job in (cost, mixing, coverage)}[sys.argv[1]](*map(int, sys.argv[2:]))
+    arguments = [int(text) if text.isdecimal() else text for text in sys.argv[2:]]
+    {job.__name__: job for job in (cost, mixing, coverage, galaxies)}[sys.argv[1]](*arguments)

@@ -6,11 +6,9 @@ python examples/local_clusters.py RUN_DIRECTORY [PICTURE.png]
 import sys
 
 import numpy as np
-from matplotlib.figure import Figure
 
 import manticore as mc
 from manticore.arrays import Array
-from manticore.report.maps import Maps
 from manticore.survey.sky import rotation_to
 
 NEARBY = mc.nearby_clusters()
@@ -46,17 +44,7 @@ def print_table(run: mc.Run) -> None:
 
 
 def draw(run: mc.Run, path: str) -> None:
-    figure, maps = Figure(figsize=(7.2, 7.8), layout="constrained"), Maps(run)
-    axes = figure.add_subplot()
-    maps.draw_density(axes, run.mean("density"), "Mean density, 1 + δ, in the supergalactic plane")
-    maps.draw_galaxies(axes, "black")
-    label = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
-    for name, (x, y, z) in zip(CLUSTERS, POSITIONS, strict=True):
-        if abs(z) < 2.5 * run.grid.spacing and name != "Leo":  # Leo lies behind Coma
-            axes.plot(x, y, "o", markersize=11, markerfacecolor="none", markeredgecolor="black")
-            offset = (-58, -14) if name == "Centaurus" else (9, 7)
-            axes.annotate(name, (x, y), offset, textcoords="offset points", size=9, bbox=label)
-    figure.savefig(path, dpi=100)
+    mc.plot_slice(run, structures=dict(zip(CLUSTERS, NEARBY.position, strict=True))).savefig(path)
 
 
 if __name__ == "__main__":

@@ -118,9 +118,9 @@ def small_mock(bias=None, likelihood=None, parameters=None, seed=1, phi_star=0.0
     return model, mock, mc.Survey(mock.catalogue, selection, grid, COSMOLOGY)
 
 
-def planted_run(directory, grid, noises, gravity=None, cosmology=COSMOLOGY):
+def planted_run(directory, grid, noises, gravity=None, cosmology=COSMOLOGY, rsd=True):
     """A real run of one chain, whose samples are then replaced by the fields of `noises`."""
-    model = mc.ForwardModel(grid, cosmology, gravity or mc.LPT(2), assignment="tsc")
+    model = mc.ForwardModel(grid, cosmology, gravity or mc.LPT(2), assignment="tsc", rsd=rsd)
     selection = small_selection(max_distance=0.4 * grid.box, flux_bins=[mc.FluxBin(5, 11.5)])
     laws = {"bias": mc.PowerLaw(), "likelihood": mc.Poisson()}
     catalogue = mc.make_mock(model, selection, seed=0, phi_star=0.003, **laws).catalogue
@@ -154,3 +154,12 @@ def random_haloes(count, box, seed):
     rng = np.random.default_rng(seed)
     position, mass = rng.uniform(-box / 2, box / 2, (count, 3)), 1e14 / np.sqrt(rng.random(count))
     return mc.Haloes(box, position, 0 * position, mass, 0.7 * mass)
+
+
+def masked_survey(n, box=140.0, phi_star=0.002):
+    grid = mc.Grid(n, box)
+    selection = small_selection(flux_bins=[mc.FluxBin(5, 12.5, northern_footprint())])
+    model = mc.ForwardModel(grid, COSMOLOGY, mc.LPT(1))
+    laws = {"bias": mc.PowerLaw(), "likelihood": mc.Poisson()}
+    mock = mc.make_mock(model, selection, seed=1, phi_star=phi_star, **laws)
+    return mc.Survey(mock.catalogue, selection, grid, COSMOLOGY)

@@ -18,7 +18,7 @@ from manticore.forward.nbody import Painting
 from manticore.fourier import Band, Isotropic
 from manticore.posterior.bias import BIAS_LAWS
 from manticore.sampling import Phase, pyramid
-from support import COSMOLOGY, noise, relative_error, small_selection
+from support import COSMOLOGY, masked_survey, noise, relative_error, small_selection
 
 GRAVITIES = [mc.LPT(1), mc.LPT(2), mc.BullFrog(3), mc.COLA(3, 3), mc.Leapfrog(3, 1)]
 TOLERANCES = {"float64": 1e-8, "float32": 2e-3}
@@ -223,6 +223,26 @@ def test_a_short_chain_agrees_and_resumes_on_the_other_device(
         resumed = run(second, first, 4)
         for field in ("noise", "velocity", "expected_counts"):
             assert relative_error(resumed.mean(field), expected.mean(field)) < 1e-6
+
+
+@pytest.mark.parametrize("n", [11, 36])
+def test_ares_agrees_and_resumes_on_the_other_device(device, n, tmp_path):
+    def ares(name):
+        return mc.Ares(survey, device=name, dtype="float64")
+
+    def run(name, directory, samples):
+        plan, sampler = mc.Plan(chains=1, warmup=2, samples=samples), mc.Messenger(3)
+        return mc.sample(ares(name), tmp_path / directory, plan, sampler=sampler, progress=False)
+
+    survey = masked_survey(n)
+    expected = run("cpu", "expected", 4)
+    run(device, "moved", 3)
+    resumed = run("cpu", "moved", 4)
+    assert relative_error(resumed.draws("power"), expected.draws("power")) < 1e-6
+    for field in ("density", "velocity", "expected_counts"):
+        assert relative_error(resumed.mean(field), expected.mean(field)) < 1e-6
+    mean = devices.on_host(ares(device).wiener_mean())
+    assert relative_error(mean, ares("cpu").wiener_mean()) < 1e-4
 
 
 def test_no_field_crosses_to_the_host_within_a_trajectory(mock_survey):

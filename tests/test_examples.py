@@ -40,6 +40,22 @@ def test_the_driver_script_repeats_the_preset(data_folder, tmp_path, capsys):
     assert re.search(r"Coma \(A1656\) .* 11\.4 ", capsys.readouterr().out)
 
 
+def test_the_scripts_of_the_2016_paper(data_folder, tmp_path, capsys):
+    reconstruct = runpy.run_path(ROOT / "examples" / "ares_then_borg.py")["reconstruct"]
+    run = reconstruct(tmp_path, 16, mc.Plan(chains=1, warmup=10, samples=3))
+    exponents = run.settings["held"]["alpha"]
+    assert exponents[0] > exponents[1] > 0.7
+    assert exponents[5] == 1
+
+    script = runpy.run_path(ROOT / "examples" / "local_void.py")
+    path = data_folder / "hipass" / "HIPASS_catalog.fit"
+    hipass, void = script["read_hipass"](path, run), mc.Web().maps(run)["void_probability"]
+    script["print_profile"](run, void)
+    script["print_test"](run, hipass, void)
+    script["draw"](run, hipass, void, tmp_path / "void.png")
+    assert re.search(r"22\d HIPASS galaxies", capsys.readouterr().out)
+
+
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```python" in p.read_text()], ids=lambda p: p.name
 )

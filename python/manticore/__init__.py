@@ -1,14 +1,19 @@
 """Bayesian field-level inference of the Universe's initial conditions."""
 
+from manticore.analysis.band_powers import luminosity_bias, spectrum_trace
 from manticore.analysis.clusters import Clusters
 from manticore.analysis.comparison import velocity_evidence
+from manticore.analysis.cosmography import Slice
 from manticore.analysis.ensemble import local_volume
 from manticore.analysis.evidence import GriddedField, VelocityTest
 from manticore.analysis.haloes import Haloes, find_haloes
 from manticore.analysis.nearby_clusters import nearby_clusters
 from manticore.analysis.querying import query
 from manticore.analysis.spectra import bispectrum, power_spectrum
+from manticore.analysis.tidal import tidal_classes
 from manticore.analysis.tracers import Tracers
+from manticore.analysis.voids import VoidFinder
+from manticore.analysis.web import Web
 from manticore.cosmology import Cosmology
 from manticore.errors import InputError
 from manticore.forward import COLA, LPT, BullFrog, ForwardModel, Leapfrog, Linear
@@ -16,7 +21,7 @@ from manticore.forward.nbody import NBody
 from manticore.grid import Grid
 from manticore.interop.cluster_tables import read_clusters, read_masses
 from manticore.interop.export import export
-from manticore.interop.object_tables import read_tracers
+from manticore.interop.object_tables import read_positions, read_tracers
 from manticore.interop.swift import read_soap
 from manticore.posterior import (
     Ares,
@@ -32,6 +37,7 @@ from manticore.posterior import (
     make_mock,
 )
 from manticore.report import run_status, write_report
+from manticore.report.slices import plot_slice
 from manticore.resimulation import (
     against_controls,
     import_swift,
@@ -78,29 +84,37 @@ __all__ = [
     "Schechter",
     "Selection",
     "SigmoidDoublePowerLaw",
+    "Slice",
     "Stage",
     "Survey",
     "Tracers",
     "VelocityTest",
+    "VoidFinder",
+    "Web",
     "against_controls",
     "bispectrum",
     "export",
     "find_haloes",
     "import_swift",
     "local_volume",
+    "luminosity_bias",
     "make_mock",
     "nearby_clusters",
     "open_resimulations",
     "open_run",
+    "plot_slice",
     "power_spectrum",
     "query",
     "read_clusters",
     "read_masses",
+    "read_positions",
     "read_soap",
     "read_tracers",
     "resimulate",
     "run_status",
     "sample",
+    "spectrum_trace",
+    "tidal_classes",
     "velocity_evidence",
     "weigh_clusters",
     "write_report",

@@ -24,7 +24,7 @@ def test_the_supergalactic_plane_has_its_axes_the_right_way_round():
         for lon in (0, 90)
     )
     ramp = (GRID.positions(np.arange(GRID.size)) @ (x + 10 * y)).reshape(GRID.shape)
-    image = cosmography.plane(ramp, GRID, "supergalactic", half_width=40, pixels=2)
+    image = cosmography.Slice(half_width=40).image(ramp, GRID, pixels=2)
     np.testing.assert_allclose(image, [[-220, 180], [-180, 220]], atol=1e-9)
 
 

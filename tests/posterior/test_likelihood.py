@@ -200,3 +200,22 @@ def test_the_true_field_gives_back_every_true_galaxy_parameter(mock_survey):
     mean, std = np.mean(draws[100:], axis=0), np.std(draws[100:], axis=0)
     assert (abs(mean - mock.truth["theta"][:, survey.active]) < 3.5 * std).all()
     assert std[0].max() < 0.05
+
+
+def test_held_parameters_leave_the_rest_of_the_posterior_as_it_was(mock_survey):
+    model, mock, survey = mock_survey
+    theta, free = mock.truth["theta"][:, survey.active], [0, 2, 3, 4, 5, 6]
+    theta[1] += 0.1 * np.arange(theta.shape[1])
+    whole = mc.Posterior(model, survey)
+    part = mc.Posterior(model, survey, held={"alpha": theta[1], "b_beta": theta[7, 0]})
+    expected, found = whole(mock.truth["noise"], theta), part(mock.truth["noise"], theta[free])
+    assert found.log_density == expected.log_density
+    np.testing.assert_array_equal(found.gradient, expected.gradient)
+    np.testing.assert_array_equal(found.theta_gradient, expected.theta_gradient[free])
+    some = np.array([0, 2])
+    np.testing.assert_array_equal(
+        part.conditional(found.state)(theta[free][:, some], some),
+        whole.conditional(found.state)(theta[:, some], some),
+    )
+    with pytest.raises(mc.InputError, match="parameter to hold"):
+        mc.Posterior(model, survey, held={"log_nbar": 0})

@@ -13,10 +13,9 @@ from manticore.runs.iteration import Iteration, State
 from manticore.sampling import Phase, large_scales
 from support import (
     COSMOLOGY,
+    masked_survey,
     noise,
-    northern_footprint,
     relative_error,
-    small_selection,
     wavevectors,
 )
 
@@ -26,17 +25,12 @@ def _coarser_grid(monkeypatch):
     monkeypatch.setattr(large_scales, "COARSE_GRID", 8)
 
 
-PRIORS = mc.Parameter("log_nbar", 3, 1, -5, 9), mc.Parameter("bias", 1.2, 0.4, 0, 5)
+PRIORS = (
+    mc.Parameter("log_nbar", 3, 1, -5, 9),
+    mc.Parameter("bias", 1.2, 0.4, 0, 5),
+    mc.Parameter("log_excess_noise", 0.2, 0.5, -5, 5),
+)
 OPTIONS = {"reference": 2, "reference_bias": 1.1, "prior_modes": 8, "parameters": PRIORS}
-
-
-def masked_survey(n, box=140.0, phi_star=0.002):
-    grid = mc.Grid(n, box)
-    selection = small_selection(flux_bins=[mc.FluxBin(5, 12.5, northern_footprint())])
-    model = mc.ForwardModel(grid, COSMOLOGY, mc.LPT(1))
-    laws = {"bias": mc.PowerLaw(), "likelihood": mc.Poisson()}
-    mock = mc.make_mock(model, selection, seed=1, phi_star=phi_star, **laws)
-    return mc.Survey(mock.catalogue, selection, grid, COSMOLOGY)
 
 
 class Dense:
@@ -65,7 +59,8 @@ class Dense:
         """The data, their response to δ, and their covariance."""
         mean = np.exp(theta[0, self.column]) * self.response
         gain = mean * theta[1, self.column] * self.growth
-        covariance = np.outer(gain, gain) * np.tensordot(ratios, self.seen, 1) + np.diag(mean)
+        variance = mean * np.exp(theta[2, self.column])
+        covariance = np.outer(gain, gain) * np.tensordot(ratios, self.seen, 1) + np.diag(variance)
         return self.counts - mean, gain, covariance
 
     def wiener(self, theta, ratios):
@@ -129,7 +124,7 @@ def test_field_draws_match_the_dense_wiener_posterior(problem, accelerated, swee
 def test_the_wiener_mean_is_the_dense_one(problem):
     ares = problem.ares
     assert relative_error(ares.wiener_mean().ravel(), problem.mean) < 2e-3
-    theta = ares.initial_theta() + np.array([[0.1, -0.2], [0.7, 0.0]])
+    theta = ares.initial_theta() + np.array([[0.1, -0.2], [0.7, 0.0], [0.5, -0.3]])
     ratios = np.linspace(0.5, 3, len(ares.shells.k))
     expected = Dense(ares).wiener(theta, ratios)[0]
     assert relative_error(ares.wiener_mean(theta, ratios).ravel(), expected) < 2e-3
@@ -142,15 +137,15 @@ def marginal():
     dense, rng = Dense(ares), np.random.default_rng(0)
 
     def log_density(x):
-        theta, log_ratios = np.array([x[:2], [x[2], 1.1]]), x[3:]
+        theta, log_ratios = np.insert(x[:5], 3, 1.1).reshape(3, 2), x[5:]
         of_ratios = stats.invgamma.logpdf(np.exp(log_ratios), 4, scale=4) + log_ratios
-        of_theta = -0.5 * (((x[:3] - [3, 3, 1.2]) / [1, 1, 0.4]) ** 2).sum()
+        of_theta = -0.5 * (((x[:5] - [3, 3, 1.2, 0.2, 0.2]) / [1, 1, 0.4, 0.5, 0.5]) ** 2).sum()
         inside = 0 if x[2] > 0 else -1e3
         return dense.log_evidence(theta, np.exp(log_ratios)) + of_ratios.sum() + of_theta + inside
 
-    start = np.append([*ares.initial_theta()[0], 1.1], np.zeros(len(ares.shells.k)))
+    start = np.append([*ares.initial_theta()[0], 1.1, 0, 0], np.zeros(len(ares.shells.k)))
     mean = optimize.minimize(lambda x: -log_density(x), start, method="Powell").x
-    covariance = np.diag(np.append([0.1, 0.1, 0.2], np.full(len(mean) - 3, 0.4)) ** 2)
+    covariance = np.diag(np.append([0.1, 0.1, 0.2, 0.3, 0.3], np.full(len(mean) - 5, 0.4)) ** 2)
     for count in (2000, 8000):
         proposal = stats.multivariate_t(mean, covariance, df=8)
         points = proposal.rvs(count, rng)
@@ -164,9 +159,11 @@ def marginal():
 @pytest.mark.parametrize("accelerated", [True, False])
 def test_the_spectrum_and_biases_follow_their_exact_marginal(marginal, accelerated):
     ares, mean, deviation = marginal
-    draws = list(chain(ares, mc.Messenger(3, accelerated), 2000))
+    draws = list(chain(ares, mc.Messenger(3 if accelerated else 5, accelerated), 2000))
     assert all(draw.theta[1, 1] == 1.1 for draw in draws)
-    values = [[*d.theta.flat[:3], *np.log(d.checks["power"] / ares.fiducial_power)] for d in draws]
+    values = [
+        [*np.delete(d.theta, 3), *np.log(d.checks["power"] / ares.fiducial_power)] for d in draws
+    ]
     scores = (np.array(values) - mean) / deviation
     for excess, of_reference in ((scores, 0.016), (scores**2 - 1, 0.025)):
         errors = np.hypot(batch_errors(excess), of_reference)
@@ -203,23 +200,24 @@ def test_the_coarse_sweeps_alone_draw_the_largest_modes_given_the_others(problem
 def test_the_log_likelihood_is_the_direct_sum(problem):
     dense, draw = Dense(problem.ares), list(chain(problem.ares, mc.Messenger(4), 2))[-1]
     data, gain, _ = dense.data(draw.theta, np.ones(len(dense.seen)))
-    signal, deviation = gain * draw.density.ravel()[dense.voxel], np.sqrt(dense.counts - data)
+    signal, uniform = gain * draw.density.ravel()[dense.voxel], dense.counts - data
+    deviation = np.sqrt(uniform * np.exp(draw.theta[2, dense.column]))
     expected = stats.norm.logpdf(data, signal, deviation).sum()
     assert draw.log_likelihood == pytest.approx(expected, abs=0.01)
     means = np.concatenate([mean for _, mean in problem.ares.expected_counts(draw)])
     by_column = np.argsort(dense.column, kind="stable")
-    np.testing.assert_allclose(means, (deviation**2 + signal)[by_column], atol=1e-3)
+    np.testing.assert_allclose(means, (uniform + signal)[by_column], atol=1e-3)
 
 
 def test_the_messengers_variance_is_within_every_voxels_bound(problem):
     likelihood, rng = problem.ares.likelihood, np.random.default_rng(0)
-    for theta in rng.uniform(0.1, 3, (10, 2, 2)):
+    for theta in rng.uniform(0.1, 3, (10, 3, 2)):
         largest = likelihood.precision_and_source(theta)[0].max()
         assert largest * (1 - 1e-12) <= likelihood.precision_bound(theta) < 1.2 * largest
 
 
 def test_a_run_resumes_bit_for_bit_and_holds_linear_fields(tmp_path):
-    ares = mc.Ares(masked_survey(12))
+    ares = mc.Ares(masked_survey(12), free_noise=False)
     options = {"sampler": mc.Messenger(4), "progress": False}
     whole = mc.sample(ares, tmp_path / "a", mc.Plan(warmup=5, samples=9), **options)
     for samples in (4, 9):

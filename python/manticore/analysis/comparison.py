@@ -110,7 +110,8 @@ def _at_tracers(
     run: Run, source: Ensemble, test: VelocityTest, predicted: Mapping[str, ArrayLike]
 ) -> dict[str, Fit]:
     velocities = {name: np.asarray(values)[test.tracers.rows] for name, values in predicted.items()}
-    queried = query(run, *angles(test.tracers.directions), test.tracers.z, resimulations=source)
+    sky = angles(test.tracers.directions)
+    queried = query(run, *sky, test.tracers.z, resimulations=source, web=None)
     velocities["query"] = queried["velocity"]
     return {
         f"{name}, at each tracer": test.fit(test.at_tracers(v)) for name, v in velocities.items()

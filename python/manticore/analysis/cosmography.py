@@ -1,11 +1,21 @@
 """Gridded fields seen in planes, on the sky, and by distance. Lengths are in Mpc/h."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.ndimage import map_coordinates
 
 from manticore.arrays import Array
+from manticore.errors import require, require_choice
 from manticore.grid import Grid
 from manticore.survey.sky import rotation_to
+
+FRAMES = {
+    "equatorial": ("icrs", ""),
+    "galactic": ("galactic", "G"),
+    "supergalactic": ("supergalactic", "SG"),
+}
+"""Astropy's name for each, and the prefix of its axes."""
 
 
 def interpolate(field: Array, grid: Grid, positions: Array) -> Array:
@@ -14,11 +24,61 @@ def interpolate(field: Array, grid: Grid, positions: Array) -> Array:
     return np.asarray(map_coordinates(field, cells, order=1, mode="grid-wrap"))
 
 
-def plane(field: Array, grid: Grid, frame: str, half_width: float, pixels: int = 400) -> Array:
-    """The plane Z = 0 of an astropy frame, indexed [X, Y], out to ±`half_width`."""
-    axis = ((np.arange(pixels) + 0.5) / pixels * 2 - 1) * half_width
-    x, y, _ = rotation_to(frame)
-    return interpolate(field, grid, axis[:, None, None] * x + axis[:, None] * y)
+@dataclass(frozen=True, kw_only=True)
+class Slice:
+    """A square slab in a frame of `FRAMES`, out to ±`half_width`. It is perpendicular to the axis
+    `normal`, and its middle lies `offset` along that. Its own axes are the other two, in order."""
+
+    half_width: float
+    frame: str = "supergalactic"
+    normal: str = "z"
+    offset: float = 0.0
+    thickness: float = 0.0
+
+    def __post_init__(self) -> None:
+        require_choice("frame", self.frame, FRAMES)
+        require_choice("normal", self.normal, list("xyz"))
+        require(0 < self.half_width < np.inf, "A slice's half_width must be positive.")
+        require(0 <= self.thickness < np.inf, "A slice's thickness must not be negative.")
+        require(np.isfinite(self.offset), "A slice's offset must be a number.")
+
+    @property
+    def labels(self) -> list[str]:
+        """Of its two axes, and of the normal."""
+        return [FRAMES[self.frame][1] + "XYZ"[axis] for axis in self._order]
+
+    def image(self, field: Array, grid: Grid, pixels: int = 400) -> Array:
+        """The mean through the slab's part of the box, indexed [first axis, second]; or NaN."""
+        require(np.shape(field) == grid.shape, f"The field must have shape {grid.shape}.")
+        axis = ((np.arange(pixels) + 0.5) / pixels * 2 - 1) * self.half_width
+        first, second, normal = self._axes
+        middle = axis[:, None, None] * first + axis[:, None] * second
+        low, high = np.clip(
+            self.offset + np.array([-0.5, 0.5]) * self.thickness, -grid.box, grid.box
+        )
+        edges = np.linspace(low, high, 2 + int(2 * (high - low) / grid.spacing))
+        total, layers = np.zeros((2, pixels, pixels))
+        for height in (edges[:-1] + edges[1:]) / 2:
+            points = middle + height * normal
+            inside = (abs(points) <= grid.box / 2).all(axis=-1)
+            total[inside] += interpolate(field, grid, points[inside])
+            layers += inside
+        return np.asarray(total / np.where(layers, layers, np.nan))
+
+    def project(self, positions: Array, least_thickness: float = 0.0) -> tuple[Array, Array]:
+        """Which ICRS positions lie in the slab, and the two coordinates of those."""
+        rotated = positions @ self._axes.T
+        inside = abs(rotated[:, 2] - self.offset) <= max(self.thickness, least_thickness) / 2
+        inside &= (abs(rotated[:, :2]) <= self.half_width).all(axis=1)
+        return inside, rotated[inside, :2]
+
+    @property
+    def _order(self) -> list[int]:
+        return sorted(range(3), key=lambda axis: "xyz"[axis] == self.normal)
+
+    @property
+    def _axes(self) -> Array:
+        return np.asarray(rotation_to(FRAMES[self.frame][0])[self._order])
 
 
 def shell(field: Array, grid: Grid, directions: Array, inner: float, outer: float) -> Array:

@@ -98,6 +98,14 @@ def random_boxes(model: ForwardModel, count: int, seed: int = 0) -> Iterator[Arr
         yield model.device.to_host(model(noise))
 
 
+def redshift_space_means(run: Run, samples: int | None = None) -> tuple[Array, Array]:
+    """The mean density contrast in real space, and that of the same samples in redshift space."""
+    which, model = run.saved(samples), run.model(rsd=True, memory=0)
+    real = sum(run.samples("density", which), np.zeros(run.grid.shape))
+    shifted = sum(map(model, run.samples("noise", which)), np.zeros(run.grid.shape))
+    return real / len(which), shifted / len(which)
+
+
 def formation_history(
     model: ForwardModel, noise: Array, redshifts: Iterable[float]
 ) -> Iterator[Array]:

@@ -54,6 +54,9 @@ class Sightlines:
         c0, c1, c2 = self.coefficients.T
         return np.asarray(c0 + velocity * (c1 + velocity * c2))
 
+    def positions(self, velocity: Array) -> Array:
+        return np.asarray(self.directions * self.distances(velocity)[:, None])
+
 
 def cosmological_redshift(observed: Array, velocity: Array | float) -> Array:
     return np.asarray((1 + observed) / (1 + velocity / SPEED_OF_LIGHT) - 1)

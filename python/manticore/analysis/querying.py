@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy.special import ndtri
 from manticore.analysis.objects import BLUEST, Sightlines, at_objects, cosmological_redshift
 from manticore.analysis.radial import is_constrained
 from manticore.analysis.unresolved import GALAXY_DISPERSION, OuterFlow, voxel_dispersion
+from manticore.analysis.web import Web
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
 from manticore.cosmology.cosmology import MAX_REDSHIFT
@@ -27,6 +29,7 @@ from manticore.survey.sky import unit_vectors
 DEFAULT_SAMPLES = 64
 MAX_COVARIANCE_OBJECTS = 30_000
 LEVELS = {"low95": 0.025, "low68": 0.158655, "high68": 0.841345, "high95": 0.975}
+_WEB = Web()
 
 
 class Ensemble(Protocol):
@@ -90,6 +93,7 @@ def query(
     dispersion: float = GALAXY_DISPERSION,
     outer_flow: bool = True,
     resimulations: Ensemble | None = None,
+    web: Web | None = _WEB,
 ) -> Query:
     """At ICRS `ra` and `dec` [degrees], and a CMB-frame redshift or a comoving `distance` [Mpc/h].
 
@@ -97,6 +101,7 @@ def query(
     dispersion: the objects' own motions [km/s], beyond those of the matter within a voxel.
     outer_flow: whether errors include the flow from modes larger than the box.
     resimulations: to use their fields in place of the run's own.
+    web: how to classify the run's own samples, or None to leave those probabilities out.
     """
     require((z is None) != (distance is None), "Give redshifts or distances, but not both.")
     require(0 <= dispersion <= 1000, f"dispersion must be from 0 to 1000 km/s, not {dispersion}.")
@@ -110,7 +115,9 @@ def query(
     in_box = valid & (abs(directions * lines.coefficients[:, :1]) < grid.box / 2).all(axis=1)
 
     fields = zip(source.samples("density", which), source.samples("velocity", which), strict=True)
-    inside = Sightlines(directions[in_box], lines.coefficients[in_box])
+    # A run without redshift space has put the galaxies' structures at their redshift distances.
+    in_fields = lines.coefficients * (1 if run.settings["rsd"] else [1, 0, 0])
+    inside = Sightlines(directions[in_box], in_fields[in_box])
     found = at_objects(fields, grid, inside, dispersion)
     flow = OuterFlow(cosmology, grid.box) if outer_flow else None
     extra = flow.deviation if flow else 0.0
@@ -146,8 +153,13 @@ def query(
     columns["distance_error"] = error * abs(lines.coefficients[:, 1])
 
     mean, std = run.mean("density"), run.std("density")
-    positions = directions * np.where(in_box, columns["distance"], 0)[:, None]
-    columns["constrained"] = in_box & is_constrained(mean, std, run.grid, positions)
+    positions = inside.positions(velocity[in_box])
+    columns["constrained"] = in_box.copy()
+    columns["constrained"][in_box] = is_constrained(mean, std, run.grid, positions)
+    if web:
+        places = repeat(positions) if resimulations else map(inside.positions, found.velocity.T)
+        chances = web.at(run, run.saved(samples), places)
+        columns |= {name: placed(values, np.nan) for name, values in chances.items()}
     return Query(columns, each, flow, directions, in_box)
 
 

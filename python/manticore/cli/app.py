@@ -9,23 +9,29 @@ import typer
 
 from manticore.cli import printing, results, twin
 from manticore.cli.arguments import (
+    AngleUnit,
     AsJson,
     Changes,
+    Columns,
     Config,
     MaxTime,
     OutDirectory,
     RunDirectory,
     SuiteDirectory,
+    named_columns,
 )
 from manticore.config import Job, load_config
 from manticore.config.mocks import write_demo_template, write_mock
-from manticore.config.quantities import seconds
+from manticore.config.quantities import length, seconds
 from manticore.errors import InputError, require, require_choice
+from manticore.interop.cubes import write_hdf5
+from manticore.interop.object_tables import read_positions
 from manticore.presets import PRESETS, preset_text
 from manticore.report import run_status, write_report
 from manticore.report.page import recovery, require_html
 from manticore.resimulation import open_resimulations
 from manticore.runs import open_run
+from manticore.storage import atomically
 from manticore.survey import datasets
 
 app = typer.Typer(
@@ -103,6 +109,22 @@ def run(
 
 
 @app.command()
+def wiener(
+    config: Config,
+    out: Annotated[Path, typer.Option(metavar="FILE.h5", help="The file to write.")],
+    changes: Changes = None,
+) -> None:
+    """Write the Wiener mean of the linear density, and its velocity, without sampling."""
+    require(out.suffix.lower() in (".h5", ".hdf5"), "--out must end in .h5.")
+    require(not out.exists(), f"{out} already exists. Choose another name.")
+    job = Job(load_config(config, changes or ()))
+    fields = job.wiener()
+    with atomically(out) as partial:
+        write_hdf5(partial, fields, job.grid, job.cosmology.h)
+    print(f"Wrote {out}")
+
+
+@app.command()
 def status(directory: RunDirectory, as_json: AsJson = False) -> None:
     """Show progress, acceptance, R-hat and ESS."""
     summary = run_status(open_run(directory))
@@ -114,12 +136,23 @@ def report(
     directory: RunDirectory,
     out: Annotated[Path | None, typer.Option(help="By default report.html in the run.")] = None,
     resimulations: SuiteDirectory = None,
+    overlay: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="A catalogue to draw on the slices.")
+    ] = None,
+    columns: Columns = None,
+    angle_unit: AngleUnit = "deg",
+    thickness: Annotated[str, typer.Option(help="Of the slices, e.g. '20 Mpc/h'.")] = "0 Mpc",
 ) -> None:
     """Write one self-contained HTML file."""
     require_html(out)
     result = open_run(directory)
     suite = open_resimulations(result, resimulations) if resimulations else None
-    print(f"Wrote {write_report(result, out, resimulations=suite)}")
+    require(overlay or not columns, "--column names the columns of --overlay.")
+    cosmology, names = result.cosmology, named_columns(columns)
+    points = read_positions(overlay, cosmology, names, angle_unit=angle_unit) if overlay else None
+    depth = length(thickness, cosmology.h)
+    path = write_report(result, out, resimulations=suite, catalogue=points, thickness=depth)
+    print(f"Wrote {path}")
 
 
 app.command()(results.query)

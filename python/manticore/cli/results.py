@@ -11,6 +11,7 @@ import typer
 from manticore.analysis import comparison, querying
 from manticore.analysis.tracers import INDICATORS, Tracers, column_names
 from manticore.analysis.unresolved import GALAXY_DISPERSION
+from manticore.analysis.web import Web
 from manticore.cli import printing
 from manticore.cli.arguments import (
     AngleUnit,
@@ -67,8 +68,20 @@ def query(
     ] = None,
     resimulated: Resimulated = False,
     resimulations: SuiteDirectory = None,
+    web: Annotated[
+        bool, typer.Option(help="Give the probabilities of voids and tidal classes.")
+    ] = True,
+    smoothing: Annotated[
+        str, typer.Option(help="Of the fields that are classified.")
+    ] = f"{Web.smoothing:g} Mpc/h",
+    void_threshold: Annotated[
+        float, typer.Option(help="The linear contrast at which a void ends.")
+    ] = Web.void_threshold,
+    tidal_threshold: Annotated[
+        float, typer.Option(help="The eigenvalue above which an axis collapses.")
+    ] = Web.tidal_threshold,
 ) -> None:
-    """Give density, peculiar velocity and cosmological redshift, with errors, at your objects."""
+    """Give density, peculiar velocity and place in the cosmic web, with errors, at your objects."""
     run, renamed = open_run(directory), named_columns(columns, distance_unit)
     table_format(out)
     require_not_input(out, table)
@@ -85,6 +98,7 @@ def query(
         else None
     )
 
+    classes = Web(length(smoothing, run.cosmology.h), void_threshold, tidal_threshold)
     result = querying.query(
         run,
         values["ra"],
@@ -95,6 +109,7 @@ def query(
         dispersion=dispersion,
         outer_flow=outer_flow,
         resimulations=_resimulations(run, resimulated, resimulations),
+        web=classes if web else None,
     )
     write_query(out, objects.loaded, result, per_sample)
     if covariance:

@@ -200,6 +200,17 @@ class Job:
             max_time=None if max_time is None else max_time - (time.monotonic() - started),
         )
 
+    def wiener(self) -> dict[str, Array]:
+        """The Wiener mean's `density` and `velocity`. The biases are the exponents, if there are
+        any."""
+        ares, theta = self.ares, self.ares.initial_theta()
+        theta[1] = self.held(ares.survey.active).get("alpha", theta[1])
+        model = ares.model
+        noise = model.isotropic.filter(
+            ares.wiener_mean(theta), np.append(0, 1 / model.amplitude[1:])
+        )
+        return {name: model.device.to_host(field) for name, field in model.fields(noise).items()}
+
     @cached_property
     def _catalogue(self) -> Catalogue:
         survey = self.config.survey

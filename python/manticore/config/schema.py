@@ -117,6 +117,7 @@ class AresSection(Section):
     shell_width: float | None = None
     prior_modes: float | None = None
     growth: bool | None = None
+    free_noise: bool | None = None
 
 
 class PriorsSection(Section):

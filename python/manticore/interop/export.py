@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from manticore.errors import require, require_choice
-from manticore.interop.formats import FORMATS, Exporter, sample_name
+from manticore.interop.formats import FORMATS, Exporter, InitialConditions, sample_name
 from manticore.machine import require_space
 from manticore.runs import Run
 from manticore.storage import atomically, describe, digest
@@ -39,6 +39,8 @@ def export(
     allowed = [field.name for field in fields(FORMATS[format]) if field.name != "code"]
     for name in options:
         require(name in allowed, f"The format '{format}' has no option '{name}'.")
+    if FORMATS[format] is InitialConditions:
+        run.require_initial_conditions(f"The format '{format}'")
     exporter: Exporter = FORMATS[format](format, **options)
     size, out = exporter.bytes(run), Path(out or run.directory / "export" / format)
     saved = len(run.saved())

@@ -13,10 +13,13 @@ import numpy as np
 from manticore.analysis.querying import Query
 from manticore.analysis.tracers import Tracers, column_names
 from manticore.arrays import Array
+from manticore.cosmology import Cosmology
+from manticore.cosmology.cosmology import MAX_REDSHIFT
 from manticore.cosmology.spectra import SPEED_OF_LIGHT
 from manticore.errors import require, require_choice
 from manticore.storage import atomically
-from manticore.survey.catalogue import looks_like_radians
+from manticore.survey.catalogue import looks_like_radians, require_sky
+from manticore.survey.sky import unit_vectors
 from manticore.tables import Column, LoadedTable, read_table
 
 _FORMATS = {
@@ -80,6 +83,24 @@ def read_tracers(
     return Tracers.of(
         kind, **ObjectTable.read(path, column_names(kind), columns or {}, angle_unit).values
     )
+
+
+def read_positions(
+    path: str | Path,
+    cosmology: Cosmology,
+    columns: Mapping[str, Column] | None = None,
+    *,
+    angle_unit: str = "deg",
+) -> Array:
+    """ICRS positions [Mpc/h] at the redshift distances, from `ra`, `dec` and a CMB-frame `z`.
+
+    A row with a missing value, or with a redshift that is not positive, has NaN.
+    """
+    values = ObjectTable.read(path, ["ra", "dec", "z"], columns or {}, angle_unit).values
+    require_sky(values["dec"], values["z"])
+    known = (values["z"] > 0) & (values["z"] <= MAX_REDSHIFT)
+    distance = np.where(known, cosmology.comoving_distance(np.where(known, values["z"], 0)), np.nan)
+    return np.asarray(unit_vectors(values["ra"], values["dec"]) * distance[:, None])
 
 
 def table_format(path: Path) -> str:

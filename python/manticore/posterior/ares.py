@@ -26,6 +26,7 @@ from manticore.sampling.wiener import wiener_mean
 from manticore.survey import Survey
 
 LINEAR_BIAS = Parameter("bias", centre=1.0, width=2.0, low=0.0, high=10.0)
+LOG_EXCESS_NOISE = Parameter("log_excess_noise", centre=0.0, width=1.0, low=-3.0, high=6.0)
 _FEWEST_MODES = 6
 
 
@@ -41,7 +42,9 @@ class Ares(Target):
     shell_width: in ln k. No shell is thinner than the fundamental.
     prior_modes: each ratio has an inverse-gamma prior, as if so many modes had a ratio of 1.
     growth: whether δ grows along the line of sight.
-    parameters: the priors of ln N̄ and of the bias.
+    free_noise: whether each sub-catalogue's noise has a sampled factor. Without one, as in the paper,
+        any excess of scatter raises N̄, and so lowers the spectrum.
+    parameters: the priors of ln N̄, of the bias, and of that factor's logarithm.
     """
 
     def __init__(
@@ -54,7 +57,8 @@ class Ares(Target):
         shell_width: float = 0.05,
         prior_modes: float = 0.2,
         growth: bool = True,
-        parameters: Sequence[Parameter] = (LOG_NBAR, LINEAR_BIAS),
+        free_noise: bool = True,
+        parameters: Sequence[Parameter] = (LOG_NBAR, LINEAR_BIAS, LOG_EXCESS_NOISE),
         device: str = "cpu",
         dtype: DTypeLike = "float32",
     ) -> None:
@@ -62,7 +66,10 @@ class Ares(Target):
         require(0 < prior_modes < np.inf, f"prior_modes must be positive, not {prior_modes}.")
         require(reference_bias > 0, f"reference_bias must be positive, not {reference_bias}.")
         parameters[1].checked(np.array(reference_bias))
-        self.survey, self.parameters = survey.above(min_response), parameters
+        self.survey, self.parameters = (
+            survey.above(min_response),
+            parameters[: 3 if free_noise else 2],
+        )
         self.model = ForwardModel(
             survey.grid, survey.cosmology, Linear(), device=device, dtype=dtype
         )
@@ -110,7 +117,7 @@ class Ares(Target):
         return theta
 
     def wiener_mean(self, theta: ArrayLike | None = None, ratios: ArrayLike = 1.0) -> Field:
-        """The mean of δ, given ln N̄ and the biases, and the spectrum's ratio to the cosmology's.
+        """The mean of δ, given the galaxy parameters, and the spectrum's ratio to the cosmology's.
 
         By default N̄ is that of a uniform universe, and every bias is the reference's.
         """
@@ -136,7 +143,7 @@ class Ares(Target):
     def expected_counts(self, draw: Draw) -> Iterator[tuple[Array, Array]]:
         density = self.model.device.to_host(draw.density).ravel()
         response, grown = self.survey.active_response.tocsc(), self.likelihood.terms[1].tocsc()
-        for (log_nbar, bias), ends in zip(draw.theta.T, pairwise(response.indptr), strict=True):
+        for (log_nbar, bias), ends in zip(draw.theta[:2].T, pairwise(response.indptr), strict=True):
             own = slice(*ends)
             voxels = response.indices[own]
             contrast = bias * grown.data[own] * density[voxels]

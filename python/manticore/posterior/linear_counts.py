@@ -1,7 +1,8 @@
 """Counts with linear bias and Gaussian noise: equations 2 and 3 of Lavaux & Jasche (2016).
 
 Sub-catalogue c has N = N̄ R (1 + b D δ) + ε in a voxel, and ε has the variance N̄ R. As a function of
-δ, the log-likelihood is Σ (j δ − q δ²/2), where q = Σ_c N̄ b² R D² and j = Σ_c b (N − N̄ R) D.
+δ, the log-likelihood is Σ (j δ − q δ²/2), where q = Σ_c N̄ b² R D² and j = Σ_c b (N − N̄ R) D. A free
+factor ν on that variance divides both.
 """
 
 import numpy as np
@@ -12,7 +13,7 @@ from manticore.survey import Survey
 
 
 class LinearCounts:
-    """`theta` has the rows ln N̄ and b, and a column for each active sub-catalogue.
+    """`theta` has the rows ln N̄, b and optionally ln ν, and a column for each active sub-catalogue.
 
     terms: R D², R D and N D, as matrices of voxels by sub-catalogues with the same entries.
     projections: for each sub-catalogue, Σ R D² δ², Σ R D δ and Σ N D δ; shape (sub-catalogues, 3).
@@ -42,7 +43,10 @@ class LinearCounts:
     def weights(self, theta: Array) -> Array:
         """The factors on `terms` that give q and the two parts of j; shape (sub-catalogues, 3)."""
         nbar, bias = np.exp(theta[0]), theta[1]
-        return np.stack([nbar * bias**2, -nbar * bias, bias], axis=-1)
+        return (
+            np.stack([nbar * bias**2, -nbar * bias, bias], axis=-1)
+            / np.exp(_log_excess(theta))[:, None]
+        )
 
     def precision_and_source(self, theta: Array) -> tuple[Array, Array]:
         """q and j, for every voxel."""
@@ -57,7 +61,7 @@ class LinearCounts:
         self, theta: Array, projections: Array, columns: Array | slice = slice(None)
     ) -> Array:
         """For each of `columns`, which are those of `theta`."""
-        log_nbar, bias = theta
+        log_nbar, bias, log_excess = theta[0], theta[1], _log_excess(theta)
         quadratic, by_response, by_counts = projections[columns].T
         expected_squares = self._volumes[columns] + bias * (2 * by_response + bias * quadratic)
         chi_squared = (
@@ -65,8 +69,14 @@ class LinearCounts:
             - 2 * (self._galaxies[columns] + bias * by_counts)
             + expected_squares * np.exp(log_nbar)
         )
-        log_variances = self._voxels[columns] * log_nbar + self._log_response[columns]
-        return np.asarray(-0.5 * (chi_squared + log_variances))
+        log_variances = (
+            self._voxels[columns] * (log_nbar + log_excess) + self._log_response[columns]
+        )
+        return np.asarray(-0.5 * (chi_squared / np.exp(log_excess) + log_variances))
+
+
+def _log_excess(theta: Array) -> Array:
+    return np.asarray(theta[2:].sum(axis=0))
 
 
 def _growth_factor(survey: Survey, distance: Array) -> Array:

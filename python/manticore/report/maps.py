@@ -12,11 +12,9 @@ from matplotlib.figure import Figure
 
 from manticore.analysis import cosmography
 from manticore.arrays import Array
+from manticore.report import slices
 from manticore.runs import Run
 from manticore.survey.sky import angles, rotation_to, unit_vectors
-
-_FRAME = "supergalactic"
-_MAX_DOTS = 20_000
 
 
 class Maps:
@@ -24,19 +22,18 @@ class Maps:
         self._run, self._grid = run, run.grid
         self._galaxies = run.read("survey/positions")
         self._distances = np.linalg.norm(self._galaxies, axis=1)
-        reach = np.quantile(self._distances, 0.98) + 2 * run.grid.spacing
-        self._half_width = float(min(reach, run.grid.box / 2))
+        self._slab = cosmography.Slice(half_width=slices.survey_reach(run))
 
     def density(self) -> Figure:
         mean, std = self._run.mean("density"), self._run.std("density")
         figure = Figure(figsize=(15, 5.8), layout="constrained")
         axes = figure.subplots(1, 3)
-        self.draw_density(axes[0], mean, "Mean density, 1 + δ")
+        self._draw_density(axes[0], mean, "Mean density, 1 + δ")
         self._draw(axes[1], std, "Standard deviation of δ", cmap="cividis", norm=LogNorm(0.1, 5))
         ratio = abs(mean) / np.maximum(std, 1e-12)
         self._draw(axes[2], ratio, "Signal-to-noise, |δ| / σ", cmap="Greens", vmin=0, vmax=6)
         for panel, colour in zip(axes, ("black", "white", "black"), strict=True):
-            self.draw_galaxies(panel, colour)
+            slices.draw_dots(panel, self._galaxies, self._slab, self._grid.spacing, colour)
         return figure
 
     def initial_density_and_velocity(self) -> Figure:
@@ -58,7 +55,7 @@ class Maps:
         )
         sources = {"True": lambda name: run.read(f"truth/{name}"), "Posterior mean": run.mean}
         for axes, (label, field) in zip(figure.subplots(2, 3), sources.items(), strict=True):
-            self.draw_density(axes[0], field("density"), f"{label} density, 1 + δ")
+            self._draw_density(axes[0], field("density"), f"{label} density, 1 + δ")
             self._draw_signed(
                 axes[1], field("initial_density"), f"{label} initial density", initial
             )
@@ -77,8 +74,12 @@ class Maps:
 
         figure = Figure(figsize=(15, 4.9), layout="constrained")
         title = f"Mean density, 1 + δ, from {inner:.0f} to {outer:.0f} Mpc/h (Galactic)"
-        axes = _draw_sky(figure, 121, np.maximum(1 + density, 0.01), title, **_density_colours(10))
-        inside = _thinned(self._galaxies[(self._distances > inner) & (self._distances < outer)])
+        axes = _draw_sky(
+            figure, 121, np.maximum(1 + density, 0.01), title, **slices.density_colours()
+        )
+        inside = slices.thinned(
+            self._galaxies[(self._distances > inner) & (self._distances < outer)]
+        )
         longitude, latitude = np.radians(angles(inside @ rotation_to("galactic").T))
         axes.scatter((np.pi - longitude) % (2 * np.pi) - np.pi, latitude, s=0.5, c="black", lw=0)
         limit, title = float(abs(velocity).max()), "Mean radial velocity [km/s]"
@@ -118,26 +119,15 @@ class Maps:
         _draw_sky(figure, 133, residual[pixel], title, cmap="RdBu_r", vmin=-4, vmax=4)
         return figure
 
-    def draw_density(self, axes: Axes, contrast: Array, title: str) -> None:
-        self._draw(axes, np.maximum(1 + contrast, 0.01), title, **_density_colours(10))
-
-    def draw_galaxies(self, axes: Axes, colour: str) -> None:
-        """Those in a slab one voxel thick."""
-        rotated = self._galaxies @ rotation_to(_FRAME).T
-        x, y, _ = _thinned(rotated[abs(rotated[:, 2]) < self._grid.spacing / 2]).T
-        axes.autoscale(False)
-        axes.scatter(x, y, s=1.2, c=colour, lw=0, alpha=0.7)
+    def _draw_density(self, axes: Axes, contrast: Array, title: str) -> None:
+        slices.draw_density(axes, contrast, self._grid, self._slab, title)
 
     def _draw_signed(self, axes: Axes, field: Array, title: str, scale_from: Array) -> None:
         limit = 3 * float(scale_from.std())
         self._draw(axes, field, title, cmap="RdBu_r", norm=Normalize(-limit, limit))
 
     def _draw(self, axes: Any, field: Array, title: str, **colours: Any) -> None:
-        half = self._half_width
-        image = cosmography.plane(field, self._grid, _FRAME, half).T
-        shown = axes.imshow(image, origin="lower", extent=(-half, half, -half, half), **colours)
-        axes.set(title=title, xlabel="SGX [Mpc/h]", ylabel="SGY [Mpc/h]")
-        axes.figure.colorbar(shown, ax=axes, location="bottom", shrink=0.8, pad=0.02, aspect=30)
+        slices.draw_field(axes, field, self._grid, self._slab, title, **colours)
 
     def _radial(self, velocity: Array) -> Array:
         axis = self._grid.axis
@@ -145,14 +135,6 @@ class Maps:
             velocity[0] * axis[:, None, None] + velocity[1] * axis[:, None] + velocity[2] * axis
         )
         return np.asarray(outward / np.maximum(self._grid.radii(), 1e-9))
-
-
-def _density_colours(extent: float) -> dict[str, Any]:
-    return {"cmap": "RdYlBu_r", "norm": LogNorm(1 / extent, extent)}
-
-
-def _thinned(points: Array) -> Array:
-    return points[:: 1 + len(points) // _MAX_DOTS]
 
 
 def _sky_directions() -> Array:

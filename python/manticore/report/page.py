@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from manticore.analysis import band_powers
 from manticore.analysis.recovery import best_smoothed_correlation, correlation
+from manticore.arrays import Array
 from manticore.errors import require
 from manticore.report.status import run_status
 from manticore.report.twin import Twin
@@ -28,20 +30,25 @@ def write_report(
     *,
     resimulations: Resimulations | None = None,
     twin: Twin | None = None,
+    catalogue: Array | None = None,
+    thickness: float = 0.0,
 ) -> Path:
     """Writes `report.html` in the run's directory, or `path`. A run need not have finished.
 
     resimulations: by default, any in the run's own folder.
     twin: resimulations with your own clusters, or beside other runs.
+    catalogue, thickness: positions to draw on the slices, and the slices' thickness [Mpc/h].
     """
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
+    from manticore.report.atlas import atlas
     from manticore.report.resimulated import resimulated
 
     path, status = Path(path or run.directory / "report.html"), run_status(run)
     loader = PackageLoader("manticore.report", "")
     environment = Environment(autoescape=True, undefined=StrictUndefined, loader=loader)
     environment.filters["duration"] = duration
+    slices, slice_facts = atlas(run, catalogue, thickness) if status["samples"] else ({}, {})
     figures, facts = _figures(run, status["samples"])
     suite = twin.suite if twin else resimulations or own_resimulations(run)
     more, twin_facts = resimulated(suite, twin) if suite else ({}, {})
@@ -49,7 +56,8 @@ def write_report(
         run=run,
         name=run.directory.resolve().name,
         status=status,
-        pictures={name: _embedded(f) for name, f in (figures | more).items()},
+        pictures={name: _embedded(f) for name, f in (figures | slices | more).items()},
+        atlas=slice_facts,
         resimulated=twin_facts,
         results=facts,
         recovery=recovery(run) if run.has_truth and status["samples"] else None,
@@ -65,9 +73,11 @@ def require_html(path: Path | None) -> None:
 
 
 def recovery(run: Run) -> dict[str, float]:
-    """For a mock: how well the true initial density is recovered in observed voxels."""
-    truth, uniform = run.read("truth/initial_density"), run.read("survey/uniform_counts")
-    mean, std, observed = run.mean("initial_density"), run.std("initial_density"), uniform > 0
+    """For a mock: how well the true initial density is recovered in observed voxels; for ARES,
+    today's."""
+    field = "density" if run.is_ares else "initial_density"
+    truth, uniform = run.read(f"truth/{field}"), run.read("survey/uniform_counts")
+    mean, std, observed = run.mean(field), run.std(field), uniform > 0
     return {
         "posterior": correlation(truth, mean, observed),
         "smoothed_counts": best_smoothed_correlation(truth, run.read("survey/counts"), uniform),
@@ -77,7 +87,7 @@ def recovery(run: Run) -> dict[str, float]:
 
 def _figures(run: Run, samples: int) -> tuple[dict[str, Figure], dict[str, Any]]:
     """And the facts that go with those of the local volume."""
-    from manticore.report import plots
+    from manticore.report import plots, spectrum_plots
     from manticore.report.maps import Maps
     from manticore.report.results import results
 
@@ -85,7 +95,16 @@ def _figures(run: Run, samples: int) -> tuple[dict[str, Figure], dict[str, Any]]
     draws: dict[str, Any] = {name: values[:, run.plan.warmup :] for name, values in trace.items()}
     if trace:
         figures["traces"] = plots.traces(run, trace)
-    if trace and draws["noise_power"].size:
+        spectra = band_powers.spectrum_trace(run)
+        if np.isfinite(spectra.power).any():
+            figures["burn_in"] = spectrum_plots.burn_in(spectra)
+    sampled = trace and draws["noise_power"].size
+    if sampled and band_powers.has_linear_bias(run):
+        found = band_powers.luminosity_bias(run)
+        figures["luminosity_bias"] = spectrum_plots.bias_against_luminosity(found)
+    if sampled and run.is_ares:
+        figures["spectrum"] = spectrum_plots.spectrum(spectra)
+    elif sampled:
         figures["noise_power"] = plots.noise_power(run, draws)
         if np.isfinite(draws.get("moment_scores", np.nan)).all():
             figures["moments"] = plots.moment_scores(draws)
@@ -97,8 +116,9 @@ def _figures(run: Run, samples: int) -> tuple[dict[str, Figure], dict[str, Any]]
             "shell": maps.sky_shell(),
             "counts_on_sky": maps.counts_on_sky(),
             "counts": plots.counts(run),
-            "bias": plots.bias_curves(run),
         }
+        if not run.is_ares:
+            figures["bias"] = plots.bias_curves(run)
         if run.has_truth:
             figures["truth"] = maps.truth()
     if samples < 2:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from manticore.analysis import ensemble
 from manticore.errors import InputError
-from manticore.forward import Linear
+from manticore.forward import ForwardModel, Linear
 from manticore.report import local
 from manticore.report.maps import Maps
 from manticore.runs import Run, cost
@@ -21,17 +21,14 @@ _SMALLEST_GRID = 10  # that holds the bispectrum's triangles
 
 def results(run: Run, maps: Maps) -> tuple[dict[str, Figure], dict[str, Any]]:
     """The figures, and the facts for the text. It needs two samples."""
-    volume, noise = ensemble.local_volume(run, _SAMPLES), ensemble.noise_statistics(run, _SAMPLES)
-    figures = {
-        "radial": local.radial_density(volume),
-        "bulk_flow": local.bulk_flow(volume),
-        "white_noise": local.white_noise(noise, run.grid.size),
-    }
-    facts: dict[str, Any] = {
-        "volume": volume,
-        "samples": len(noise),
-        "moments": local.moment_rows(noise, run.grid.size),
-    }
+    volume = ensemble.local_volume(run, _SAMPLES)
+    figures = {"radial": local.radial_density(volume), "bulk_flow": local.bulk_flow(volume)}
+    facts: dict[str, Any] = {"volume": volume, "samples": len(volume.bulk_flow)}
+    if run.is_ares:
+        return figures, facts
+    noise = ensemble.noise_statistics(run, _SAMPLES)
+    figures["white_noise"] = local.white_noise(noise, run.grid.size)
+    facts["moments"] = local.moment_rows(noise, run.grid.size)
     try:
         simulated, facts["boxes"] = _simulated(run, maps)
     except InputError as error:  # this machine or this version cannot run the model
@@ -39,11 +36,15 @@ def results(run: Run, maps: Maps) -> tuple[dict[str, Figure], dict[str, Any]]:
     return figures | simulated, facts | {"no_simulations": None}
 
 
+def affordable_simulations(model: ForwardModel) -> int:
+    return int(min(max(_SIMULATION_WORK / cost.gradient_work(model), _BOXES[0]), _BOXES[1]))
+
+
 def _simulated(run: Run, maps: Maps) -> tuple[dict[str, Figure], int]:
     model, last = run.model(), run.saved()[-1:]
     history = ensemble.formation_history(model, next(run.samples("noise", last)), _REDSHIFTS[:-1])
     figures = {"history": maps.history([*history, *run.samples("density", last)], _REDSHIFTS)}
-    boxes = int(min(max(_SIMULATION_WORK / cost.gradient_work(model), _BOXES[0]), _BOXES[1]))
+    boxes = affordable_simulations(model)
     if run.grid.n >= _SMALLEST_GRID:
         window = "none" if isinstance(model.gravity, Linear) else model.assignment
         fields = run.samples("density", run.saved(_SAMPLES)), ensemble.random_boxes(model, boxes)

@@ -84,17 +84,18 @@ def _amplified(
     free, reference = np.arange(theta.shape[1]) != ares.reference, np.array([ares.reference])
 
     def log_density(log_factor: Array, _: Array) -> Array:
-        factor = np.exp(log_factor.item())
-        own = ares.likelihood.log_likelihood(
-            theta[:, reference] * [[1], [factor]], projections, reference
-        )
+        factor, seen = np.exp(log_factor.item()), theta[:, reference]
+        seen[1] *= factor
+        own = ares.likelihood.log_likelihood(seen, projections, reference)
         of_biases = ares.parameters[1].log_prior(theta[1, free] / factor) - np.log(factor)
         return np.asarray(own + of_biases.sum() + ares.bands.log_prior(ratios * factor**2))
 
     window = np.zeros((1, 1)), np.ones((1, 1)), np.array([(-np.inf, np.inf)])
     factor = float(np.exp(slice_sweep(log_density, *window, rng).item()))
     ares.field.amplify(factor)
-    return np.array([theta[0], np.where(free, theta[1] / factor, theta[1])]), ratios * factor**2
+    theta = theta.copy()
+    theta[1, free] /= factor
+    return theta, ratios * factor**2
 
 
 def _draw(ares: Ares, theta: Array, ratios: Array) -> Draw:

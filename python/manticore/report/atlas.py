@@ -1,0 +1,111 @@
+"""The report's cosmography: planes of the three frames, voids, and redshift space."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from manticore.analysis import ensemble, web
+from manticore.analysis.cosmography import Slice
+from manticore.arrays import Array
+from manticore.errors import InputError
+from manticore.forward import Linear
+from manticore.report import slices
+from manticore.report.results import affordable_simulations
+from manticore.runs import Run
+
+_DOT_THICKNESS = 20.0  # Mpc/h
+_LOCAL_WIDTH = 100.0  # Mpc/h: the Galactic plane is known only nearby
+
+
+def atlas(
+    run: Run, catalogue: Array | None, thickness: float
+) -> tuple[dict[str, Figure], dict[str, Any]]:
+    """The figures, and the facts for the text."""
+    reach, mean = slices.survey_reach(run), run.mean("density")
+    shared: dict[str, Any] = {
+        "catalogue": catalogue,
+        "thickness": thickness,
+        "dot_thickness": _DOT_THICKNESS,
+        "structures": not run.has_truth,
+    }
+
+    def both_planes(field: str, values: Array) -> Figure:
+        figure = Figure(figsize=(15, 8.4), layout="constrained")
+        widths = {"supergalactic": reach, "galactic": min(reach, _LOCAL_WIDTH)}
+        for axes, (frame, half) in zip(figure.subplots(1, 2), widths.items(), strict=True):
+            slices.plot_slice(
+                run, field, values=values, axes=axes, frame=frame, half_width=half, **shared
+            )
+        return figure
+
+    figures = {"equatorial": _equatorial(run, thickness), "planes": both_planes("density", mean)}
+    facts: dict[str, Any] = {
+        "thickness": thickness,
+        "dot_thickness": max(thickness, _DOT_THICKNESS, run.grid.spacing),
+        "has_catalogue": catalogue is not None,
+        "samples": len(run.saved(web.DEFAULT_SAMPLES)),
+        "missing": None,
+    }
+    try:
+        maps = web.Web().maps(run)
+        facts["shares"] = {name: float(values.mean()) for name, values in maps.items()}
+        figures["tidal"] = _tidal(run, maps, reach, thickness)
+        if web.VOID in maps:
+            figures["voids"] = both_planes(web.VOID, maps[web.VOID])
+        if not run.settings["rsd"] and not isinstance(run.model().gravity, Linear):
+            figures["redshift_space"] = _redshift_space(run, reach, thickness)
+    except InputError as error:  # this machine or this version cannot run the model
+        facts["missing"] = str(error)
+    return figures, facts
+
+
+def _equatorial(run: Run, thickness: float) -> Figure:
+    """Figure 5 of Lavaux & Jasche (2016)."""
+    names = ["density"] if run.is_ares else ["initial_density", "density"]
+    figure = Figure(figsize=(15, 5.6 * (len(names) + 1)), layout="constrained")
+    *rows, last = figure.subplots(len(names) + 1, 3)
+    geometry: dict[str, Any] = {
+        "frame": "equatorial",
+        "half_width": run.grid.box / 2,
+        "thickness": thickness,
+    }
+    for name, row in zip(names, rows, strict=True):
+        options: dict[str, Any] = {"values": run.mean(name), "galaxies": False}
+        options["structures"] = name == "density" and not run.has_truth
+        for axes, normal in zip(row, "xyz", strict=True):
+            slices.plot_slice(run, name, axes=axes, normal=normal, **options, **geometry)
+    counts = 1.0 + run.read("survey/counts")
+    for axes, normal in zip(last, "xyz", strict=True):
+        slab, norm = (
+            Slice(normal=normal, **geometry),
+            LogNorm(1, np.quantile(counts[counts > 1], 0.95)),
+        )
+        slices.draw_field(axes, counts, run.grid, slab, "1 + galaxies", cmap="Greys", norm=norm)
+    return figure
+
+
+def _tidal(run: Run, maps: dict[str, Array], reach: float, thickness: float) -> Figure:
+    figure = Figure(figsize=(15, 4.6), layout="constrained")
+    for axes, name in zip(figure.subplots(1, len(web.TIDAL)), web.TIDAL, strict=True):
+        plain: dict[str, Any] = {"galaxies": False, "structures": False, "thickness": thickness}
+        slices.plot_slice(run, name, values=maps[name], axes=axes, half_width=reach, **plain)
+    return figure
+
+
+def _redshift_space(run: Run, reach: float, thickness: float) -> Figure:
+    """Figure 6 of Lavaux & Jasche (2016)."""
+    real, shifted = ensemble.redshift_space_means(run, affordable_simulations(run.model()))
+    figure = Figure(figsize=(15, 5.8), layout="constrained")
+    axes = figure.subplots(1, 3)
+    slab = Slice(frame="equatorial", normal="y", half_width=reach, thickness=thickness)
+    slices.draw_density(axes[0], real, run.grid, slab, "Mean 1 + δ in real space")
+    slices.draw_density(axes[1], shifted, run.grid, slab, "In redshift space")
+    colours = {"cmap": "RdBu_r", "vmin": -3, "vmax": 3}
+    slices.draw_field(axes[2], shifted - real, run.grid, slab, "The difference", **colours)
+    for panel in axes:
+        panel.grid(color="0.3", ls="--", lw=0.4)
+    return figure
