@@ -146,7 +146,7 @@ def marginal():
     start = np.append([*ares.initial_theta()[0], 1.1, 0, 0], np.zeros(len(ares.shells.k)))
     mean = optimize.minimize(lambda x: -log_density(x), start, method="Powell").x
     covariance = np.diag(np.append([0.1, 0.1, 0.2, 0.3, 0.3], np.full(len(mean) - 5, 0.4)) ** 2)
-    for count in (2000, 8000):
+    for count in (2000, 4000, 16000):
         proposal = stats.multivariate_t(mean, covariance, df=8)
         points = proposal.rvs(count, rng)
         log_weights = np.array([log_density(x) for x in points]) - proposal.logpdf(points)
@@ -159,7 +159,7 @@ def marginal():
 @pytest.mark.parametrize("accelerated", [True, False])
 def test_the_spectrum_and_biases_follow_their_exact_marginal(marginal, accelerated):
     ares, mean, deviation = marginal
-    draws = list(chain(ares, mc.Messenger(3 if accelerated else 5, accelerated), 2000))
+    draws = list(chain(ares, mc.Messenger(2 if accelerated else 3, accelerated), 4000))
     assert all(draw.theta[1, 1] == 1.1 for draw in draws)
     values = [
         [*np.delete(d.theta, 3), *np.log(d.checks["power"] / ares.fiducial_power)] for d in draws

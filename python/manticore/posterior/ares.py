@@ -16,7 +16,7 @@ from manticore.errors import require, require_count
 from manticore.forward import ForwardModel, Linear
 from manticore.posterior.counts import LOG_NBAR
 from manticore.posterior.linear_counts import LinearCounts
-from manticore.posterior.parameter import Parameter
+from manticore.posterior.parameter import Parameter, log_prior
 from manticore.posterior.shells import Shells
 from manticore.posterior.target import Draw, Target
 from manticore.sampling.band_powers import BandPowers
@@ -42,8 +42,8 @@ class Ares(Target):
     shell_width: in ln k. No shell is thinner than the fundamental.
     prior_modes: each ratio has an inverse-gamma prior, as if so many modes had a ratio of 1.
     growth: whether δ grows along the line of sight.
-    free_noise: whether each sub-catalogue's noise has a sampled factor. Without one, as in the paper,
-        any excess of scatter raises N̄, and so lowers the spectrum.
+    free_noise: whether each sub-catalogue's noise has a sampled factor. Without one, as in the
+        paper, any excess of scatter raises N̄, and so lowers the spectrum.
     parameters: the priors of ln N̄, of the bias, and of that factor's logarithm.
     """
 
@@ -83,7 +83,7 @@ class Ares(Target):
             "prior_modes": prior_modes,
             "growth": growth,
         }
-        self._reference_bias, self._growth = reference_bias, growth
+        self.reference_bias, self._growth = reference_bias, growth
         self._shells = Shells(self.model, _FEWEST_MODES, shell_width, with_mean=False)
         self.bands = BandPowers(
             self._shells.of_entry, self._shells.modes, self.model.amplitude**2, prior_modes
@@ -108,12 +108,25 @@ class Ares(Target):
     def large_scales(self) -> LargeScales:
         return LargeScales(self.model.isotropic, self.likelihood.terms[0], self.bands)
 
+    @cached_property
+    def mean_template(self) -> Field:
+        """The field that best explains a doubling of every galaxy count."""
+        theta = self.initial_theta()
+        source = self.likelihood.terms[1] @ -self.likelihood.weights(theta)[:, 1]
+        precision = self.likelihood.precision_and_source(theta)[0]
+        return self._solve(self.bands.fiducial, precision, source, tolerance=0.01)
+
     def release(self) -> None:
-        vars(self).pop("field", None)
+        for name in ("field", "mean_template"):
+            vars(self).pop(name, None)
+
+    def log_prior(self, theta: Array) -> Array:
+        """For each column."""
+        return log_prior(self.parameters, theta)
 
     def initial_theta(self) -> Array:
         theta = super().initial_theta()
-        theta[1] = self._reference_bias
+        theta[1] = self.reference_bias
         return theta
 
     def wiener_mean(self, theta: ArrayLike | None = None, ratios: ArrayLike = 1.0) -> Field:
@@ -121,20 +134,22 @@ class Ares(Target):
 
         By default N̄ is that of a uniform universe, and every bias is the reference's.
         """
-        first, device = self.initial_theta(), self.model.device
+        first = self.initial_theta()
         theta = first if theta is None else np.asarray(theta, float)
         require(theta.shape == first.shape, f"theta must have shape {first.shape}.")
         ratios, count = np.asarray(ratios, float), len(self.bands.modes)
         is_power = ratios.size in (1, count) and (np.isfinite(ratios) & (ratios > 0)).all()
         require(is_power, f"ratios must be 1 or {count} positive numbers.")
-        q, j = (
-            device.as_field(
-                "theta", x.reshape(self.model.grid.shape), self.model.grid.shape, self.model.dtype
-            )
-            for x in self.likelihood.precision_and_source(theta)
-        )
         variance = self.bands.variance(np.broadcast_to(ratios, count))
-        return wiener_mean(self.model.isotropic, variance, q, j)
+        return self._solve(variance, *self.likelihood.precision_and_source(theta), tolerance=1e-3)
+
+    def _solve(self, variance: Array, precision: Array, source: Array, tolerance: float) -> Field:
+        model, shape = self.model, self.model.grid.shape
+        q, j = (
+            model.device.as_field("theta", x.reshape(shape), shape, model.dtype)
+            for x in (precision, source)
+        )
+        return wiener_mean(model.isotropic, variance, q, j, tolerance)
 
     def fields(self, draw: Draw) -> dict[str, Field]:
         amplitudes = np.sqrt(draw.checks["power"] / self.fiducial_power)

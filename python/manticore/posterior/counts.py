@@ -18,7 +18,7 @@ from manticore.devices import Device
 from manticore.posterior.bias import BiasLaw
 from manticore.posterior.histogram import Histogram, log_density, log_density_slope
 from manticore.posterior.likelihood import Likelihood
-from manticore.posterior.parameter import Parameter
+from manticore.posterior.parameter import Parameter, log_prior
 from manticore.posterior.terms import Contribution, FieldState
 from manticore.survey import Survey
 
@@ -47,8 +47,7 @@ class GalaxyModel:
 
     def log_prior(self, theta: Array) -> Array:
         """For each sub-catalogue."""
-        rows = zip(self.parameters, theta, strict=True)
-        return np.asarray(sum(parameter.log_prior(row) for parameter, row in rows))
+        return log_prior(self.parameters, theta)
 
     def prior_slopes(self, theta: Array) -> Array:
         return np.array([p.slope(row) for p, row in zip(self.parameters, theta, strict=True)])

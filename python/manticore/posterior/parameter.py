@@ -38,6 +38,11 @@ class Parameter:
         return values
 
 
+def log_prior(parameters: Sequence[Parameter], theta: Array) -> Array:
+    """For each column of `theta`, which has a row for each parameter."""
+    return np.asarray(sum(p.log_prior(row) for p, row in zip(parameters, theta, strict=True)))
+
+
 class Unscored(NamedTuple):
     """θ at some normal scores z, with dθ/dz and the derivative of ln dθ/dz by z.
 

@@ -8,7 +8,7 @@ _MAX_ITERATIONS = 10_000
 
 
 def wiener_mean(
-    isotropic: Isotropic, variance: Array, precision: Field, source: Field, tolerance: float = 1e-3
+    isotropic: Isotropic, variance: Array, precision: Field, source: Field, tolerance: float
 ) -> Field:
     """Solves (S⁻¹ + q) s = j by conjugate gradients, preconditioned with S.
 
