@@ -11,6 +11,7 @@ from scipy import stats
 
 import manticore as mc
 from manticore.analysis.cosmography import interpolate
+from manticore.analysis.voids import RULES
 from manticore.config import Job, load_config
 from manticore.config.mocks import write_mock
 from manticore.survey.sky import angles, rotation_to
@@ -49,7 +50,16 @@ def measure(directory, seed):
     return rows, interpolate(chance, grid, centres[is_hidden(centres)])
 
 
+def print_rules():
+    """The share of a random box that each rule calls void, at three sizes of voxel."""
+    for box in (300, 600, 1200):
+        finder = mc.VoidFinder(mc.Grid(128, box), mc.Cosmology.named("planck-2013"))
+        noise = np.random.default_rng(0).standard_normal((128,) * 3)
+        print(f"{box / 128:.1f} Mpc/h:", {r: f"{finder.today(noise, r).mean():.2f}" for r in RULES})
+
+
 if __name__ == "__main__":
+    print_rules()
     count = int(sys.argv[2]) if len(sys.argv) > 2 else 6
     results = [measure(Path(sys.argv[1], str(seed)), seed) for seed in range(count)]
     rows, centres = np.array([r[0] for r in results]), np.concatenate([r[1] for r in results])

@@ -38,7 +38,9 @@ def print_test(run: mc.Run, hipass: Array, void: Array) -> None:
     hidden = (abs(angles(hipass @ TO_GALACTIC.T)[1]) < LATITUDE) & (distances < run.grid.box / 2)
     random = random_points(np.random.default_rng(0), distances[hidden], copies=200)
     print(f"{hidden.sum()} HIPASS galaxies with |b| < {LATITUDE:g}°, and random points")
-    for name, field in {"P(void)": void, "mean δ": run.mean("density")}.items():
+    by_any = mc.Web(void_rule="any").maps(run)["void_probability"]
+    fields = {"P(void)": void, "By the paper's rule": by_any, "Mean δ": run.mean("density")}
+    for name, field in fields.items():
         at_galaxies, at_random = (interpolate(field, run.grid, x) for x in (hipass[hidden], random))
         print(
             f"{name}: {at_galaxies.mean():.3f} at the galaxies, and {at_random.mean():.3f} ± "

@@ -89,9 +89,10 @@ def test_voids_move_with_the_particles_of_a_finer_lattice(n):
     of_void, of_any = np.zeros((2, n, n, n))
     np.add.at(of_void, ends, members)
     np.add.at(of_any, ends, 1)
-    found = mc.VoidFinder(grid, COSMOLOGY).today(white)
-    assert (found == ((of_void > 0) | (of_any == 0))).mean() > 0.999
-    assert found.mean() > members.mean() + 0.1
+    for rule, least in {"any": 0, "most": of_any / 2}.items():
+        found = mc.VoidFinder(grid, COSMOLOGY).today(white, rule)
+        assert (found == ((of_void > least) | (of_any == 0))).mean() > 0.999
+        assert found.mean() > members.mean() + 0.1
 
 
 @pytest.fixture(scope="module")
@@ -125,9 +126,9 @@ def test_the_cache_tells_settings_apart(run):
     assert shares[0] == shares[2] > shares[1] + 0.2
 
 
-@pytest.mark.parametrize("settings", [(-1,), (40,), (5, np.nan), (5, 0, np.inf)])
+@pytest.mark.parametrize("settings", [(-1,), (40,), (5, np.nan), (5, 0, np.inf), (5, 0, 0, "all")])
 def test_bad_settings(run, settings):
-    with pytest.raises(mc.InputError, match=r"smoothing|threshold"):
+    with pytest.raises(mc.InputError, match=r"smoothing|threshold|rule"):
         mc.Web(*settings).maps(run)
 
 

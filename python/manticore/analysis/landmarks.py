@@ -21,10 +21,11 @@ _STRUCTURES = {
 
 
 def landmarks() -> dict[str, Array]:
-    """ICRS positions [Mpc/h]: those of superclusters and voids, and then of the nearby clusters."""
+    """ICRS positions [Mpc/h]: those of superclusters and voids, and then of clusters by mass."""
     found = {
         name: distance * unit_vectors(*np.array(angles)) @ rotation_to(frame)
         for name, (frame, *angles, distance) in _STRUCTURES.items()
     }
     clusters = nearby_clusters()
-    return found | dict(zip(clusters.names, clusters.position, strict=True))
+    heaviest = np.argsort([-estimate.m200c for estimate in clusters.masses])
+    return found | {clusters.names[i]: clusters.position[i] for i in heaviest}

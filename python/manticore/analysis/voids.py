@@ -9,6 +9,7 @@ from __future__ import annotations
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import product
+from threading import Lock
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,12 +18,13 @@ from scipy import fft, ndimage
 from manticore.arrays import Array
 from manticore.compiled import core
 from manticore.cosmology import Cosmology
-from manticore.errors import require
+from manticore.errors import require, require_choice
 from manticore.forward import LPT, ForwardModel
 from manticore.fourier import wavenumbers
 from manticore.grid import Grid
 
 SMOOTHING = 5.0  # Mpc/h
+RULES = ("most", "any")
 _WIDEST_BASIN = 10  # smoothing lengths
 
 
@@ -78,18 +80,20 @@ class VoidFinder:
         volume = np.bincount(labels.ravel(), minlength=len(minima) + 1)[1:] * grid.spacing**3
         return Voids(labels, field.ravel()[minima], position, np.cbrt(volume * 3 / (4 * np.pi)))
 
-    def today(self, noise: ArrayLike) -> Array:
-        """Whether each voxel holds a particle of any void, or has been emptied altogether.
+    def today(self, noise: ArrayLike, rule: str = RULES[0]) -> Array:
+        """Whether `most` of each voxel's particles come from voids, or as in the paper `any`. An
+        empty voxel counts too.
 
         Each initial voxel has eight particles, which move by the grid's 2LPT displacement. Together
         the basins are all that lies below the threshold, so this needs no watershed.
         """
+        require_choice("void rule", rule, RULES)
         n, members = self._grid.n, self._smoothed(noise) < self._threshold
         displacement = self._model.particles(noise)["displacement"] / self._grid.spacing
         modes = fft.rfftn(displacement, axes=(1, 2, 3), workers=core.thread_count())
-        of_void, of_any = np.zeros((2, n**3), bool)
+        counts, lock = np.zeros((n, n, n, 2), np.int32), Lock()
 
-        def mark(offset: tuple[float, ...]) -> None:
+        def count(offset: tuple[float, ...]) -> None:
             x, y, z = (_shift(n, part) for part in offset)
             phases = x[:, None, None] * (y[:, None] * z[: n // 2 + 1])
             voxel = np.zeros((n, n, n), np.intp)
@@ -98,11 +102,13 @@ class VoidFinder:
                 cells += (site + part + 0.5).astype(np.float32)
                 voxel *= n
                 voxel += np.arange(n).take(np.floor(cells).astype(np.intp), mode="wrap")
-            of_any[voxel], of_void[voxel[members]] = True, True
+            with lock:
+                np.add.at(counts.ravel(), (2 * voxel + members).ravel(), np.int32(1))
 
         with ThreadPoolExecutor(core.thread_count()) as pool:
-            list(pool.map(mark, product((-0.25, 0.25), repeat=3)))
-        return np.asarray(of_void | ~of_any).reshape(n, n, n)
+            list(pool.map(count, product((-0.25, 0.25), repeat=3)))
+        others, of_voids = np.moveaxis(counts, -1, 0)
+        return np.asarray((of_voids > (others if rule == "most" else 0)) | (others == 0))
 
     def _smoothed(self, noise: ArrayLike) -> Array:
         model = self._model

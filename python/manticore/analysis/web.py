@@ -10,7 +10,7 @@ from importlib.metadata import version
 import numpy as np
 
 from manticore.analysis.tidal import CLASSES, tidal_classes
-from manticore.analysis.voids import SMOOTHING, VoidFinder
+from manticore.analysis.voids import RULES, SMOOTHING, VoidFinder
 from manticore.arrays import Array
 from manticore.errors import require
 from manticore.machine import cache_directory, require_memory
@@ -30,12 +30,13 @@ class Web:
     """How to classify a run's samples. An ARES run has only the tidal classes.
 
     smoothing: a Gaussian's deviation [Mpc/h], for both.
-    void_threshold: see `VoidFinder`. tidal_threshold: see `tidal_classes`.
+    void_threshold, void_rule: see `VoidFinder`. tidal_threshold: see `tidal_classes`.
     """
 
     smoothing: float = SMOOTHING
     void_threshold: float = 0.0
     tidal_threshold: float = 0.0
+    void_rule: str = RULES[0]
 
     def maps(self, run: Run, samples: int | None = DEFAULT_SAMPLES) -> dict[str, Array]:
         """Each probability on the grid, from at most so many samples."""
@@ -73,7 +74,8 @@ class Web:
                 density = next(run.samples("density", [index]))
                 codes = tidal_classes(density, run.grid, self.smoothing, self.tidal_threshold)
                 if not run.is_ares:
-                    codes[finder().today(next(run.samples("noise", [index])))] += _IN_VOID
+                    noise = next(run.samples("noise", [index]))
+                    codes[finder().today(noise, self.void_rule)] += _IN_VOID
                 with atomically(path) as partial, partial.open("wb") as file:
                     np.savez_compressed(file, codes=codes)
             with np.load(path) as stored:

@@ -80,6 +80,9 @@ def query(
     tidal_threshold: Annotated[
         float, typer.Option(help="The eigenvalue above which an axis collapses.")
     ] = Web.tidal_threshold,
+    void_rule: Annotated[
+        str, typer.Option(help="Whether most or any of a voxel's particles make it void.")
+    ] = Web.void_rule,
 ) -> None:
     """Give density, peculiar velocity and place in the cosmic web, with errors, at your objects."""
     run, renamed = open_run(directory), named_columns(columns, distance_unit)
@@ -98,7 +101,7 @@ def query(
         else None
     )
 
-    classes = Web(length(smoothing, run.cosmology.h), void_threshold, tidal_threshold)
+    classes = Web(length(smoothing, run.cosmology.h), void_threshold, tidal_threshold, void_rule)
     result = querying.query(
         run,
         values["ra"],

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MAX_DOTS = 20_000
-_NAMED_THICKNESS = 30.0  # Mpc/h: structures are extended, so a thinner slab still names them
+_NAMED_THICKNESS = 24.0  # Mpc/h: structures are extended, so a thinner slab still names them
 _LABEL = {"boxstyle": "round,pad=0.12", "facecolor": "white", "alpha": 0.75, "linewidth": 0}
 _TITLES = {
     "density": "Mean density, 1 + δ",
@@ -71,7 +71,8 @@ def plot_slice(
 
     thickness = max(dot_thickness or 0, run.grid.spacing)
     if galaxies:
-        draw_dots(axes, run.read("survey/positions"), slab, thickness, "black")
+        colour = "black" if field.endswith("density") else "darkorange"
+        draw_dots(axes, run.read("survey/positions"), slab, thickness, colour)
     if catalogue is not None:
         is_list = np.ndim(catalogue) == 2 and np.shape(catalogue)[1] == 3
         require(is_list, "The catalogue must have shape (objects, 3).")
