@@ -4,6 +4,7 @@ python bench/ares.py cost [N]          a sweep of ares-2mpp, beside a pair of FF
 python bench/ares.py mixing N SWEEPS   sweeps for each effective sample, beside the plain method's
 python bench/ares.py coverage [MOCKS]  how often the 95% bands hold the truth, on draws of the prior
 python bench/ares.py galaxies FOLDER   what it recovers from mocks that break its assumptions
+python bench/ares.py ratios            the real biases' ratios, from the counts alone
 """
 
 import sys
@@ -96,14 +97,16 @@ def mixing(n, sweeps, plain_factor=4):
             print(f"  {name:16} median {np.median(each):7.0f}, worst {each.max():7.0f}")
 
 
-def galaxies(directory, mocks=4):
-    """On mocks of the preset at 64³, whose Poisson counts follow a power law of a 2LPT field. The
+def galaxies(directory, mocks=6, n=64, box=600):
+    """On mocks of the preset, whose Poisson counts follow a power law of a 2LPT field. The
     true spectrum is that field's, on the grid."""
     for free_noise in ("false", "true"):
         rows = []
         for seed in range(mocks):
-            mock = write_mock(preset(64, f"seed={seed}"), Path(directory, str(seed)))
-            changes = [f"ares.free_noise={free_noise}", "sampler.chains=1", "sampler.samples=12"]
+            mock = write_mock(
+                preset(n, f"seed={seed}", f"grid.box={box} Mpc/h"), Path(directory, str(seed))
+            )
+            changes = [f"ares.free_noise={free_noise}", "sampler.chains=1", "sampler.samples=6"]
             run = Job(load_config(mock, changes)).run(mock.parent / free_noise, progress=False)
             trace, theta = mc.spectrum_trace(run), run.read("truth/theta")
             true = mc.power_spectrum(run.read("truth/density"), run.grid)
@@ -121,6 +124,27 @@ def galaxies(directory, mocks=4):
         for name in rows[0]:
             values = [row[name] for row in rows]
             print(f"  {name}: {np.mean(values, axis=0).round(2)} ± {stats.sem(values).round(2)}")
+
+
+def ratios(n=64):
+    """Each real sub-catalogue's bias over the reference's, with no model: both are correlated with
+    a third one, whose shot noise is independent, in the voxels that all three see."""
+    survey = preset(n).survey
+    response, counts = survey.response.toarray(), survey.counts.toarray()
+    octant = (survey.grid.positions(np.arange(survey.grid.size)) > 0) @ [1, 2, 4]
+
+    def ratio(columns, kept):
+        own, seen = counts[kept][:, columns], response[kept][:, columns]
+        contrast = own / (seen * own.sum(axis=0) / seen.sum(axis=0)) - 1
+        first, second = (contrast[:, :2].T * contrast[:, 2] * seen.prod(axis=1)).sum(axis=1)
+        return first / second
+
+    for column, third in enumerate([1, 0, 1, 4, 1]):
+        columns = [column, 5, third]
+        shared = (response[:, columns] > 0.05).all(axis=1)
+        if counts[shared, column].sum() > 100:
+            others = [ratio(columns, shared & (octant != i)) for i in range(8)]
+            print(f"{column + 1}: {ratio(columns, shared):.2f} ± {np.std(others) * 7**0.5:.2f}")
 
 
 def coverage(mocks=100):
@@ -166,4 +190,6 @@ def coverage(mocks=100):
 
 if __name__ == "__main__":
     arguments = [int(text) if text.isdecimal() else text for text in sys.argv[2:]]
-    {job.__name__: job for job in (cost, mixing, coverage, galaxies)}[sys.argv[1]](*arguments)
+    {job.__name__: job for job in (cost, mixing, coverage, galaxies, ratios)}[sys.argv[1]](
+        *arguments
+    )
