@@ -20,7 +20,14 @@ from manticore.posterior.bias import BIAS_LAWS
 from manticore.sampling import Phase, pyramid
 from support import COSMOLOGY, masked_survey, noise, relative_error, small_selection
 
-GRAVITIES = [mc.LPT(1), mc.LPT(2), mc.BullFrog(3), mc.COLA(3, 3), mc.Leapfrog(3, 1)]
+GRAVITIES = [
+    mc.LPT(1),
+    mc.LPT(2),
+    mc.LPT(2, light_cone=True),
+    mc.BullFrog(3),
+    mc.COLA(3, 3),
+    mc.Leapfrog(3, 1),
+]
 TOLERANCES = {"float64": 1e-8, "float32": 2e-3}
 
 

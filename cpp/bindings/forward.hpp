@@ -143,7 +143,9 @@ inline ModelSettings make_settings(int n, int particle_factor, int force_factor,
                                    bool centred_lattice, bool tsc, bool redshift_space,
                                    int taped_steps, std::vector<double> amplitude, Pair position,
                                    Pair move, const std::vector<StepRow>& steps,
-                                   double velocity_per_move, Pair velocity) {
+                                   double velocity_per_move, Pair velocity,
+                                   const std::vector<StepRow>& light_cone,
+                                   double light_cone_reach) {
   if (n < 1 || particle_factor < 1 || force_factor < 1) {
     throw std::invalid_argument("grid sizes must be positive");
   }
@@ -156,6 +158,15 @@ inline ModelSettings make_settings(int n, int particle_factor, int force_factor,
                     velocity_per_move,
                     {velocity[0], velocity[1]}};
   for (const StepRow& row : steps) schedule.steps.push_back({row[0], row[1], {row[2], row[3]}});
+  if (!light_cone.empty()) {
+    if (std::ssize(light_cone) != LightCone<double>::kTerms || !steps.empty()) {
+      throw std::invalid_argument("a light cone needs LIGHT_CONE_TERMS rows, and no steps");
+    }
+    schedule.light_cone = {light_cone_reach * particle_factor, {}};
+    std::ranges::transform(light_cone, schedule.light_cone->terms, [](const StepRow& row) {
+      return Epoch<double>{row[0], row[1], row[2], row[3]};
+    });
+  }
   return {n,
           particle_factor,
           force_factor,
@@ -172,7 +183,9 @@ inline void bind_settings(py::module_& scope) {
   py::class_<ModelSettings>(scope, "ModelSettings", py::module_local())
       .def(py::init(&make_settings), py::kw_only(), "n"_a, "particle_factor"_a, "force_factor"_a,
            "centred_lattice"_a, "tsc"_a, "redshift_space"_a, "taped_steps"_a, "amplitude"_a,
-           "position"_a, "move"_a, "steps"_a, "velocity_per_move"_a, "velocity"_a);
+           "position"_a, "move"_a, "steps"_a, "velocity_per_move"_a, "velocity"_a, "light_cone"_a,
+           "light_cone_reach"_a);
+  scope.attr("LIGHT_CONE_TERMS") = int(LightCone<double>::kTerms);
 }
 
 }  // namespace manticore::bindings

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <vector>
+
+#include "kernels/light_cone.hpp"
 
 namespace manticore {
 
@@ -25,6 +28,8 @@ struct Schedule {
   std::vector<Step> steps;
   double velocity_per_move;  // at the end, dx/dln(a) = velocity_per_move * u + velocity
   LptMix velocity;
+  // If given, x and u start as LPT's displacement and dx/dln(a), at the epoch of each site.
+  std::optional<LightCone<double>> light_cone{};
 
   int lpt_order() const {
     return std::max({1, position.order(), move.order(), order_after_start()});

@@ -72,6 +72,7 @@ class Stepper {
       : backend_(backend),
         schedule_(settings.schedule),
         lattice_(backend.lattice(settings.particles_per_side())),
+        observer_(T(0.5 * lattice_.slab.n - settings.lattice_shift())),
         gravity_(backend, settings),
         state_(lattice_.batches(), schedule_.lpt_order()),
         cotangent_(lattice_.batches(), schedule_.order_after_start() ? schedule_.lpt_order() : 0) {
@@ -103,7 +104,7 @@ class Stepper {
     const auto position = [&](int s) {
       return (s < taped_now ? tape_[s].position : state_.position).data();
     };
-    start(position(0));
+    schedule_.light_cone ? start_on_light_cone(position(0)) : start(position(0));
     for (int s = 0; s < steps(); ++s) {
       advance(schedule_.steps[s], position(s), position(s + 1),
               s < taped_now ? tape_[s].jacobian.data() : nullptr);
@@ -122,7 +123,7 @@ class Stepper {
         kick_adjoint(step, state_.position.data(), nullptr, s > 0);
       }
     }
-    start_adjoint();
+    schedule_.light_cone ? start_on_light_cone_adjoint() : start_adjoint();
     return psi(cotangent_);
   }
 
@@ -159,6 +160,45 @@ class Stepper {
     backend_.for_each_batch(lattice_, [=] MC_DEVICE(Batch batch) {
       bar.psi.mix_adjoint(batch, position, bar.position[batch.index]);
       bar.psi.mix_adjoint(batch, move, bar.move[batch.index]);
+    });
+  }
+
+  struct Epochs {
+    LightCone<T> cone;
+    Lattice lattice;
+    T observer;
+
+    MC_KERNEL Epoch<V> operator()(Batch batch) const {
+      const V centre = Lanes::broadcast(observer);
+      return cone.template at<Lanes>(lattice.sites<Lanes>(batch) - Vec3<V>{centre, centre, centre});
+    }
+  };
+
+  Epochs epochs() const { return {schedule_.light_cone->template as<T>(), lattice_, observer_}; }
+
+  void start_on_light_cone(Vec3<V>* x) {
+    const auto psi = displacements();
+    const Epochs epoch_of = epochs();
+    Vec3<V>* u = state_.move.data();
+    backend_.for_each_batch(lattice_, [=] MC_DEVICE(Batch batch) {
+      const Index i = batch.index;
+      const Epoch<V> epoch = epoch_of(batch);
+      const Vec3<V> first = psi.first[i], second = psi.second ? psi.second[i] : Vec3<V>{};
+      x[i] = first * epoch.first + second * epoch.second;
+      u[i] = first * epoch.first_rate + second * epoch.second_rate;
+    });
+  }
+
+  // It follows no steps, so nothing else has added to the cotangents of psi.
+  void start_on_light_cone_adjoint() {
+    const auto bar = cotangents();
+    const Epochs epoch_of = epochs();
+    backend_.for_each_batch(lattice_, [=] MC_DEVICE(Batch batch) {
+      const Index i = batch.index;
+      const Epoch<V> epoch = epoch_of(batch);
+      const Vec3<V> x = bar.position[i], u = bar.move[i];
+      bar.psi.first[i] = x * epoch.first + u * epoch.first_rate;
+      if (bar.psi.second) bar.psi.second[i] = x * epoch.second + u * epoch.second_rate;
     });
   }
 
@@ -224,6 +264,7 @@ class Stepper {
   Backend& backend_;
   Schedule schedule_;
   Lattice lattice_;
+  T observer_;  // its lattice index along each axis
   Gravity<Backend> gravity_;
   State state_, cotangent_;
   std::vector<TapedStep> tape_;

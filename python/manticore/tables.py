@@ -2,6 +2,7 @@
 
 import csv
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -78,12 +79,14 @@ def read_table(path: Path, wanted: Sequence[Column], numbers: int = 2) -> Loaded
     """In a text file, the `wanted` names show which line is the header, and the least count of
     `numbers` in a row shows the separator."""
     from astropy.table import Table
+    from astropy.units import UnitsWarning
 
     require(path.is_file(), f"There is no file {path}.")
     with _naming(path):
         if Path(path.name.lower().removesuffix(".gz")).suffix not in _SELF_DESCRIBING:
             return _read_text(path, wanted, numbers)
-        table = Table.read(path)
+        with warnings.catch_warnings(action="ignore", category=UnitsWarning):
+            table = Table.read(path)
         return LoadedTable(path, table, table.colnames)
 
 

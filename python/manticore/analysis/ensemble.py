@@ -114,5 +114,6 @@ def formation_history(
     for redshift in redshifts:
         a = 1 / (1 + redshift)
         gravity = model.gravity if a > getattr(model.gravity, "a_start", 0) else LPT(2)
+        gravity = LPT(gravity.order) if isinstance(gravity, LPT) else gravity  # not a light cone
         then = model.replace(scale_factor=a, gravity=gravity, rsd=False, memory=0)
         yield then.device.to_host(then(noise))

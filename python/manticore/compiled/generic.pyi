@@ -4,6 +4,7 @@ from manticore.arrays import Array
 
 FLOAT_LANES: int
 HISTOGRAM_MARGIN: int
+LIGHT_CONE_TERMS: int
 MAX_RADIAL_NODES: int
 
 def thread_count() -> int: ...
@@ -60,6 +61,8 @@ class ModelSettings:
         steps: Sequence[Sequence[float]],
         velocity_per_move: float,
         velocity: Sequence[float],
+        light_cone: Sequence[Sequence[float]],
+        light_cone_reach: float,
     ) -> None: ...
 
 # An `object` below is a contiguous array on the build's device. Results go into the last ones.

@@ -230,7 +230,10 @@ class Job:
         n = max(self.grid.n // coarsening, min(self.grid.n, _COARSEST_GRID))
         grid = Grid(n, self.grid.box)
         require_choice("gravity", section.kind, [*_INTEGRATORS, "lpt", "linear"])
-        gravity: Gravity = Linear() if section.kind == "linear" else LPT(section.order)
+        require(section.kind == "lpt" or not section.light_cone, 'A light cone needs kind = "lpt".')
+        gravity: Gravity = (
+            Linear() if section.kind == "linear" else LPT(section.order, section.light_cone)
+        )
         if section.kind in _INTEGRATORS:
             gravity = _INTEGRATORS[section.kind](
                 section.steps, section.force_factor, section.a_start

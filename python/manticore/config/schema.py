@@ -60,6 +60,7 @@ class GravitySection(Section):
     force_factor: int = 2
     a_start: float = 0.05
     order: int = 2
+    light_cone: bool = False
 
 
 class ForwardSection(Section):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ import numpy as np
 from manticore.arrays import Array
 from manticore.cosmology import Growth
 from manticore.errors import require, require_count
+from manticore.forward.light_cone import LightCone
 from manticore.forward.particles import ParticleSolver
 
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ class Schedule:
         u ← keep·u + kick·A(x) + c₁ψ₁ + c₂ψ₂;   x ← x + u,   where ∇·A = −δ.
 
     At the end, dx/dln a = `velocity_per_move`·u + `velocity`.
+
+    With a `light_cone`, there are no steps, and x and u come from its polynomials.
     """
 
     position: Array
@@ -38,6 +41,7 @@ class Schedule:
     velocity_per_move: float
     velocity: Array
     force_factor: int = 1
+    light_cone: LightCone | None = None
 
 
 class ParticleGravity(ABC):
@@ -52,9 +56,13 @@ class ParticleGravity(ABC):
 
 @dataclass(frozen=True)
 class LPT(ParticleGravity):
-    """The Zel'dovich approximation (`order` 1), or 2LPT."""
+    """The Zel'dovich approximation (`order` 1), or 2LPT.
+
+    light_cone: each particle is at the epoch at which its lattice site is seen.
+    """
 
     order: int = 2
+    light_cone: bool = False
 
     def __post_init__(self) -> None:
         require(self.order in (1, 2), f"The order of LPT must be 1 or 2, not {self.order!r}.")
@@ -67,6 +75,16 @@ class LPT(ParticleGravity):
             steps=np.empty((0, 4)),
             velocity_per_move=0.0,
             velocity=kept * growth.rates(a_end),
+        )
+
+    def solver(self, model: ForwardModel) -> ParticleSolver:
+        if not self.light_cone:
+            return super().solver(model)
+        require(model.scale_factor == 1, "A light cone ends today, so scale_factor must be 1.")
+        today = self.schedule(model.cosmology.growth, 1.0)
+        cone = LightCone.of(model.grid, model.cosmology)
+        return ParticleSolver(
+            model, replace(today, velocity_per_move=1.0, velocity=np.zeros(2), light_cone=cone)
         )
 
 

@@ -12,6 +12,7 @@ from manticore.arrays import Array, Field
 from manticore.cosmology import Cosmology
 from manticore.devices import get_device
 from manticore.errors import InputError, require, require_choice, require_count
+from manticore.forward.light_cone import scale_factors
 from manticore.forward.particles import ParticleSolver
 from manticore.forward.solver import Gravity, Pullback, Solver
 from manticore.fourier import Isotropic, wavenumbers
@@ -81,7 +82,7 @@ class ForwardModel:
     def fields(self, noise: ArrayLike) -> dict[str, Field]:
         """The real-space `density` contrast, and `velocity` [km/s] with shape (3, n, n, n)."""
         density, flow = self._solver.fields(self._checked(noise))
-        return {"density": density, "velocity": flow * self._velocity_unit}
+        return {"density": density, "velocity": flow * self._velocity_unit(self.grid.axis)}
 
     def particles(self, noise: ArrayLike) -> dict[str, Field]:
         """Each particle's `displacement` [Mpc/h] and `velocity` [km/s], shape (3, m, m, m).
@@ -91,7 +92,14 @@ class ForwardModel:
         if not isinstance(self._solver, ParticleSolver):
             raise InputError(f"{type(self.gravity).__name__} gravity has no particles.")
         displacement, flow = self._solver.particles(self._checked(noise))
-        return {"displacement": displacement, "velocity": flow * self._velocity_unit}
+        sites = np.arange(self.grid.n * self.particle_factor) + 0.5 * (self.lattice == "centre")
+        axis = sites * self.grid.spacing / self.particle_factor - self.grid.box / 2
+        return {"displacement": displacement, "velocity": flow * self._velocity_unit(axis)}
+
+    @property
+    def on_light_cone(self) -> bool:
+        """Whether each place is shown at the epoch at which it is seen."""
+        return bool(getattr(self.gravity, "light_cone", False))
 
     @property
     def bytes(self) -> int:
@@ -121,11 +129,17 @@ class ForwardModel:
         power = self.cosmology.linear_power(wavenumbers(self.grid.n) * self.grid.fundamental)
         return np.asarray(np.sqrt(power / self.grid.spacing**3))
 
-    @property
-    def _velocity_unit(self) -> float:
-        """aH in km/s per Mpc/h."""
-        a = self.scale_factor
-        return float(100 * a * self.cosmology.growth.expansion_rate(a))
+    def _velocity_unit(self, axis: Array) -> Field:
+        """aH in km/s per Mpc/h, at the points with those coordinates along each axis."""
+        if not self.on_light_cone:
+            a = self.scale_factor
+            return float(100 * a * self.cosmology.growth.expansion_rate(a))
+        squares = (axis**2).astype(self.dtype)
+        distance = np.sqrt(squares[:, None, None] + squares[:, None] + squares)
+        nodes = np.linspace(0, distance.max(), 4096)
+        then = scale_factors(nodes, self.cosmology)
+        unit = np.interp(distance, nodes, 100 * then * self.cosmology.growth.expansion_rate(then))
+        return self.device.upload(unit.astype(self.dtype))
 
     def _checked(self, field: ArrayLike, name: str = "The noise") -> Field:
         self.device.require_memory(self.bytes, "This forward model")

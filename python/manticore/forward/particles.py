@@ -26,6 +26,7 @@ class ParticleSolver:
         finest = model.grid.n * max(model.particle_factor, schedule.force_factor)
         require(finest <= MAX_MESH, f"A mesh of {finest}³ is past the limit of {MAX_MESH}³.")
         device = self._device = model.device
+        cone = schedule.light_cone
 
         def compiled(taped_steps: int) -> _ParticleModel:
             settings = device.core.ModelSettings(
@@ -42,6 +43,8 @@ class ParticleSolver:
                 steps=schedule.steps.tolist(),
                 velocity_per_move=schedule.velocity_per_move,
                 velocity=schedule.velocity.tolist(),
+                light_cone=cone.terms.tolist() if cone else [],
+                light_cone_reach=cone.reach / model.grid.spacing if cone else 0.0,
             )
             built: _ParticleModel = device.compiled("ParticleModel", model.dtype)(settings)
             return built

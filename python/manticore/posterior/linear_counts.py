@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from manticore.arrays import Array
+from manticore.forward.light_cone import scale_factors
 from manticore.survey import Survey
 
 
@@ -82,5 +83,5 @@ def _log_excess(theta: Array) -> Array:
 def _growth_factor(survey: Survey, distance: Array) -> Array:
     """D on the past light cone, which is 1 today."""
     cosmology, nodes = survey.cosmology, np.linspace(0, distance.max() + 1, 1024)
-    factors = cosmology.growth.factors(1 / (1 + cosmology.redshift(nodes)))[0]
+    factors = cosmology.growth.factors(scale_factors(nodes, cosmology))[0]
     return np.asarray(np.interp(distance, nodes, factors))

@@ -1,0 +1,40 @@
+"""Growth along the observer's past light cone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from manticore.arrays import Array
+from manticore.compiled import core
+from manticore.cosmology import Cosmology
+from manticore.cosmology.cosmology import MAX_REDSHIFT
+from manticore.grid import Grid
+
+
+@dataclass(frozen=True)
+class LightCone:
+    """`terms` are polynomials for D₁, D₂ and their derivatives by ln a, highest power first, in a
+    variable that runs from −1 at the observer to 1 at `reach` [Mpc/h]."""
+
+    reach: float
+    terms: Array
+
+    @classmethod
+    def of(cls, grid: Grid, cosmology: Cosmology) -> LightCone:
+        reach = min(3**0.5 / 2 * (grid.box + grid.spacing), _farthest(cosmology))
+        nodes = chebyshev.chebpts1(core.LIGHT_CONE_TERMS)
+        a = scale_factors(reach * (nodes + 1) / 2, cosmology)
+        values = np.vstack([cosmology.growth.factors(a), cosmology.growth.rates(a)])
+        return cls(reach, np.linalg.solve(np.vander(nodes), values.T))
+
+
+def scale_factors(distance: Array, cosmology: Cosmology) -> Array:
+    """At which each distance [Mpc/h] is seen. Beyond `MAX_REDSHIFT`, time stands still."""
+    return np.asarray(1 / (1 + cosmology.redshift(np.clip(distance, 0, _farthest(cosmology)))))
+
+
+def _farthest(cosmology: Cosmology) -> float:
+    return float(cosmology.comoving_distance(MAX_REDSHIFT))
