@@ -54,6 +54,9 @@ def main() -> None:
     parser.add_argument("--mesh", type=int, default=128)
     parser.add_argument("--box", type=float, default=340.5, help="Mpc/h")
     parser.add_argument("--steps", type=int, default=10, help="0 is 2LPT alone")
+    parser.add_argument(
+        "--light-cone", action="store_true", help="first-order LPT, in redshift space"
+    )
     parser.add_argument("--force", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--recompute", action="store_true", help="store no steps")
@@ -62,8 +65,11 @@ def main() -> None:
     work = {name: getattr(options, name) for name in ("mesh", "box", "steps", "force")}
 
     gravity = mc.BullFrog(options.steps, options.force) if options.steps else mc.LPT(2)
+    gravity = mc.LPT(1, light_cone=True) if options.light_cone else gravity
     grid, cosmology = mc.Grid(options.mesh, options.box), mc.Cosmology.named("des-y3")
-    model = mc.ForwardModel(grid, cosmology, gravity, memory=0 if options.recompute else None)
+    model = mc.ForwardModel(
+        grid, cosmology, gravity, rsd=options.light_cone, memory=0 if options.recompute else None
+    )
     results = {"manticore": time_gradient(model, options.repeats)}
     model.release()
     results |= time_peers(options.peer, **work)

@@ -47,7 +47,17 @@ from manticore.resimulation import (
 )
 from manticore.runs import Plan, Run, Stage, open_run, sample
 from manticore.sampling import HMC, MCLMC, Messenger
-from manticore.survey import Catalogue, Columns, FluxBin, Footprint, Schechter, Selection, Survey
+from manticore.survey import (
+    Catalogue,
+    Columns,
+    DistanceSelection,
+    FluxBin,
+    Footprint,
+    RadialProfile,
+    Schechter,
+    Selection,
+    Survey,
+)
 
 __all__ = [
     "COLA",
@@ -61,6 +71,7 @@ __all__ = [
     "Clusters",
     "Columns",
     "Cosmology",
+    "DistanceSelection",
     "FluxBin",
     "Footprint",
     "ForwardModel",
@@ -80,6 +91,7 @@ __all__ = [
     "Posterior",
     "PowerLaw",
     "PowerPrior",
+    "RadialProfile",
     "Run",
     "Schechter",
     "Selection",

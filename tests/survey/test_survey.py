@@ -82,7 +82,8 @@ def test_data_sets_are_downloaded_once_and_checked(tmp_path, monkeypatch):
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         hashes = dict.fromkeys(["good.txt", "bad.txt"], hashlib.sha256(b"galaxies").hexdigest())
-        url = f"http://127.0.0.1:{server.server_port}/"
+        hashes["good.txt"] = "md5:" + hashlib.md5(b"galaxies").hexdigest()
+        url = f"http://127.0.0.1:{server.server_port}/{{}}?download=1"
         monkeypatch.setitem(datasets.DATA_SETS, "test", datasets.DataSet("", "", url, hashes))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         path = datasets.locate("test:good.txt")

@@ -62,14 +62,15 @@ def spectrum_trace(run: Run) -> SpectrumTrace:
     return SpectrumTrace(run.read("shells/k"), cosmology, power, run.plan.warmup)
 
 
-def has_linear_bias(run: Run) -> bool:
-    return bool(run.is_ares or run.settings["bias"]["kind"] == "PowerLaw")
+def has_luminosity_bias(run: Run) -> bool:
+    has_one_bias = run.is_ares or run.settings["bias"]["kind"] == "PowerLaw"
+    return has_one_bias and "absolute_magnitudes" in run.subcatalogues[0]
 
 
 def luminosity_bias(run: Run) -> LuminosityBias:
     """ARES's biases, or a power law's exponents. The latter's reference is the largest
     sub-catalogue."""
-    require(has_linear_bias(run), "Only ARES and the power law have one number for the bias.")
+    require(has_luminosity_bias(run), "This needs bins of magnitude, and ARES or the power law.")
     held = run.settings.get("held", {}).get("alpha")
     draws = np.array([[held]]) if held else run.draws("bias" if run.is_ares else "alpha")
     require(draws.size, "The run has not finished its warm-up.")

@@ -75,7 +75,7 @@ def data(name: Annotated[str | None, typer.Argument(help="The set to download.")
         printing.data_sets()
         return
     require_choice("data set", name, datasets.DATA_SETS)
-    for file in datasets.DATA_SETS[name].sha256:
+    for file in datasets.DATA_SETS[name].hashes:
         print(datasets.fetch(name, file))
     print(f"Please cite {datasets.DATA_SETS[name].credit}.")
 

@@ -133,7 +133,7 @@ def warn_if_unconverged(run: Run) -> None:
 
 def data_sets() -> None:
     for name, data_set in datasets.DATA_SETS.items():
-        present = all(datasets.find(name, file) for file in data_set.sha256)
+        present = all(datasets.find(name, file) for file in data_set.hashes)
         state = "present" if present else "not downloaded"
         print(f"{name} ({state}): {data_set.description}. {data_set.credit}.")
 

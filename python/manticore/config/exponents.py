@@ -7,10 +7,10 @@ import numpy as np
 from manticore.arrays import Array
 from manticore.errors import require
 from manticore.runs import Run
-from manticore.survey import Selection
+from manticore.survey.selection_function import AnySelection
 
 
-def read_exponents(source: list[float] | str, selection: Selection, needed: Array) -> Array:
+def read_exponents(source: list[float] | str, selection: AnySelection, needed: Array) -> Array:
     """For the `needed` indices among the selection's sub-catalogues.
 
     A list has one for each of the selection's. A run gives its median biases, for the same bins.

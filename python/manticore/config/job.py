@@ -15,7 +15,8 @@ from manticore.arrays import Array
 from manticore.config.exponents import read_exponents
 from manticore.config.loading import config_text, config_values
 from manticore.config.quantities import length
-from manticore.config.schema import Config, GravitySection, PriorsSection
+from manticore.config.schema import Config, GravitySection, PriorSection, PriorsSection
+from manticore.config.surveys import Surveys
 from manticore.cosmology import Cosmology
 from manticore.cosmology.spectra import SOLVERS
 from manticore.devices import get_device
@@ -38,8 +39,9 @@ from manticore.runs import Plan, Run, Stage, cost, files, sample
 from manticore.runs.directory import require_same_run
 from manticore.sampling import HMC, MCLMC, Messenger
 from manticore.storage import describe, file_digest
-from manticore.survey import Catalogue, Columns, FluxBin, Footprint, Schechter, Selection, Survey
+from manticore.survey import Survey
 from manticore.survey.datasets import locate
+from manticore.survey.selection_function import AnySelection
 
 _LIKELIHOODS: dict[str, Likelihood] = {
     "generalised-poisson": GeneralisedPoisson(),
@@ -73,8 +75,10 @@ class Job:
 
         require_choice("bias law", config.galaxies.bias, BIAS_LAWS)
         require_choice("likelihood", config.galaxies.likelihood, _LIKELIHOODS)
-        self.bias = BIAS_LAWS[config.galaxies.bias]
-        self.likelihood = _LIKELIHOODS[config.galaxies.likelihood]
+        laws = BIAS_LAWS[config.galaxies.bias], _LIKELIHOODS[config.galaxies.likelihood]
+        for name in config.galaxies.priors:
+            require_choice("parameter", name, [p.name for law in laws for p in law.parameters])
+        self.bias, self.likelihood = (_with_priors(law, config.galaxies.priors) for law in laws)
 
         require_choice("sampler", sampler.kind, SAMPLERS)
         default = SAMPLERS[sampler.kind]
@@ -88,7 +92,7 @@ class Job:
         self._stage_ends = self.plan.stage_ends([stage.fraction for stage in sampler.stages])
 
         self._models: dict[tuple[Grid, Gravity], ForwardModel] = {}
-        self._surveys: dict[Grid, Survey] = {}
+        self._surveys = Surveys(config.survey, self.cosmology)
         gravity = GravitySection(kind="linear") if self._is_ares else config.gravity
         self.model = self._model(gravity)
         self._stage_models = [
@@ -96,25 +100,9 @@ class Job:
             for stage in sampler.stages
         ]
 
-    @cached_property
-    def selection(self) -> Selection:
-        survey = self.config.survey
-        return Selection(
-            luminosity_function=Schechter(**survey.schechter.model_dump()),
-            absolute_magnitude_edges=survey.absolute_magnitude_edges,
-            flux_bins=[
-                FluxBin(
-                    flux.bright, flux.faint, Footprint.read(flux.completeness, frame=flux.frame)
-                )
-                if flux.completeness
-                else FluxBin(flux.bright, flux.faint)
-                for flux in survey.flux_bins
-            ],
-            redshift_edges=survey.redshift_edges,
-            max_distance=length(survey.max_distance, self.cosmology.h)
-            if survey.max_distance
-            else None,
-        )
+    @property
+    def selection(self) -> AnySelection:
+        return self._surveys.selection
 
     @property
     def mock_model(self) -> ForwardModel:
@@ -123,7 +111,7 @@ class Job:
 
     @property
     def survey(self) -> Survey:
-        return self._survey(self.grid)
+        return self._surveys.on(self.grid)
 
     @cached_property
     def posterior(self) -> Target:
@@ -154,10 +142,9 @@ class Job:
     @cached_property
     def inputs(self) -> dict[str, str]:
         """The SHA-256 hash of each input file."""
-        survey, spectrum = self.config.survey, self.config.cosmology.spectrum
-        locations = [survey.catalogue, *(flux.completeness for flux in survey.flux_bins)]
-        locations += [] if spectrum in SOLVERS else [spectrum]
-        return {location: file_digest(locate(location)) for location in locations if location}
+        spectrum = self.config.cosmology.spectrum
+        locations = self._surveys.locations + ([] if spectrum in SOLVERS else [spectrum])
+        return {location: file_digest(locate(location)) for location in locations}
 
     def check(self) -> dict[str, Any]:
         """What was read, cut and kept, and what the run would need; ready for JSON."""
@@ -211,20 +198,6 @@ class Job:
         )
         return {name: model.device.to_host(field) for name, field in model.fields(noise).items()}
 
-    @cached_property
-    def _catalogue(self) -> Catalogue:
-        survey = self.config.survey
-        columns = Columns(**survey.columns.model_dump())
-        return Catalogue.read(survey.catalogue, columns, angle_unit=survey.angle_unit)
-
-    def _survey(self, grid: Grid) -> Survey:
-        if grid not in self._surveys:
-            tolerance = self.config.survey.max_masked_fraction
-            self._surveys[grid] = Survey(
-                self._catalogue, self.selection, grid, self.cosmology, max_masked_fraction=tolerance
-            )
-        return self._surveys[grid]
-
     def _model(self, section: GravitySection, coarsening: int = 1) -> ForwardModel:
         require_count("coarsening", coarsening)
         n = max(self.grid.n // coarsening, min(self.grid.n, _COARSEST_GRID))
@@ -249,7 +222,7 @@ class Job:
         return self._models[grid, gravity]
 
     def _posterior(self, model: ForwardModel, section: PriorsSection) -> Posterior:
-        survey = self._survey(model.grid)
+        survey = self._surveys.on(model.grid)
         priors: list[PriorTerm] = (
             [PowerPrior(model, section.power_strength)] if section.power else []
         )
@@ -270,6 +243,14 @@ class Job:
             truth, catalogue = files.read_tree(file), file.attrs["catalogue_sha256"]
         same_grid = Grid(len(truth["noise"]), truth.pop("box")) == self.grid
         return truth if same_grid and catalogue == self.inputs[survey.catalogue] else None
+
+
+def _with_priors(law: Any, changes: dict[str, PriorSection]) -> Any:
+    parameters = (
+        replace(p, **changes.get(p.name, PriorSection()).model_dump(exclude_none=True))
+        for p in law.parameters
+    )
+    return replace(law, parameters=tuple(parameters))
 
 
 def _require_only_ares(config: Config) -> None:

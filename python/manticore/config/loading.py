@@ -64,6 +64,8 @@ def map_paths(values: dict[str, Any], change: Callable[[Path], str]) -> None:
     survey = values.get("survey")
     flux_bins = survey.get("flux_bins") if isinstance(survey, dict) else None
     places = [(survey, "catalogue"), (survey, "truth"), (values.get("cosmology"), "spectrum")]
+    distance_bins = survey.get("distance_bins") if isinstance(survey, dict) else None
+    places += [(distance_bins, "completeness"), (distance_bins, "radial")]
     places += [(values.get("galaxies"), "exponents")]
     places += [(flux, "completeness") for flux in flux_bins] if isinstance(flux_bins, list) else []
     for table, key in places:
@@ -97,7 +99,7 @@ def _apply(values: dict[str, Any], change: str) -> None:
 
 
 def _explain(error: Any) -> str:
-    kinds = ("str", "int", "list[float]")
+    kinds = ("str", "int", "float", "list[float]")
     key = ".".join(str(part) for part in error["loc"] if part not in kinds) or "config"
     if error["type"] == "missing":
         return f"{key} is missing."

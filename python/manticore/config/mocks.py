@@ -24,7 +24,8 @@ def write_mock(job: Job, directory: Path) -> Path:
     home = directory.absolute()
     map_paths(values, lambda p: str(p.relative_to(home) if p.is_relative_to(home) else p))
     del values["survey"]["columns"]
-    values["survey"] |= {"catalogue": _CATALOGUE, "angle_unit": "deg", "truth": _TRUTH}
+    values["survey"] |= {"catalogue": _CATALOGUE, "truth": _TRUTH}
+    values["survey"] |= {"angle_unit": "deg", "redshift_frame": "cmb"}
     text = config_text(values)
 
     is_same_mock = config_path.is_file() and config_path.read_bytes() == text.encode()
@@ -37,6 +38,10 @@ def write_mock(job: Job, directory: Path) -> Path:
     )
 
     settings = job.config.mock.model_dump()
+    require(
+        settings["total"] or not job.config.survey.distance_bins,
+        "A mock with distance_bins needs mock.total, its number of galaxies.",
+    )
     every = np.arange(len(job.selection.subcatalogues))
     settings["parameters"] = job.held(every) | settings["parameters"]
     mock = make_mock(

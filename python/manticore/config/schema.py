@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from manticore.config.quantities import length
-from manticore.errors import require_choice
+from manticore.errors import require, require_choice
 from manticore.runs import Plan
-from manticore.survey import Columns, Selection
+from manticore.survey import Columns
 
 
 def _with_unit(text: Any) -> Any:
@@ -75,7 +75,7 @@ class ColumnsSection(Section):
     ra: str | int = Columns.ra
     dec: str | int = Columns.dec
     z: str | int = Columns.z
-    magnitude: str | int = Columns.magnitude
+    magnitude: str | int | None = Columns.magnitude
 
 
 class SchechterSection(Section):
@@ -90,23 +90,64 @@ class FluxBinSection(Section):
     frame: Name | None = None
 
 
+class DiscSection(Section):
+    ra: float
+    dec: float
+    radius: float
+
+
+class DistanceBinsSection(Section):
+    edges: list[Length]
+    completeness: str | None = None
+    frame: Name | None = None
+    radial: str | None = None
+    radial_smoothing: Length = "50 Mpc/h"
+
+
 class SurveySection(Section):
+    """It has either `distance_bins`, or the keys of a flux-limited survey."""
+
     catalogue: str
     columns: ColumnsSection = ColumnsSection()
     angle_unit: Name = "deg"
-    schechter: SchechterSection
-    absolute_magnitude_edges: list[float]
-    redshift_edges: list[float] = list(Selection.redshift_edges)
+    redshift_frame: Name = "cmb"
+    schechter: SchechterSection | None = None
+    absolute_magnitude_edges: list[float] | None = None
+    redshift_edges: list[float] | None = None
     max_distance: Length | None = None
-    flux_bins: list[FluxBinSection]
+    flux_bins: list[FluxBinSection] | None = None
+    distance_bins: DistanceBinsSection | None = None
     max_masked_fraction: float = 0.05
+    min_completeness: float = 0.0
+    exclude: list[DiscSection] = []
+    min_voxel_completeness: float = 0.0
+    trim: int = 0
     truth: str | None = None
+
+    @model_validator(mode="after")
+    def _require_one_kind(self) -> SurveySection:
+        needed = ["schechter", "absolute_magnitude_edges", "flux_bins"]
+        for key in [*needed, "redshift_edges", "max_distance"] if self.distance_bins else ():
+            require(getattr(self, key) is None, f"{key} does not go with distance_bins.")
+        for key in () if self.distance_bins else needed:
+            require(getattr(self, key) is not None, f"{key} is missing.")
+        return self
+
+
+class PriorSection(Section):
+    """A key that is None stays as the bias law or likelihood has it."""
+
+    centre: float | None = None
+    width: float | None = None
+    low: float | None = None
+    high: float | None = None
 
 
 class GalaxiesSection(Section):
     bias: Name = "sigmoid-double-power-law"
     likelihood: Name = "generalised-poisson"
     exponents: list[float] | str | None = None
+    priors: dict[str, PriorSection] = {}
 
 
 class AresSection(Section):
@@ -160,7 +201,8 @@ class SamplerSection(Section):
 
 class MockSection(Section):
     phi_star: float = 0.011
-    parameters: dict[str, float] = {}
+    total: float | None = None
+    parameters: dict[str, float | list[float]] = {}
 
 
 class Config(Section):

@@ -43,11 +43,8 @@ class LinearCounts:
 
     def weights(self, theta: Array) -> Array:
         """The factors on `terms` that give q and the two parts of j; shape (sub-catalogues, 3)."""
-        nbar, bias = np.exp(theta[0]), theta[1]
-        return (
-            np.stack([nbar * bias**2, -nbar * bias, bias], axis=-1)
-            / np.exp(_log_excess(theta))[:, None]
-        )
+        nbar, bias, excess = np.exp(theta[0]), theta[1], np.exp(_log_excess(theta))
+        return np.transpose(np.array([nbar * bias**2, -nbar * bias, bias]) / excess)
 
     def precision_and_source(self, theta: Array) -> tuple[Array, Array]:
         """q and j, for every voxel."""

@@ -14,9 +14,10 @@ from manticore.posterior.counts import GalaxyModel
 from manticore.posterior.histogram import Histogrammer, log_density
 from manticore.posterior.likelihood import Likelihood
 from manticore.randomness import stream, white_noise
-from manticore.survey import Catalogue, Selection
+from manticore.survey import Catalogue
 from manticore.survey.placement import place_galaxies
 from manticore.survey.response import voxel_responses
+from manticore.survey.selection_function import AnySelection
 
 MAX_GALAXIES = 20_000_000
 
@@ -30,21 +31,30 @@ class Mock:
 
 def make_mock(
     model: ForwardModel,
-    selection: Selection,
+    selection: AnySelection,
     *,
     bias: BiasLaw,
     likelihood: Likelihood,
     seed: int,
     phi_star: float = 0.011,
+    total: float | None = None,
     parameters: Mapping[str, ArrayLike] | None = None,
 ) -> Mock:
     """N̄ follows from the luminosity function, whose normalisation is `phi_star` [(h/Mpc)³].
+    With a `total`, that is scaled until a uniform universe gives so many galaxies.
 
     The other parameters take their priors' centres, unless `parameters` has them by name.
     """
     grid, galaxies = model.grid, GalaxyModel(bias, likelihood)
     response = voxel_responses(selection, grid, model.cosmology)
-    theta = _true_theta(galaxies, selection, phi_star * grid.spacing**3, parameters or {})
+    if total is not None:
+        require(total > 0, f"A mock's total must be positive, not {total}.")
+        seen_per_unit = selection.number_densities(grid.spacing**3) @ response.sum(axis=0)
+        require(seen_per_unit > 0, "The selection sees nothing in the box.")
+        phi_star = total / seen_per_unit
+    theta = _true_theta(
+        galaxies, selection.number_densities(phi_star) * grid.spacing**3, parameters or {}
+    )
     expected = (np.exp(theta[0]) * response.sum(axis=0)).sum()
     require(
         expected <= MAX_GALAXIES,
@@ -69,13 +79,13 @@ def make_mock(
     return Mock(catalogue, truth | {"noise": noise, "theta": theta})
 
 
-def _true_theta(
-    galaxies: GalaxyModel, selection: Selection, per_voxel: float, given: Mapping[str, ArrayLike]
-) -> Array:
-    ranges = np.array([s.absolute for s in selection.subcatalogues])
+def _true_theta(galaxies: GalaxyModel, per_voxel: Array, given: Mapping[str, ArrayLike]) -> Array:
     values: dict[str, ArrayLike] = {p.name: p.centre for p in galaxies.parameters}
-    values["log_nbar"] = np.log(per_voxel * selection.luminosity_function.integral(*ranges.T))
-    for name in given:
+    values["log_nbar"] = np.log(per_voxel)
+    for name, value in given.items():
         require_choice("galaxy parameter", name, values)
+        require(
+            np.size(value) in (1, len(per_voxel)), f"{name} needs 1 or {len(per_voxel)} values."
+        )
     rows = zip(galaxies.parameters, (values | dict(given)).values(), strict=True)
-    return np.array([p.checked(np.broadcast_to(value, len(ranges))) for p, value in rows])
+    return np.array([p.checked(np.broadcast_to(value, len(per_voxel))) for p, value in rows])

@@ -23,6 +23,12 @@ class Parameter:
     low: float
     high: float
 
+    def __post_init__(self) -> None:
+        require(
+            self.width > 0 and self.low <= self.centre <= self.high and self.low < self.high,
+            f"The prior of {self.name} needs a positive width, and its centre between its bounds.",
+        )
+
     def log_prior(self, value: Array) -> Array:
         """Up to a constant."""
         inside = (value >= self.low) & (value <= self.high)

@@ -10,6 +10,7 @@ from manticore.errors import require_choice
 _PAPER: dict[str, Any] = {
     "template": "manticore",
     "cosmology": "des-y3",
+    "spectrum": "eisenstein-hu",
     "box": "1000 Mpc",
     "quick": False,
     "magnitude_edges": [-25.0 + 0.5 * step for step in range(9)],
@@ -19,12 +20,20 @@ _PAPER: dict[str, Any] = {
 _PAPER_OF_2016: dict[str, Any] = {
     "template": "2016",
     "cosmology": "planck-2013",
+    "spectrum": "eisenstein-hu",
     "n": 256,
     "box": "600 Mpc/h",
     "quick": False,
     "magnitude_edges": [-25.0, -23.67, -22.33, -21.0],
     "brightest": 0.0,
     "redshift_edges": [0.0, 0.2],
+}
+_QUAIA: dict[str, Any] = {
+    "template": "quaia",
+    "cosmology": "planck-2018",
+    "spectrum": "class",
+    "n": 256,
+    "box": "10 Gpc/h",
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -43,6 +52,15 @@ PRESETS: dict[str, dict[str, Any]] = {
     | {"title": "The spectrum and biases of 2M++ (Lavaux & Jasche 2016)", "ares": True},
     "borg-2mpp-2016": _PAPER_OF_2016
     | {"title": "2M++ with 2LPT and fixed biases (Lavaux & Jasche 2016)", "ares": False},
+    "quaia-clean": _QUAIA
+    | {"title": "Quaia's quasars with G < 20.0", "limit": "20.0", "cut": False, "quasars": 755_850},
+    "quaia-deep-cut": _QUAIA
+    | {
+        "title": "Quaia's quasars with G < 20.5, on the cleaner sky",
+        "limit": "20.5",
+        "cut": True,
+        "quasars": 1_295_502,
+    },
 }
 
 

@@ -35,7 +35,10 @@ def atlas(
 
     def both_planes(field: str, values: Array) -> Figure:
         figure = Figure(figsize=(15, 8.4), layout="constrained")
-        widths = {"supergalactic": reach, "galactic": min(reach, _LOCAL_WIDTH)}
+        widths = {
+            "supergalactic": reach,
+            "galactic": min(reach, max(_LOCAL_WIDTH, 20 * run.grid.spacing)),
+        }
         for axes, (frame, half) in zip(figure.subplots(1, 2), widths.items(), strict=True):
             slices.plot_slice(
                 run, field, values=values, axes=axes, frame=frame, half_width=half, **shared

@@ -99,7 +99,7 @@ def _figures(run: Run, samples: int) -> tuple[dict[str, Figure], dict[str, Any]]
         if np.isfinite(spectra.power).any():
             figures["burn_in"] = spectrum_plots.burn_in(spectra)
     sampled = trace and draws["noise_power"].size
-    if sampled and band_powers.has_linear_bias(run):
+    if sampled and band_powers.has_luminosity_bias(run):
         found = band_powers.luminosity_bias(run)
         figures["luminosity_bias"] = spectrum_plots.bias_against_luminosity(found)
     if sampled and run.is_ares:

@@ -45,9 +45,10 @@ def shift_mean(
     """Raises the surveyed volume's density, and lowers each N̄ to match. N̄ b stays, and so does a
     free noise. It leaves the result in `ares.field`."""
 
-    def sums(values: Field) -> tuple[Array, float]:
+    def sums(values: Field) -> list[Array]:
         ares.field.load(values)
-        return ares.field.projections(), (ares.bands.whitened(ares.field.power()) / ratios).sum()
+        squares = (ares.bands.whitened(ares.field.power()) / ratios).sum()
+        return [ares.field.projections(), squares]
 
     # Both sums are quadratic in the shift, so three points give them.
     template = ares.mean_template

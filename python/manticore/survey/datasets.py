@@ -13,7 +13,9 @@ class DataSet:
     description: str
     credit: str
     url: str
-    sha256: dict[str, str]
+    """With {} for a file's name."""
+    hashes: dict[str, str]
+    """SHA-256, unless one begins with "md5:"."""
 
 
 DATA_SETS = {
@@ -21,8 +23,8 @@ DATA_SETS = {
         description="The 2M++ galaxy redshifts and their two completeness maps (5 MB)",
         credit="Lavaux & Hudson 2011, MNRAS 416, 2840",
         url="https://raw.githubusercontent.com/svstopyra/void_analysis/"
-        "5dad0273484fc7f8f5494493cab9d64593649cc7/cosmology_inference_tests/snapshots/2mpp_data/",
-        sha256={
+        "5dad0273484fc7f8f5494493cab9d64593649cc7/cosmology_inference_tests/snapshots/2mpp_data/{}",
+        hashes={
             "2MPP.txt": "06bf20e023592bff06530bb91694185dc833da02d219f6d4ce9c6592b7196357",
             "completeness_11_5.fits.gz": (
                 "1eb561b93d6cc95095350d20ce61131a1c44afcdf385dec033817f0dc5a87ace"
@@ -30,6 +32,17 @@ DATA_SETS = {
             "completeness_12_5.fits.gz": (
                 "20af269339c04eb002556afe88ef3ade19f43c08c6a146e6a17fdd29af4f80a9"
             ),
+        },
+    ),
+    "quaia": DataSet(
+        description="The two Quaia 1.0.0 quasar catalogues and their selection functions",
+        credit="Storey-Fisher et al. 2024, ApJ 964, 69",
+        url="https://zenodo.org/records/10403370/files/{}?download=1",
+        hashes={
+            "quaia_G20.0.fits": "md5:72531bc67bde1b08a69d5aeae03fb26e",
+            "quaia_G20.5.fits": "md5:98659ac4bd8a09da2c4ce653690d53df",
+            "selection_function_NSIDE64_G20.0.fits": "md5:9bec5ff5d2bda8f283fd99d6db6621df",
+            "selection_function_NSIDE64_G20.5.fits": "md5:0aec3460d2e1152afe700d77554341d3",
         },
     ),
 }
@@ -48,7 +61,7 @@ def locate(location: str) -> Path:
 def find(name: str, file: str) -> Path | None:
     """The local copy under $MANTICORE_DATA or in the cache, if there is one."""
     require_choice("data set", name, DATA_SETS)
-    require_choice(f"file of {name}", file, DATA_SETS[name].sha256)
+    require_choice(f"file of {name}", file, DATA_SETS[name].hashes)
     roots = (os.environ.get("MANTICORE_DATA"), cache_directory() / "data")
     candidates = (Path(root, name, file) for root in roots if root)
     return next((path for path in candidates if path.is_file()), None)
@@ -61,9 +74,9 @@ def fetch(name: str, file: str) -> Path:
     if path := find(name, file):
         return path
     data_set = DATA_SETS[name]
-    url, folder = data_set.url + file, cache_directory() / "data" / name
+    url, folder = data_set.url.format(file), cache_directory() / "data" / name
     try:
-        return Path(pooch.retrieve(url, f"sha256:{data_set.sha256[file]}", file, folder))
+        return Path(pooch.retrieve(url, data_set.hashes[file], file, folder))
     except (OSError, ValueError) as error:
         cause = "its hash is wrong" if isinstance(error, ValueError) else type(error).__name__
         raise InputError(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,10 @@ import numpy as np
 from manticore.arrays import Array
 from manticore.errors import InputError, require, require_choice, unknown
 from manticore.survey.datasets import locate
-from manticore.survey.sky import rotation_to
+from manticore.survey.sky import rotation_to, unit_vectors
 
 FRAMES = ("icrs", "galactic")
+_COARSEST_FOR_DISCS = 64  # nside
 _HEADER_FRAMES = {
     "C": "icrs",
     "Q": "icrs",
@@ -27,11 +29,12 @@ _HEADER_FRAMES |= {"G": "galactic", "GALACTIC": "galactic"}
 class Footprint:
     """A HEALPix map, in RING order, of the share of targets that have a redshift.
 
-    UNSEEN and NaN pixels count as zero.
+    UNSEEN and NaN pixels count as zero. `excluded` marks those that `without` has set to zero.
     """
 
     completeness: Array
     frame: str = "icrs"
+    excluded: Array | None = None
 
     @classmethod
     def full_sky(cls) -> Footprint:
@@ -66,6 +69,39 @@ class Footprint:
         require(np.isfinite(values).all() and values.min() >= 0, "completeness cannot be negative.")
         require(values.any(), "the completeness is zero everywhere.")
         object.__setattr__(self, "completeness", values)
+
+    def without(
+        self, up_to: float = 0.0, discs: Sequence[tuple[float, float, float]] = ()
+    ) -> Footprint:
+        """Leaves out the pixels with a completeness `up_to` that, and those centred in `discs`: an
+        ICRS right ascension, declination and radius, in degrees."""
+        import healpy
+
+        if not up_to and not discs:
+            return self
+        require(
+            0 <= up_to < self.completeness.max(),
+            f"min_completeness must be from 0 to below the peak, {self.completeness.max():.3g}.",
+        )
+        nside = max(self.pixelisation[0], _COARSEST_FOR_DISCS if discs else 1)
+        values = healpy.ud_grade(self.completeness, nside)
+        excluded = (values > 0) & (values <= up_to)
+        if self.excluded is not None:
+            excluded |= healpy.ud_grade(self.excluded.astype(float), nside) > 0
+        for ra, dec, radius in discs:
+            require(
+                abs(dec) <= 90 and 0 < radius < 180,
+                "An excluded disc needs |dec| ≤ 90° and a radius from 0° to 180°.",
+            )
+            centre = rotation_to(self.frame) @ unit_vectors(np.array(ra), np.array(dec))
+            excluded[healpy.query_disc(nside, centre, np.radians(radius))] = True
+        return replace(self, completeness=np.where(excluded, 0, values), excluded=excluded)
+
+    def excludes(self, positions: Array) -> Array:
+        """Whether `without` has left out the directions of ICRS positions."""
+        if self.excluded is None:
+            return np.zeros(positions.shape[:-1], bool)
+        return np.asarray(self.excluded[self.pixels(np.moveaxis(positions, -1, 0))])
 
     @property
     def pixelisation(self) -> tuple[int, str]:

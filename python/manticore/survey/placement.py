@@ -8,7 +8,7 @@ from manticore.arrays import Array
 from manticore.cosmology import Cosmology
 from manticore.grid import Grid
 from manticore.survey.catalogue import Catalogue
-from manticore.survey.selection import Selection, Subcatalogue
+from manticore.survey.selection_function import AnySelection, Bin
 from manticore.survey.sky import angles
 
 _CANDIDATES = (16, 256, 16_384)
@@ -17,7 +17,7 @@ _CANDIDATES = (16, 256, 16_384)
 def place_galaxies(
     rng: np.random.Generator,
     voxels: Sequence[Array],
-    selection: Selection,
+    selection: AnySelection,
     grid: Grid,
     cosmology: Cosmology,
 ) -> Catalogue:
@@ -29,9 +29,7 @@ def place_galaxies(
     for subcatalogue, homes in zip(selection.subcatalogues, voxels, strict=True):
         positions = _positions(rng, homes, subcatalogue, selection, grid, cosmology)
         z = cosmology.redshift(np.linalg.norm(positions, axis=-1))
-        modulus = cosmology.distance_modulus(z)
-        visible = subcatalogue.visible_magnitudes(modulus)
-        magnitude = selection.luminosity_function.draw(rng, *visible) + modulus
+        magnitude = selection.draw_magnitudes(rng, subcatalogue, z, cosmology)
         columns.append([*angles(positions), z, magnitude])
     return Catalogue(*np.hstack(columns))
 
@@ -39,8 +37,8 @@ def place_galaxies(
 def _positions(
     rng: np.random.Generator,
     voxels: Array,
-    subcatalogue: Subcatalogue,
-    selection: Selection,
+    subcatalogue: Bin,
+    selection: AnySelection,
     grid: Grid,
     cosmology: Cosmology,
 ) -> Array:
@@ -50,7 +48,7 @@ def _positions(
         offsets = rng.uniform(-0.5, 0.5, (len(voxels), count, 3)) * grid.spacing
         points = grid.positions(voxels)[:, None] + offsets
         radial = selection.radial(subcatalogue, np.linalg.norm(points, axis=-1), cosmology)
-        cumulative = np.cumsum(radial * subcatalogue.flux.footprint(points), axis=1)
+        cumulative = np.cumsum(radial * subcatalogue.footprint(points), axis=1)
         found = cumulative[:, -1] > 0
         chosen = (cumulative > rng.random((len(voxels), 1)) * cumulative[:, -1:]).argmax(axis=1)
         placed.append(points[found, chosen[found]])

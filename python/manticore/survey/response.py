@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
 
 from manticore.arrays import Array
 from manticore.compiled import core
 from manticore.cosmology import Cosmology
+from manticore.errors import require, require_count
 from manticore.grid import Grid
 from manticore.machine import require_memory
-from manticore.survey.selection import Selection
+from manticore.survey.selection_function import AnySelection
 
 _SHELLS_PER_VOXEL = 32
 _HALF_DIAGONAL = 3**0.5 / 2
@@ -23,13 +24,24 @@ _NEAR_VOXELS, _NEAR_POINTS = 3, 8192
 _POINTS_PER_TASK = 2**17
 
 
-def voxel_responses(selection: Selection, grid: Grid, cosmology: Cosmology) -> sparse.csr_array:
+def voxel_responses(
+    selection: AnySelection,
+    grid: Grid,
+    cosmology: Cosmology,
+    min_completeness: float = 0.0,
+    trim: int = 0,
+) -> sparse.csr_array:
     """A float32 matrix with a row for each voxel and a column for each sub-catalogue.
 
     Each voxel is averaged over the same quasi-random points, with more of them near the observer,
     where it covers much of the sky.
+
+    min_completeness: a voxel whose mean completeness on the sky is no higher has no response.
+    trim: nor have so many layers at the edge of the observed voxels.
     """
-    averager = _VoxelAverager(selection, grid, cosmology)
+    require(0 <= min_completeness < np.inf, "min_voxel_completeness must not be negative.")
+    require_count("trim", trim, minimum=0)
+    averager = _VoxelAverager(selection, grid, cosmology, min_completeness)
     require_memory(averager.bytes, "Building the survey's response")
     radii = grid.radii().ravel()
     voxels = np.flatnonzero(radii < averager.reach)
@@ -46,7 +58,11 @@ def voxel_responses(selection: Selection, grid: Grid, cosmology: Cosmology) -> s
     unseen = sparse.csr_array((1, len(selection.subcatalogues)), dtype=np.float32)
     row_of_voxel = np.full(grid.size, len(voxels))
     row_of_voxel[voxels] = np.arange(len(voxels))
-    return sparse.vstack([*blocks, unseen], format="csr")[row_of_voxel]
+    rows = sparse.vstack([*blocks, unseen], format="csr")
+    if trim:
+        observed = (np.diff(rows.indptr) > 0)[row_of_voxel].reshape(grid.shape)
+        row_of_voxel[~ndimage.binary_erosion(observed, iterations=trim).ravel()] = len(voxels)
+    return rows[row_of_voxel]
 
 
 def _tasks(voxels: Array, points: int) -> Iterator[tuple[Array, Array]]:
@@ -59,8 +75,10 @@ def _tasks(voxels: Array, points: int) -> Iterator[tuple[Array, Array]]:
 
 
 class _VoxelAverager:
-    def __init__(self, selection: Selection, grid: Grid, cosmology: Cosmology) -> None:
-        self._selection, self._grid = selection, grid
+    def __init__(
+        self, selection: AnySelection, grid: Grid, cosmology: Cosmology, min_completeness: float
+    ) -> None:
+        self._selection, self._grid, self._min_completeness = selection, grid, min_completeness
         self._shell_width = grid.spacing / _SHELLS_PER_VOXEL
         shells = np.arange(int((grid.n + 2) * _HALF_DIAGONAL * _SHELLS_PER_VOXEL))
         distances = (shells[:, None] + (np.arange(8) + 0.5) / 8) * self._shell_width
@@ -92,14 +110,14 @@ class _VoxelAverager:
         radial = self._radial[first : last + 1]
         in_reach = np.asarray(radial.any(axis=0))
         pixels: dict[tuple[int, str], Array] = {}
-        for flux in self._selection.flux_bins:
-            columns = [i for i, s in enumerate(subcatalogues) if s.flux is flux and in_reach[i]]
+        for footprint, own in self._selection.by_footprint():
+            columns = [i for i in own if in_reach[i]]
             if not columns:
                 continue
-            footprint = flux.footprint
             if footprint.pixelisation not in pixels:
                 pixels[footprint.pixelisation] = footprint.pixels(points).ravel()
             completeness = footprint.completeness[pixels[footprint.pixelisation]]
             by_shell = np.bincount(slot, completeness, shape[0] * shape[1]).reshape(shape)
+            by_shell[by_shell.sum(axis=1) <= self._min_completeness * offsets.shape[1]] = 0
             response[:, columns] = np.einsum("vs,sc->vc", by_shell, radial[:, columns])
         return sparse.csr_array(response / np.float32(offsets.shape[1]))

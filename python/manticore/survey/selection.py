@@ -1,4 +1,4 @@
-"""Which galaxies a survey sees, and how they are divided into sub-catalogues."""
+"""Which galaxies a flux-limited survey sees, and how they are divided into sub-catalogues."""
 
 from __future__ import annotations
 
@@ -15,10 +15,17 @@ from manticore.arrays import Array
 from manticore.cosmology import Cosmology
 from manticore.cosmology.cosmology import MAX_REDSHIFT
 from manticore.errors import require
+from manticore.survey.catalogue import Catalogue
+from manticore.survey.cuts import Cuts
 from manticore.survey.footprint import Footprint
+from manticore.survey.selection_function import (
+    SelectionFunction,
+    require_edges,
+    require_few,
+    within,
+)
 
 Range = tuple[float, float]
-MAX_SUBCATALOGUES = 512
 
 
 @dataclass(frozen=True)
@@ -71,6 +78,15 @@ class Subcatalogue:
         ranges = {"M": self.absolute, "m": (self.flux.bright, self.flux.faint), "z": self.redshift}
         return ", ".join(f"{low:g} ≤ {name} < {high:g}" for name, (low, high) in ranges.items())
 
+    @property
+    def footprint(self) -> Footprint:
+        return self.flux.footprint
+
+    @property
+    def limits(self) -> dict[str, list[float]]:
+        apparent = [self.flux.bright, self.flux.faint]
+        return {"absolute_magnitudes": list(self.absolute), "apparent_magnitudes": apparent}
+
     def visible_magnitudes(self, modulus: Array) -> tuple[Array, Array]:
         """The part of the absolute range that lies between both apparent limits."""
         bright = np.maximum(self.absolute[0], self.flux.bright - modulus)
@@ -78,7 +94,7 @@ class Subcatalogue:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection:
+class Selection(SelectionFunction[Subcatalogue]):
     """One sub-catalogue for each combination of redshift, flux and absolute-magnitude bins.
 
     Galaxies beyond `max_distance` [Mpc/h] are left out.
@@ -92,9 +108,7 @@ class Selection:
 
     def __post_init__(self) -> None:
         for name in ("absolute_magnitude_edges", "redshift_edges"):
-            edges = np.asarray(getattr(self, name), dtype=float)
-            increasing = len(edges) > 1 and np.isfinite(edges).all() and (np.diff(edges) > 0).all()
-            require(increasing, f"{name} must be two or more increasing numbers.")
+            require_edges(name, getattr(self, name))
         require(
             self.redshift_edges[0] >= 0 and self.redshift_edges[-1] <= MAX_REDSHIFT,
             f"redshift_edges must lie between 0 and {MAX_REDSHIFT:g}.",
@@ -106,10 +120,7 @@ class Selection:
             self.max_distance is None or self.max_distance > 0, "max_distance must be positive."
         )
         bins = (len(self.redshift_edges) - 1) * (len(self.absolute_magnitude_edges) - 1)
-        require(
-            bins * len(limits) <= MAX_SUBCATALOGUES,
-            f"The bins make {bins * len(limits)} sub-catalogues; the limit is {MAX_SUBCATALOGUES}.",
-        )
+        require_few(bins * len(limits))
         for bright, faint in pairwise(self.absolute_magnitude_edges):
             require(
                 self.luminosity_function.integral(bright, faint) > 0,
@@ -131,7 +142,32 @@ class Selection:
         inside = within(z, subcatalogue.redshift) & (distance < (self.max_distance or np.inf))
         return np.asarray(inside * integral(*visible) / integral(*subcatalogue.absolute))
 
+    def assign(
+        self, catalogue: Catalogue, distance: Array, cosmology: Cosmology, cuts: Cuts
+    ) -> Array:
+        magnitude = catalogue.magnitude
+        cuts.keep("with a missing value", np.isfinite(magnitude))
+        cuts.keep("outside the redshift range", within(catalogue.z, self.redshift_edges))
+        cuts.keep("beyond max_distance", distance < (self.max_distance or np.inf))
+        in_flux = [within(magnitude, (f.bright, f.faint)) for f in self.flux_bins]
+        cuts.keep("outside the apparent-magnitude range", np.any(in_flux, axis=0))
+        absolute = magnitude - cosmology.distance_modulus(np.where(cuts.kept, catalogue.z, 1.0))
+        in_range = within(absolute, self.absolute_magnitude_edges)
+        cuts.keep("outside the absolute-magnitude range", in_range)
 
-def within(values: Array, limits: Sequence[float]) -> Array:
-    """Whether values lie from the first limit up to, but not at, the last."""
-    return (values >= limits[0]) & (values < limits[-1])
+        column = np.zeros(len(catalogue), np.int64)
+        for index, s in enumerate(self.subcatalogues):
+            in_bin = within(magnitude, (s.flux.bright, s.flux.faint)) & within(absolute, s.absolute)
+            column[in_bin & within(catalogue.z, s.redshift)] = index
+        return column
+
+    def number_densities(self, phi_star: float) -> Array:
+        ranges = np.array([s.absolute for s in self.subcatalogues])
+        return phi_star * self.luminosity_function.integral(*ranges.T)
+
+    def draw_magnitudes(
+        self, rng: np.random.Generator, subcatalogue: Subcatalogue, z: Array, cosmology: Cosmology
+    ) -> Array:
+        modulus = cosmology.distance_modulus(z)
+        visible = subcatalogue.visible_magnitudes(modulus)
+        return np.asarray(self.luminosity_function.draw(rng, *visible) + modulus)

@@ -10,11 +10,13 @@ from scipy import sparse
 
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
+from manticore.cosmology.cosmology import MAX_REDSHIFT
 from manticore.errors import require
 from manticore.grid import Grid
 from manticore.survey.catalogue import Catalogue
+from manticore.survey.cuts import Cuts
 from manticore.survey.response import voxel_responses
-from manticore.survey.selection import Selection, within
+from manticore.survey.selection_function import AnySelection
 from manticore.survey.sky import unit_vectors
 
 _FEW_GALAXIES = 10
@@ -23,8 +25,9 @@ _FEW_GALAXIES = 10
 class Survey:
     """Counts and responses, as sparse matrices of voxels (C order) by sub-catalogues.
 
-    It is an error if more than `max_masked_fraction` of a flux bin's galaxies lie where its
-    completeness is zero, because the map is then likely to be in another frame.
+    It is an error if more than `max_masked_fraction` of a footprint's galaxies lie where its
+    completeness is zero, because the map is then likely to be in another frame. `voxel_responses`
+    explains `min_voxel_completeness` and `trim`.
 
     positions: the galaxies that are used, in redshift space [Mpc/h], shape (galaxies, 3).
     dropped: how many of the others were left out, for each reason.
@@ -33,24 +36,28 @@ class Survey:
     def __init__(
         self,
         catalogue: Catalogue,
-        selection: Selection,
+        selection: AnySelection,
         grid: Grid,
         cosmology: Cosmology,
         *,
         max_masked_fraction: float = 0.05,
+        min_voxel_completeness: float = 0.0,
+        trim: int = 0,
     ) -> None:
         self.selection, self.grid, self.cosmology = selection, grid, cosmology
         self.galaxies_read = len(catalogue)
-        cuts = _Cuts(len(catalogue))
-        positions, column = _select(catalogue, selection, cosmology, cuts)
+        cuts = Cuts(len(catalogue))
+        self._edges = {"min_voxel_completeness": min_voxel_completeness, "trim": trim}
+        positions, distance = place(catalogue, cosmology, cuts)
+        column = selection.assign(catalogue, distance, cosmology, cuts)
         voxel = grid.voxels(positions)
         cuts.keep("outside the box", voxel >= 0)
-        _apply_footprints(catalogue, selection, positions, cuts, max_masked_fraction)
+        _apply_footprints(selection, positions, column, cuts, max_masked_fraction)
         cuts.require_some()
 
         self.dropped = cuts.dropped
         self._keep(
-            voxel_responses(selection, grid, cosmology),
+            voxel_responses(selection, grid, cosmology, min_voxel_completeness, trim),
             positions[cuts.kept],
             np.array([voxel[cuts.kept], column[cuts.kept]]),
             "in a voxel with no response",
@@ -62,7 +69,7 @@ class Survey:
         if not response:
             return self
         survey = object.__new__(Survey)
-        for name in ("selection", "grid", "cosmology", "galaxies_read", "dropped"):
+        for name in ("selection", "grid", "cosmology", "galaxies_read", "dropped", "_edges"):
             setattr(survey, name, getattr(self, name))
         kept = self.response.multiply(self.response > response).tocsr()
         survey._keep(kept, self.positions, self._cells, f"where the response is below {response:g}")
@@ -72,7 +79,7 @@ class Survey:
         self, response: sparse.csr_array, positions: Array, cells: Array, reason: str
     ) -> None:
         """`cells` has each galaxy's voxel and sub-catalogue. Those with no response are dropped."""
-        cuts = _Cuts(len(positions), self.dropped)
+        cuts = Cuts(len(positions), self.dropped)
         cuts.keep(reason, response[cells[0], cells[1]] > 0)
         cuts.require_some()
         self.response, self.dropped = response, cuts.dropped
@@ -115,8 +122,7 @@ class Survey:
             "subcatalogues": [
                 {
                     "name": subcatalogue.name,
-                    "absolute_magnitudes": list(subcatalogue.absolute),
-                    "apparent_magnitudes": [subcatalogue.flux.bright, subcatalogue.flux.faint],
+                    **subcatalogue.limits,
                     "count": int(count),
                     "effective_voxels": float(volume),
                     "status": "used" if count else "empty" if volume else "no volume",
@@ -129,63 +135,34 @@ class Survey:
         counts = self.counts.tocoo()
         return {
             "selection": self.selection,
+            **self._edges,
             "galaxies": np.array([*counts.coords, counts.data], np.int64),
         }
 
 
-class _Cuts:
-    """Counts each dropped galaxy under the first cut that it fails."""
-
-    def __init__(self, galaxies: int, dropped: dict[str, int] | None = None) -> None:
-        self.kept = np.ones(galaxies, bool)
-        self.dropped = dict(dropped or {})
-
-    def keep(self, reason: str, passes: Array) -> None:
-        if failed := int((self.kept & ~passes).sum()):
-            self.dropped[reason] = self.dropped.get(reason, 0) + failed
-        self.kept &= passes
-
-    def require_some(self) -> None:
-        reasons = "; ".join(f"{count} {reason}" for reason, count in self.dropped.items())
-        require(self.kept.any(), f"No galaxy passes the cuts: {reasons or 'there are none'}.")
-
-
-def _select(
-    catalogue: Catalogue, selection: Selection, cosmology: Cosmology, cuts: _Cuts
-) -> tuple[Array, Array]:
-    """Each galaxy's position and sub-catalogue. Both are arbitrary for galaxies that are cut."""
-    cuts.keep("with a missing value", np.isfinite(sum(vars(catalogue).values())))
-    in_range = (catalogue.z > 0) & within(catalogue.z, selection.redshift_edges)
-    cuts.keep("outside the redshift range", in_range)
+def place(catalogue: Catalogue, cosmology: Cosmology, cuts: Cuts) -> tuple[Array, Array]:
+    """Each galaxy's position and distance, which are arbitrary for those that it cuts."""
+    cuts.keep("with a missing value", np.isfinite(catalogue.ra + catalogue.dec + catalogue.z))
+    cuts.keep("outside the redshift range", (catalogue.z > 0) & (catalogue.z < MAX_REDSHIFT))
     z, ra, dec = (np.where(cuts.kept, x, 1.0) for x in (catalogue.z, catalogue.ra, catalogue.dec))
     distance = cosmology.comoving_distance(z)
-    cuts.keep("beyond max_distance", distance < (selection.max_distance or np.inf))
-
-    in_flux = [within(catalogue.magnitude, (f.bright, f.faint)) for f in selection.flux_bins]
-    cuts.keep("outside the apparent-magnitude range", np.any(in_flux, axis=0))
-    absolute = catalogue.magnitude - cosmology.distance_modulus(z)
-    cuts.keep(
-        "outside the absolute-magnitude range", within(absolute, selection.absolute_magnitude_edges)
-    )
-
-    column = np.zeros(len(catalogue), np.int64)
-    for index, s in enumerate(selection.subcatalogues):
-        in_bin = within(catalogue.magnitude, (s.flux.bright, s.flux.faint))
-        column[in_bin & within(absolute, s.absolute) & within(z, s.redshift)] = index
-    return unit_vectors(ra, dec) * distance[:, None], column
+    return unit_vectors(ra, dec) * distance[:, None], distance
 
 
 def _apply_footprints(
-    catalogue: Catalogue, selection: Selection, positions: Array, cuts: _Cuts, tolerance: float
+    selection: AnySelection, positions: Array, column: Array, cuts: Cuts, tolerance: float
 ) -> None:
-    for flux in selection.flux_bins:
-        members = cuts.kept & within(catalogue.magnitude, (flux.bright, flux.faint))
-        masked = members & (flux.footprint(positions) == 0)
+    for footprint, columns in selection.by_footprint():
+        members = cuts.kept & np.isin(column, columns)
+        cuts.keep("in excluded sky", ~(members & footprint.excludes(positions)))
+        members &= cuts.kept
+        masked = members & (footprint(positions) == 0)
         require(
             masked.sum() <= max(tolerance * members.sum(), _FEW_GALAXIES),
-            f"{masked.sum()} of the {members.sum()} galaxies with {flux.bright:g} ≤ m < "
-            f"{flux.faint:g} lie where the completeness is zero. The map was read in the "
-            f"'{flux.footprint.frame}' frame: is that right, and is its ordering? If the map is "
-            "meant to cut them, raise max_masked_fraction.",
+            f"{masked.sum()} of the {members.sum()} galaxies under the map of sub-catalogue "
+            f"{columns[0] + 1} ({selection.subcatalogues[columns[0]].name}) lie where the "
+            f"completeness is zero. The map was read in the '{footprint.frame}' frame: is that "
+            "right, and is its ordering? If the map is meant to cut them, raise "
+            "max_masked_fraction.",
         )
         cuts.keep("where the completeness is zero", ~masked)

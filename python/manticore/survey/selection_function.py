@@ -1,0 +1,90 @@
+"""What the rest of the code needs of a survey's selection."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+
+from manticore.arrays import Array
+from manticore.cosmology import Cosmology
+from manticore.errors import require
+from manticore.survey.catalogue import Catalogue
+from manticore.survey.cuts import Cuts
+from manticore.survey.footprint import Footprint
+
+MAX_SUBCATALOGUES = 512
+
+
+class Bin(Protocol):
+    """A sub-catalogue."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def footprint(self) -> Footprint: ...
+    @property
+    def limits(self) -> dict[str, list[float]]:
+        """Its ranges by name, for a run's summary."""
+
+
+B = TypeVar("B", bound=Bin)
+
+
+class SelectionFunction(ABC, Generic[B]):
+    """A sub-catalogue's response is its footprint times `radial`."""
+
+    @property
+    @abstractmethod
+    def subcatalogues(self) -> Sequence[B]: ...
+
+    @abstractmethod
+    def radial(self, subcatalogue: B, distance: Array, cosmology: Cosmology) -> Array:
+        """The share of its galaxies that is seen at each distance [Mpc/h]."""
+
+    @abstractmethod
+    def assign(
+        self, catalogue: Catalogue, distance: Array, cosmology: Cosmology, cuts: Cuts
+    ) -> Array:
+        """Applies its cuts, and gives each galaxy's sub-catalogue, which is arbitrary for those
+        that are cut."""
+
+    @abstractmethod
+    def number_densities(self, phi_star: float) -> Array:
+        """For a mock: each sub-catalogue's, where its response is 1 [(h/Mpc)³]."""
+
+    def by_footprint(self) -> list[tuple[Footprint, list[int]]]:
+        """Each map, with the indices of its sub-catalogues."""
+        groups: dict[int, tuple[Footprint, list[int]]] = {}
+        for index, s in enumerate(self.subcatalogues):
+            groups.setdefault(id(s.footprint), (s.footprint, []))[1].append(index)
+        return list(groups.values())
+
+    def draw_magnitudes(
+        self, rng: np.random.Generator, subcatalogue: B, z: Array, cosmology: Cosmology
+    ) -> Array:
+        """For a mock: apparent magnitudes, or NaN if the selection has none."""
+        return np.full_like(z, np.nan)
+
+
+AnySelection = SelectionFunction[Any]
+
+
+def require_edges(name: str, edges: Sequence[float]) -> None:
+    values = np.asarray(edges, dtype=float)
+    increasing = len(values) > 1 and np.isfinite(values).all() and (np.diff(values) > 0).all()
+    require(increasing, f"{name} must be two or more increasing numbers.")
+
+
+def require_few(subcatalogues: int) -> None:
+    require(
+        subcatalogues <= MAX_SUBCATALOGUES,
+        f"The bins make {subcatalogues} sub-catalogues; the limit is {MAX_SUBCATALOGUES}.",
+    )
+
+
+def within(values: Array, limits: Sequence[float]) -> Array:
+    """Whether values lie from the first limit up to, but not at, the last."""
+    return (values >= limits[0]) & (values < limits[-1])
