@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from matplotlib.colors import LogNorm
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from manticore.analysis import ensemble, web
@@ -81,13 +81,11 @@ def _equatorial(run: Run, thickness: float) -> Figure:
         options["structures"] = name == "density" and not run.has_truth
         for axes, normal in zip(row, "xyz", strict=True):
             slices.plot_slice(run, name, axes=axes, normal=normal, **options, **geometry)
-    counts = 1.0 + run.read("survey/counts")
+    counts = run.read("survey/counts").astype(np.float32)
+    norm = PowerNorm(0.5, 0, np.quantile(counts[counts > 0], 0.95))
     for axes, normal in zip(last, "xyz", strict=True):
-        slab, norm = (
-            Slice(normal=normal, **geometry),
-            LogNorm(1, np.quantile(counts[counts > 1], 0.95)),
-        )
-        slices.draw_field(axes, counts, run.grid, slab, "1 + galaxies", cmap="Greys", norm=norm)
+        slab = Slice(normal=normal, **geometry)
+        slices.draw_field(axes, counts, run.grid, slab, "Galaxies", cmap="Greys", norm=norm)
     return figure
 
 
