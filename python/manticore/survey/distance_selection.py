@@ -76,6 +76,10 @@ class RadialProfile:
     def __call__(self, distance: Array) -> Array:
         return np.asarray(np.interp(distance, self.distance, self.density, left=0, right=0))
 
+    def describe(self) -> dict[str, Array]:
+        """In single precision, so that another machine's rounding does not stop a run resuming."""
+        return {name: np.asarray(values, np.float32) for name, values in vars(self).items()}
+
 
 @dataclass(frozen=True)
 class DistanceBin:
