@@ -82,7 +82,7 @@ def _equatorial(run: Run, thickness: float) -> Figure:
         for axes, normal in zip(row, "xyz", strict=True):
             slices.plot_slice(run, name, axes=axes, normal=normal, **options, **geometry)
     counts = run.read("survey/counts").astype(np.float32)
-    norm = PowerNorm(0.5, 0, np.quantile(counts[counts > 0], 0.95))
+    norm = PowerNorm(0.5, 0, float(np.quantile(counts[counts > 0], 0.95)))
     for axes, normal in zip(last, "xyz", strict=True):
         slab = Slice(normal=normal, **geometry)
         slices.draw_field(axes, counts, run.grid, slab, "Galaxies", cmap="Greys", norm=norm)
