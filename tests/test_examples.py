@@ -42,7 +42,7 @@ def test_the_driver_script_repeats_the_preset(data_folder, tmp_path, capsys):
 
 def test_the_scripts_of_the_2016_paper(data_folder, tmp_path, capsys):
     reconstruct = runpy.run_path(ROOT / "examples" / "ares_then_borg.py")["reconstruct"]
-    run = reconstruct(tmp_path, 16, mc.Plan(chains=1, warmup=10, samples=3))
+    run = reconstruct(tmp_path, 32, mc.Plan(chains=1, warmup=10, samples=3, thin=3))
     exponents = run.settings["held"]["alpha"]
     assert exponents[0] > exponents[1] > 0.7
     assert exponents[5] == 1

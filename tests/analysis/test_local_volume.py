@@ -80,7 +80,9 @@ def test_a_run_rebuilds_its_model_without_its_spectrum_file(tmp_path):
     k = np.geomspace(1e-3, 5, 300)
     np.savetxt(tmp_path / "pk.txt", np.transpose([k, (1 + k) * COSMOLOGY.linear_power(k)]))
     cosmology = mc.Cosmology.named("des-y3", spectrum=tmp_path / "pk.txt", sigma8=0.7)
-    run = planted_run(tmp_path / "run", mc.Grid(12, 120.0), [noise(12)], mc.COLA(2), cosmology)
+    run = planted_run(
+        tmp_path / "run", mc.Grid(12, 120.0), [noise(12)], mc.COLA(2), cosmology, rsd=False
+    )
     k = k[10:-10]
     expected = cosmology.linear_power(k)
     (tmp_path / "pk.txt").unlink()

@@ -118,6 +118,7 @@ def test_query_gives_the_probabilities_of_the_maps(run):
     np.testing.assert_array_equal(result[web.VOID][:3], [1, 0, np.nan])
     np.testing.assert_array_equal(result["tidal_void_probability"][:2], [1, 0])
     np.testing.assert_array_equal(result["tidal_cluster_probability"][:2], [0, 1])
+    assert np.isnan(mc.query(run, [0], [0], [1.0])[web.VOID]).all()
     assert web.VOID not in mc.query(run, [0], [0], [0.01], web=None).columns
 
 
@@ -134,7 +135,7 @@ def test_bad_settings(run, settings):
 
 def test_a_run_without_redshift_space_is_read_at_the_redshift_distance(tmp_path):
     white = noise_for(2.5 * blob([32, 0, 0], 8), GRID)
-    run = planted_run(tmp_path, GRID, [white] * 2, rsd=False)
+    run = planted_run(tmp_path, GRID, [white, 1.01 * white], rsd=False)
     z = COSMOLOGY.redshift(np.array([20.0]))
     by_redshift, by_distance = mc.query(run, [0], [0], z), mc.query(run, [0], [0], distance=[20])
     assert by_distance["velocity"] > 100

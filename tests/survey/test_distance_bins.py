@@ -41,7 +41,16 @@ def test_a_table_of_the_comoving_volume_is_a_flat_profile(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["1 2\n", "1 2\n2 -1\n", "1 2\n1 3\n", "1 0\n2 0\n", "3000 1\n6000 2\n"]
+    "text",
+    [
+        "1 2\n",
+        "1 2\n2 -1\n",
+        "1 2\n1 3\n",
+        "1 0\n2 0\n",
+        "1 1\n5 2\n2 3\n",
+        "1 nan\n2 1\n3 1\n",
+        "3000 1\n6000 2\n",
+    ],
 )
 def test_bad_tables(text, tmp_path):
     (tmp_path / "nz.txt").write_text(text)

@@ -41,10 +41,15 @@ class RadialProfile:
     def read(cls, path: str | Path, cosmology: Cosmology) -> RadialProfile:
         """From a table whose first two columns are z and dN/dz."""
         z, per_redshift = read_columns(Path(path), [1, 2])
-        is_valid = len(z) > 1 and ((z >= 0) & (z <= MAX_REDSHIFT) & (per_redshift >= 0)).all()
+        require(np.isfinite(z + per_redshift).all(), f"{path} has a missing or infinite value.")
+        in_order = (np.diff(z) >= 0).all() or (np.diff(z) <= 0).all()
         require(
-            is_valid and np.isfinite(per_redshift).all() and per_redshift.any(),
-            f"{path} must hold rows of z, from 0 to {MAX_REDSHIFT:g}, and dN/dz, not negative.",
+            in_order and z.min() >= 0 and z.max() <= MAX_REDSHIFT,
+            f"The first column of {path} must be z, in order, and from 0 to {MAX_REDSHIFT:g}.",
+        )
+        require(
+            per_redshift.min() >= 0 and per_redshift.any(),
+            f"The second column of {path} must be dN/dz: never negative, and not all zero.",
         )
         z, per_redshift = np.unique([z, per_redshift], axis=1)
         require(len(z) > 1 and (np.diff(z) > 0).all(), f"{path} must give each z one value.")
