@@ -7,8 +7,7 @@ from manticore.arrays import Array
 from manticore.survey.sky import rotation_to, unit_vectors
 
 # The frame, longitude and latitude [degrees], and distance [Mpc/h] of a point in each. The first
-# five are as in Lavaux & Jasche (2016). The void is that of Kirshner et al. (1987), and the wall
-# that of Gott et al. (2005).
+# five are as in Lavaux & Jasche (2016). The last two are rough.
 _STRUCTURES = {
     "Local Void": ("galactic", 15, 0, 35),
     "Perseus–Pisces": ("supergalactic", 343, 0, 55),

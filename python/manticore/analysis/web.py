@@ -63,9 +63,10 @@ class Web:
         finder = cache(
             lambda: VoidFinder(run.grid, run.cosmology, self.smoothing, self.void_threshold)
         )
+        release = version("manticore-cosmo")
         for index in which:
             source = files.sample_path(run.directory, *index).resolve()
-            key = [self, str(source), source.stat().st_mtime_ns, version("manticore-cosmo")]
+            key = [self, str(source), source.stat().st_mtime_ns, release]
             path = cache_directory() / "web" / f"{digest(key)}.npz"
             if not path.exists():
                 require_memory(

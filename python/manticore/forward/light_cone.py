@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,12 @@ class LightCone:
 def scale_factors(distance: Array, cosmology: Cosmology) -> Array:
     """At which each distance [Mpc/h] is seen. Beyond `MAX_REDSHIFT`, time stands still."""
     return np.asarray(1 / (1 + cosmology.redshift(np.clip(distance, 0, _farthest(cosmology)))))
+
+
+def when_seen(of_epoch: Callable[[Array], Array], distance: Array, cosmology: Cosmology) -> Array:
+    """A smooth function of the scale factor at many distances, by way of a table."""
+    nodes = np.linspace(0, distance.max(), 4096)
+    return np.asarray(np.interp(distance, nodes, of_epoch(scale_factors(nodes, cosmology))))
 
 
 def _farthest(cosmology: Cosmology) -> float:

@@ -12,7 +12,7 @@ from manticore.arrays import Array, Field
 from manticore.cosmology import Cosmology
 from manticore.devices import get_device
 from manticore.errors import InputError, require, require_choice, require_count
-from manticore.forward.light_cone import scale_factors
+from manticore.forward.light_cone import when_seen
 from manticore.forward.particles import ParticleSolver
 from manticore.forward.solver import Gravity, Pullback, Solver
 from manticore.fourier import Isotropic, wavenumbers
@@ -131,15 +131,15 @@ class ForwardModel:
 
     def _velocity_unit(self, axis: Array) -> Field:
         """aH in km/s per Mpc/h, at the points with those coordinates along each axis."""
+
+        def at(a: ArrayLike) -> Array:
+            return np.asarray(100 * np.asarray(a) * self.cosmology.growth.expansion_rate(a))
+
         if not self.on_light_cone:
-            a = self.scale_factor
-            return float(100 * a * self.cosmology.growth.expansion_rate(a))
+            return float(at(self.scale_factor))
         squares = (axis**2).astype(self.dtype)
         distance = np.sqrt(squares[:, None, None] + squares[:, None] + squares)
-        nodes = np.linspace(0, distance.max(), 4096)
-        then = scale_factors(nodes, self.cosmology)
-        unit = np.interp(distance, nodes, 100 * then * self.cosmology.growth.expansion_rate(then))
-        return self.device.upload(unit.astype(self.dtype))
+        return self.device.upload(when_seen(at, distance, self.cosmology).astype(self.dtype))
 
     def _checked(self, field: ArrayLike, name: str = "The noise") -> Field:
         self.device.require_memory(self.bytes, "This forward model")

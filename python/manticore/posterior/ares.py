@@ -65,7 +65,7 @@ class Ares(Target):
         require(0 <= shell_width <= 1, f"shell_width must lie from 0 to 1, not {shell_width}.")
         require(0 < prior_modes < np.inf, f"prior_modes must be positive, not {prior_modes}.")
         require(reference_bias > 0, f"reference_bias must be positive, not {reference_bias}.")
-        parameters[1].checked(np.array(reference_bias))
+        parameters[1].checked(reference_bias, 1)
         self.survey, self.parameters = (
             survey.above(min_response),
             parameters[: 3 if free_noise else 2],
@@ -84,16 +84,10 @@ class Ares(Target):
             "growth": growth,
         }
         self.reference_bias, self._growth = reference_bias, growth
-        self._shells = Shells(self.model, _FEWEST_MODES, shell_width, with_mean=False)
+        self.shells = Shells(self.model, _FEWEST_MODES, shell_width, with_mean=False)
         self.bands = BandPowers(
-            self._shells.of_entry, self._shells.modes, self.model.amplitude**2, prior_modes
+            self.shells.of_entry, self.shells.modes, self.model.amplitude**2, prior_modes
         )
-        self.fiducial_power = self._shells.mean(self.bands.fiducial) * survey.grid.spacing**3
-        """The cosmology's mean P in each shell [(Mpc/h)³]."""
-
-    @property
-    def shells(self) -> Shells:
-        return self._shells
 
     @cached_property
     def likelihood(self) -> LinearCounts:

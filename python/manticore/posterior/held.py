@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from manticore.arrays import Array
-from manticore.errors import require, require_choice
+from manticore.errors import require_choice
 from manticore.posterior.counts import Conditional
 from manticore.posterior.parameter import Parameter
 
@@ -23,8 +23,7 @@ class Held:
         for name, given in values.items():
             require_choice("parameter to hold", name, self._names[1:])
             row = self._names.index(name)
-            require(np.size(given) in (1, columns), f"{name} needs 1 or {columns} values.")
-            self._values[row] = parameters[row].checked(np.ravel(given))
+            self._values[row] = parameters[row].checked(given, columns)
         self.free = np.array([name not in values for name in self._names])
         self.free_parameters = [p for p in parameters if p.name not in values]
 

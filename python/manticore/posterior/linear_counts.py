@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from manticore.arrays import Array
-from manticore.forward.light_cone import scale_factors
+from manticore.forward.light_cone import when_seen
 from manticore.survey import Survey
 
 
@@ -25,7 +25,8 @@ class LinearCounts:
         voxels, columns = response.tocoo().coords
         counts = survey.counts.tocsr()[:, survey.active][voxels, columns].astype(np.float64)
         distance = survey.grid.radii().ravel()[voxels]
-        factor = _growth_factor(survey, distance) if growth else 1.0
+        factors = survey.cosmology.growth.factors
+        factor = when_seen(lambda a: factors(a)[0], distance, survey.cosmology) if growth else 1.0
         seen = response.data.astype(np.float64)
         self.terms = [
             sparse.csr_array((values, response.indices, response.indptr), response.shape)
@@ -75,10 +76,3 @@ class LinearCounts:
 
 def _log_excess(theta: Array) -> Array:
     return np.asarray(theta[2:].sum(axis=0))
-
-
-def _growth_factor(survey: Survey, distance: Array) -> Array:
-    """D on the past light cone, which is 1 today."""
-    cosmology, nodes = survey.cosmology, np.linspace(0, distance.max() + 1, 1024)
-    factors = cosmology.growth.factors(scale_factors(nodes, cosmology))[0]
-    return np.asarray(np.interp(distance, nodes, factors))

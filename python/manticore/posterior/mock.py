@@ -82,10 +82,7 @@ def make_mock(
 def _true_theta(galaxies: GalaxyModel, per_voxel: Array, given: Mapping[str, ArrayLike]) -> Array:
     values: dict[str, ArrayLike] = {p.name: p.centre for p in galaxies.parameters}
     values["log_nbar"] = np.log(per_voxel)
-    for name, value in given.items():
+    for name in given:
         require_choice("galaxy parameter", name, values)
-        require(
-            np.size(value) in (1, len(per_voxel)), f"{name} needs 1 or {len(per_voxel)} values."
-        )
     rows = zip(galaxies.parameters, (values | dict(given)).values(), strict=True)
-    return np.array([p.checked(np.broadcast_to(value, len(per_voxel))) for p, value in rows])
+    return np.array([parameter.checked(value, len(per_voxel)) for parameter, value in rows])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
 from manticore.arrays import Array
@@ -38,7 +39,10 @@ class Parameter:
         """The derivative of `log_prior`."""
         return (self.centre - value) / self.width**2
 
-    def checked(self, values: Array) -> Array:
+    def checked(self, given: ArrayLike, columns: int) -> Array:
+        """One value for each column, from one for all or from as many."""
+        require(np.size(given) in (1, columns), f"{self.name} needs 1 or {columns} values.")
+        values = np.broadcast_to(np.ravel(given), columns)
         inside = np.isfinite(self.log_prior(values)).all()
         require(inside, f"{self.name} must lie between {self.low:g} and {self.high:g}.")
         return values

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -39,10 +40,15 @@ class Target(ABC):
     parameters: Sequence[Parameter]
     priors: Sequence[PriorTerm] = ()
 
-    @property
+    @cached_property
     def shells(self) -> Shells:
         """Those in which a run records power."""
         return Shells(self.model)
+
+    @cached_property
+    def fiducial_power(self) -> Array:
+        """The cosmology's mean P in each shell [(Mpc/h)³]."""
+        return self.shells.mean(self.model.amplitude**2) * self.model.grid.spacing**3
 
     def initial_theta(self) -> Array:
         """The priors' centres, and the N̄ of a uniform universe."""

@@ -42,8 +42,10 @@ def affordable_simulations(model: ForwardModel) -> int:
 
 def _simulated(run: Run, maps: Maps) -> tuple[dict[str, Figure], int]:
     model, last = run.model(), run.saved()[-1:]
-    history = ensemble.formation_history(model, next(run.samples("noise", last)), _REDSHIFTS)
-    figures = {"history": maps.history(list(history), _REDSHIFTS)}
+    today = [] if model.on_light_cone else list(run.samples("density", last))
+    earlier = _REDSHIFTS[: len(_REDSHIFTS) - len(today)]
+    history = ensemble.formation_history(model, next(run.samples("noise", last)), earlier)
+    figures = {"history": maps.history([*history, *today], _REDSHIFTS)}
     boxes = affordable_simulations(model)
     if run.grid.n >= _SMALLEST_GRID:
         window = "none" if isinstance(model.gravity, Linear) else model.assignment

@@ -39,7 +39,7 @@ class Observables:
             "shells": {
                 "k": self._shells.k,
                 "modes": self._shells.modes,
-                "power": self._shells.mean(posterior.model.amplitude**2) * grid.spacing**3,
+                "power": posterior.fiducial_power,
             },
             "survey": {
                 "positions": survey.positions.astype(np.float32),
