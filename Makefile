@@ -51,9 +51,10 @@ CUFFT_13 := 'nvidia-cufft>=12,<12.1'
 CUFFT := $(CUFFT_$(CUDA_MAJOR))
 
 # Adds the test tools, the C++ unit executable, the emulated GPU and the kernel benchmark.
-# classy comes as source, and goes first because it builds only in an environment of its own.
+# classy and NaMaster come as source, and go first because each builds in its own environment.
 .venv/developing: .venv/ready $(BUILD_INPUTS)
 	$(BIN)/pip install --quiet classy
+	PYTHON=$(PYTHON) sh external/namaster.sh $(BIN)/pip
 	$(if $(CUFFT),$(BIN)/pip install --quiet --no-deps $(CUFFT))
 	$(EDITABLE) --config-settings=cmake.define.MANTICORE_DEVELOPER=ON \
 		--config-settings=cmake.define.MANTICORE_CUDA=$(if $(CUFFT),ON,AUTO) --editable '.[dev]'

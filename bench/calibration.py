@@ -13,7 +13,7 @@ import numpy as np
 from scipy import stats
 
 import manticore as mc
-from manticore.posterior.counts import GalaxyModel
+from manticore.posterior.galaxies import GalaxyModel
 from manticore.posterior.parameter import NormalScores
 from manticore.randomness import stream
 

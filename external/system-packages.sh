@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs whichever of the compiler, FFTW, and Python's venv and headers are missing.
+# Installs whichever of the compiler, FFTW, Python's venv and headers, and the Debian packages
+# named as arguments are missing.
 set -eu
 python=${PYTHON:-python3}
 missing=""
@@ -9,6 +10,9 @@ echo '#include <fftw3.h>' | c++ -E -x c++ - >/dev/null 2>&1 || missing="$missing
 "$python" -c 'import ensurepip, os, sysconfig
 assert os.path.exists(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null ||
     missing="$missing $(basename "$python")-venv $(basename "$python")-dev"
+for package in "$@"; do
+    dpkg -s "$package" >/dev/null 2>&1 || missing="$missing $package"
+done
 
 if [ -n "$missing" ] && command -v apt-get >/dev/null; then
     as_root=$([ "$(id -u)" = 0 ] || echo sudo)

@@ -203,6 +203,26 @@ def test_the_whole_posterior(device, mock_survey, bias, tmp_path, monkeypatch):
     assert relative_error(gradient, expected_gradient) < 1e-8
 
 
+def test_a_chain_with_every_extension_agrees(device, mock_survey, tmp_path):
+    (model, _, survey), dust = mock_survey, mc.Foreground("dust", mc.SkyMap(np.arange(48.0)))
+    options = {"bias": mc.PowerLaw(), "likelihood": mc.Poisson(), "foregrounds": [dust]}
+    options["primordial"] = mc.Primordial(f_nl=True, sigma8=True)
+    plan = mc.Plan(chains=1, warmup=4, samples=2, parameter_trajectories=1, ridges=["alpha"])
+    found, expected = (
+        mc.sample(
+            mc.Posterior(model.replace(device=name, redshift_error=0.002), survey, **options),
+            tmp_path / name,
+            plan,
+            sampler=mc.MCLMC(False, 6, 0.85, 0.002),
+            progress=False,
+        )
+        for name in (device, "cpu")
+    )
+    assert np.ptp(expected.draws("f_nl")) > 0
+    assert relative_error(found.draws("f_nl"), expected.draws("f_nl")) < 1e-6
+    assert relative_error(found.mean("expected_counts"), expected.mean("expected_counts")) < 1e-6
+
+
 def test_a_mock_is_the_same(device, mock_survey):
     model, expected, _ = mock_survey
     laws = {"bias": mc.SigmoidDoublePowerLaw(), "likelihood": mc.GeneralisedPoisson()}

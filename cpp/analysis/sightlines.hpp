@@ -10,38 +10,44 @@ namespace manticore::analysis {
 
 using cpu::Floats;
 
+// Trilinear interpolation of a periodic n^3 grid with `kCount` values at each node.
+template <class Value, int kCount>
+std::array<Value, kCount> trilinear(const float* values, int n, float observer,
+                                    const float* direction, float distance) {
+  constexpr int kLanes = sizeof(Value) / sizeof(float);
+  Index node[3][2];
+  float weight[3][2];
+  for (int axis = 0; axis < 3; ++axis) {
+    const float x = observer + distance * direction[axis], below = std::floor(x);
+    int index = int(below);
+    if (index < 0 || index >= n) index = (index % n + n) % n;
+    node[axis][0] = index, node[axis][1] = index + 1 < n ? index + 1 : 0;
+    weight[axis][1] = x - below, weight[axis][0] = 1 - weight[axis][1];
+  }
+  std::array<Value, kCount> sums{};
+  MC_UNROLL
+  for (int corner = 0; corner < 8; ++corner) {
+    const int x = corner / 4, y = corner / 2 % 2, z = corner % 2;
+    const float* from = values + ((node[0][x] * n + node[1][y]) * n + node[2][z]) * kCount * kLanes;
+    const float share = weight[0][x] * weight[1][y] * weight[2][z];
+    MC_UNROLL
+    for (int i = 0; i < kCount; ++i)
+      sums[i] += share * cpu::load_unaligned<Value>(from + i * kLanes);
+  }
+  return sums;
+}
+
 // A periodic grid whose nodes each hold three velocities and then `kScalars` other values. A value
 // is a float, or a register with one sample in each lane. Lengths are in cells.
 template <class Value, int kScalars>
 struct Channels {
-  static constexpr int kCount = 3 + kScalars, kLanes = sizeof(Value) / sizeof(float);
-
   const float* values;
   int n;
   float observer;
 
-  // Trilinear: the velocity along `direction`, and then the scalars.
+  // The velocity along `direction`, and then the scalars.
   std::array<Value, 1 + kScalars> at(const float* direction, float distance) const {
-    Index node[3][2];
-    float weight[3][2];
-    for (int axis = 0; axis < 3; ++axis) {
-      const float x = observer + distance * direction[axis], below = std::floor(x);
-      int index = int(below);
-      if (index < 0 || index >= n) index = (index % n + n) % n;
-      node[axis][0] = index, node[axis][1] = index + 1 < n ? index + 1 : 0;
-      weight[axis][1] = x - below, weight[axis][0] = 1 - weight[axis][1];
-    }
-    Value sums[kCount]{};
-    MC_UNROLL
-    for (int corner = 0; corner < 8; ++corner) {
-      const int x = corner / 4, y = corner / 2 % 2, z = corner % 2;
-      const float* from =
-          values + ((node[0][x] * n + node[1][y]) * n + node[2][z]) * kCount * kLanes;
-      const float share = weight[0][x] * weight[1][y] * weight[2][z];
-      MC_UNROLL
-      for (int i = 0; i < kCount; ++i)
-        sums[i] += share * cpu::load_unaligned<Value>(from + i * kLanes);
-    }
+    const auto sums = trilinear<Value, 3 + kScalars>(values, n, observer, direction, distance);
     std::array<Value, 1 + kScalars> result;
     result[0] = sums[0] * direction[0] + sums[1] * direction[1] + sums[2] * direction[2];
     for (int i = 0; i < kScalars; ++i) result[1 + i] = sums[3 + i];
@@ -57,6 +63,21 @@ inline void sample_sightlines(Channels<float, 1> field, Index lines, const float
       const auto [v, rho] = field.at(directions + 3 * line, distances[i]);
       velocity[line * count + i] = v, density[line * count + i] = rho;
     }
+  });
+}
+
+// The sum of weight times field over `count` distances, for a field in each lane. `sums` has shape
+// (lines, lanes).
+inline void integrate_sightlines(const float* fields, int n, Index lines, const float* directions,
+                                 int count, const float* distances, const float* weights,
+                                 float* sums) {
+  cpu::parallel_for(lines, [=](Index line) {
+    const float* direction = directions + 3 * line;
+    Floats sum{};
+    for (int i = 0; i < count; ++i) {
+      sum += weights[i] * trilinear<Floats, 1>(fields, n, 0.5f * n, direction, distances[i])[0];
+    }
+    cpu::store_unaligned(sums + line * cpu::kFloats, sum);
   });
 }
 

@@ -1,4 +1,4 @@
-// The kernels of the velocity analysis for Python. They run on the CPU alone.
+// The kernels of the analyses for Python. They run on the CPU alone.
 #pragma once
 
 #include "analysis/redshift_likelihood.hpp"
@@ -30,6 +30,20 @@ inline py::tuple sample_sightlines(const Input& field, float observer, const Inp
     analysis::sample_sightlines(channels, lines, along, count, distances.data(), first, second);
   }
   return py::make_tuple(velocity, density);
+}
+
+inline Output integrate_sightlines(const Input& fields, const Input& directions,
+                                   const Input& distances, const Input& weights) {
+  const py::ssize_t n = fields.shape(0), lines = directions.shape(0), count = distances.size();
+  const float *values = with_shape(fields, {n, n, n, cpu::kFloats}),
+              *along = with_shape(directions, {lines, 3}), *shares = with_shape(weights, {count});
+  Output sums({lines, py::ssize_t(cpu::kFloats)});
+  float* out = sums.mutable_data();
+  {
+    const py::gil_scoped_release release;
+    analysis::integrate_sightlines(values, n, lines, along, count, distances.data(), shares, out);
+  }
+  return sums;
 }
 
 inline Output weigh_trials(const Input& fields, int samples, const Input& directions,
@@ -84,6 +98,7 @@ inline void bind_analysis(py::module_& scope) {
   scope.attr("FLOAT_LANES") = cpu::kFloats;
   scope.attr("MAX_RADIAL_NODES") = int(analysis::RadialNodes::kMost);
   scope.def("sample_sightlines", &sample_sightlines);
+  scope.def("integrate_sightlines", &integrate_sightlines);
   scope.def("weigh_trials", &weigh_trials, "fields"_a, "samples"_a, "directions"_a,
             "coefficients"_a, "velocities"_a, "widths"_a, "pooled"_a.noconvert());
   scope.def("redshift_log_likelihoods", &redshift_log_likelihoods, "nodes"_a, "tracers"_a,

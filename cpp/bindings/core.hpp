@@ -5,6 +5,7 @@
 #include "bindings/messenger.hpp"
 #include "bindings/nbody.hpp"
 #include "bindings/posterior.hpp"
+#include "bindings/radial_blur.hpp"
 
 namespace manticore::bindings {
 
@@ -18,6 +19,8 @@ void bind_core(py::module_& scope) {
   BoundNBody<Engine64>::bind(scope, "NBody64");
   BoundIsotropic<Engine32>::bind(scope, "Isotropic32");
   BoundIsotropic<Engine64>::bind(scope, "Isotropic64");
+  BoundRadialBlur<Engine32>::bind(scope, "RadialBlur32");
+  BoundRadialBlur<Engine64>::bind(scope, "RadialBlur64");
   BoundHistogram<Engine32>::bind(scope, "Histogram32");
   BoundHistogram<Engine64>::bind(scope, "Histogram64");
   BoundMessenger<Engine32>::bind(scope, "Messenger32");

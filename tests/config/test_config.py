@@ -28,7 +28,10 @@ def test_the_yardstick_has_its_fixed_model():
     assert job.grid == mc.Grid(64, 500 * 0.681)
     assert job.model.gravity == mc.BullFrog(steps=5, force_factor=2)
     assert (job.model.particle_factor, job.model.assignment, job.model.rsd) == (1, "tsc", True)
-    assert (job.bias, job.likelihood) == (mc.SigmoidDoublePowerLaw(), mc.GeneralisedPoisson())
+    assert (job.laws.bias, job.laws.likelihood) == (
+        mc.SigmoidDoublePowerLaw(),
+        mc.GeneralisedPoisson(),
+    )
     assert (job.plan.chains, job.config.survey.max_distance) == (2, "200 Mpc")
     priors = job.config.priors
     assert (priors.power, priors.power_strength, priors.moments, priors.moment_gamma) == (

@@ -18,6 +18,9 @@ LIKELIHOODS = [mc.GeneralisedPoisson(), mc.Poisson()]
 def bias_as_printed(law, rho, theta):
     if isinstance(law, mc.PowerLaw):
         return rho ** theta[0]
+    if isinstance(law, mc.LinearBias):
+        x = 1 + theta[0] * (rho - 1 - DENSITY_FLOOR)
+        return (x + np.hypot(x, 0.1)) / 2
     if isinstance(law, mc.BrokenPowerLaw):
         return rho ** theta[0] * np.exp(-((rho / np.exp(theta[2])) ** -theta[1]))
     alpha, gamma_t, gamma_s, beta, beta_0 = theta[:5]

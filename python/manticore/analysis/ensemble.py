@@ -92,7 +92,7 @@ def clustering(fields: Iterable[Array], grid: Grid, deconvolve: str = "none") ->
 
 def random_boxes(model: ForwardModel, count: int, seed: int = 0) -> Iterator[Array]:
     """Real-space density contrasts with random phases."""
-    model = model.replace(rsd=False, memory=0)
+    model = model.replace(rsd=False, redshift_error=0, memory=0)
     for index in range(count):
         noise = white_noise(stream(seed, "random box", index), model.grid.shape, model.dtype)
         yield model.device.to_host(model(noise))
@@ -100,7 +100,7 @@ def random_boxes(model: ForwardModel, count: int, seed: int = 0) -> Iterator[Arr
 
 def redshift_space_means(run: Run, samples: int | None = None) -> tuple[Array, Array]:
     """The mean density contrast in real space, and that of the same samples in redshift space."""
-    which, model = run.saved(samples), run.model(rsd=True, memory=0)
+    which, model = run.saved(samples), run.model(rsd=True, redshift_error=0, memory=0)
     real = sum(run.samples("density", which), np.zeros(run.grid.shape))
     shifted = sum(map(model, run.samples("noise", which)), np.zeros(run.grid.shape))
     return real / len(which), shifted / len(which)
@@ -115,5 +115,5 @@ def formation_history(
         a = 1 / (1 + redshift)
         gravity = model.gravity if a > getattr(model.gravity, "a_start", 0) else LPT(2)
         gravity = LPT(gravity.order) if isinstance(gravity, LPT) else gravity  # not a light cone
-        then = model.replace(scale_factor=a, gravity=gravity, rsd=False, memory=0)
+        then = model.replace(scale_factor=a, gravity=gravity, rsd=False, redshift_error=0, memory=0)
         yield then.device.to_host(then(noise))

@@ -73,6 +73,8 @@ def status(summary: dict[str, Any]) -> None:
                 for row in summary["mixing"]
             ),
         )
+    for name, value in summary["primordial"].items():
+        print(f"{name} = {value['mean']:.4g} ± {value['std']:.2g}")
     for item in summary["parameters_at_prior_edge"]:
         print(f"At the edge of its prior: {item['parameter']} for {item['subcatalogue']}")
     print(summary["verdict"])

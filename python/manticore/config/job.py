@@ -13,9 +13,10 @@ import numpy as np
 
 from manticore.arrays import Array
 from manticore.config.exponents import read_exponents
+from manticore.config.laws import Laws
 from manticore.config.loading import config_text, config_values
 from manticore.config.quantities import length
-from manticore.config.schema import Config, GravitySection, PriorSection, PriorsSection
+from manticore.config.schema import Config, GravitySection, PriorsSection
 from manticore.config.surveys import Surveys
 from manticore.cosmology import Cosmology
 from manticore.cosmology.spectra import SOLVERS
@@ -23,18 +24,7 @@ from manticore.devices import get_device
 from manticore.errors import require, require_choice, require_count
 from manticore.forward import COLA, LPT, BullFrog, ForwardModel, Gravity, Leapfrog, Linear
 from manticore.grid import Grid
-from manticore.posterior import (
-    Ares,
-    GeneralisedPoisson,
-    Likelihood,
-    MomentPrior,
-    Poisson,
-    Posterior,
-    PowerPrior,
-    PriorTerm,
-    Target,
-)
-from manticore.posterior.bias import BIAS_LAWS
+from manticore.posterior import Ares, MomentPrior, Posterior, PowerPrior, PriorTerm, Target
 from manticore.runs import Plan, Run, Stage, cost, files, sample
 from manticore.runs.directory import require_same_run
 from manticore.sampling import HMC, MCLMC, Messenger
@@ -43,10 +33,6 @@ from manticore.survey import Survey
 from manticore.survey.datasets import locate
 from manticore.survey.selection_function import AnySelection
 
-_LIKELIHOODS: dict[str, Likelihood] = {
-    "generalised-poisson": GeneralisedPoisson(),
-    "poisson": Poisson(),
-}
 _INTEGRATORS: dict[str, Callable[[int, int, float], Gravity]] = {
     "bullfrog": BullFrog,
     "cola": COLA,
@@ -73,12 +59,7 @@ class Job:
         self.cosmology = Cosmology.named(changes.pop("name", config.cosmology.name), **changes)
         self.grid = Grid(config.grid.n, length(config.grid.box, self.cosmology.h))
 
-        require_choice("bias law", config.galaxies.bias, BIAS_LAWS)
-        require_choice("likelihood", config.galaxies.likelihood, _LIKELIHOODS)
-        laws = BIAS_LAWS[config.galaxies.bias], _LIKELIHOODS[config.galaxies.likelihood]
-        for name in config.galaxies.priors:
-            require_choice("parameter", name, [p.name for law in laws for p in law.parameters])
-        self.bias, self.likelihood = (_with_priors(law, config.galaxies.priors) for law in laws)
+        self.laws = Laws(config)
 
         require_choice("sampler", sampler.kind, SAMPLERS)
         default = SAMPLERS[sampler.kind]
@@ -143,7 +124,8 @@ class Job:
     def inputs(self) -> dict[str, str]:
         """The SHA-256 hash of each input file."""
         spectrum = self.config.cosmology.spectrum
-        locations = self._surveys.locations + ([] if spectrum in SOLVERS else [spectrum])
+        locations = self._surveys.locations + self.laws.locations
+        locations += [] if spectrum in SOLVERS else [spectrum]
         return {location: file_digest(locate(location)) for location in locations}
 
     def check(self) -> dict[str, Any]:
@@ -156,15 +138,15 @@ class Job:
             max((p.simulations for p in posterior.priors if isinstance(p, MomentPrior)), default=0)
             for posterior in posteriors
         ]
-        model = self.posterior.model
-        memory = cost.memory_bytes([posterior.model for posterior in posteriors], self.plan)
+        model, ridges = self.posterior.model, self.plan.ridge_count(self.posterior)
+        memory = cost.memory_bytes([posterior.model for posterior in posteriors], self.plan, ridges)
         available = {name: get_device(name).total_memory() for name in memory}
         rate = cost.seconds_per_work(model)
         return self.posterior.survey.summary() | {
             "memory_bytes": memory,
             "total_memory_bytes": available,
             "fits_in_memory": all(memory[name] <= available[name] for name in memory),
-            "disk_bytes": cost.disk_bytes(model, self.plan),
+            "disk_bytes": cost.disk_bytes(model, self.plan, ridges),
             "work": "sweep" if self._is_ares else "gradient",
             "seconds_per_gradient": rate * work[-1],
             "estimated_seconds": rate * float(sampling + 0.45 * work @ simulations),
@@ -230,7 +212,7 @@ class Job:
             size = section.moment_simulations
             size = size if model is self.model else min(size, _WARMUP_SIMULATIONS)
             priors.append(MomentPrior(model, survey, gamma=section.moment_gamma, simulations=size))
-        laws: dict[str, Any] = {"bias": self.bias, "likelihood": self.likelihood}
+        laws: dict[str, Any] = self.laws.of_galaxies | {"primordial": self.laws.primordial}
         return Posterior(model, survey, **laws, priors=priors, held=self.held(survey.active))
 
     def _truth(self) -> dict[str, Any] | None:
@@ -245,14 +227,6 @@ class Job:
         return truth if same_grid and catalogue == self.inputs[survey.catalogue] else None
 
 
-def _with_priors(law: Any, changes: dict[str, PriorSection]) -> Any:
-    parameters = (
-        replace(p, **changes.get(p.name, PriorSection()).model_dump(exclude_none=True))
-        for p in law.parameters
-    )
-    return replace(law, parameters=tuple(parameters))
-
-
 def _require_only_ares(config: Config) -> None:
     require(
         not (config.priors.power or config.priors.moments),
@@ -261,4 +235,9 @@ def _require_only_ares(config: Config) -> None:
     require(
         all(s.given().keys() <= {"fraction", "sample_parameters"} for s in config.sampler.stages),
         "With ARES, a stage has only the keys fraction and sample_parameters.",
+    )
+    primordial = config.primordial.f_nl or config.primordial.sigma8
+    require(
+        not (primordial or config.galaxies.foregrounds or config.forward.redshift_error),
+        "ARES has no model of f_nl, sigma8, foregrounds or redshift errors.",
     )

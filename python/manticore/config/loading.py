@@ -66,7 +66,10 @@ def map_paths(values: dict[str, Any], change: Callable[[Path], str]) -> None:
     places = [(survey, "catalogue"), (survey, "truth"), (values.get("cosmology"), "spectrum")]
     distance_bins = survey.get("distance_bins") if isinstance(survey, dict) else None
     places += [(distance_bins, "completeness"), (distance_bins, "radial")]
-    places += [(values.get("galaxies"), "exponents")]
+    galaxies = values.get("galaxies")
+    foregrounds = galaxies.get("foregrounds") if isinstance(galaxies, dict) else None
+    places += [(galaxies, "exponents")]
+    places += [(f, "map") for f in foregrounds.values()] if isinstance(foregrounds, dict) else []
     places += [(flux, "completeness") for flux in flux_bins] if isinstance(flux_bins, list) else []
     for table, key in places:
         if isinstance(table, dict) and isinstance(text := table.get(key), str):

@@ -14,6 +14,7 @@ from manticore.presets import demo_text
 from manticore.runs import files
 from manticore.storage import atomically, file_digest
 from manticore.survey.sky import angles, rotation_to
+from manticore.survey.sky_map import pixel_directions
 
 _CATALOGUE, _TRUTH, _CONFIG = "catalogue.csv", "truth.h5", "config.toml"
 
@@ -47,8 +48,8 @@ def write_mock(job: Job, directory: Path) -> Path:
     mock = make_mock(
         job.mock_model,
         job.selection,
-        bias=job.bias,
-        likelihood=job.likelihood,
+        **job.laws.of_galaxies,
+        p=job.laws.primordial.p,
         seed=job.config.seed,
         **settings,
     )
@@ -66,7 +67,7 @@ def write_demo_template(directory: Path) -> Path:
     import healpy
 
     nside = 32
-    directions = np.transpose(healpy.pix2vec(nside, np.arange(12 * nside**2)))
+    directions = pixel_directions(nside)
     _, dec = angles(directions)
     longitude, latitude = angles(directions @ rotation_to("galactic").T)
     near_bulge = (longitude < 30) | (longitude > 330)

@@ -68,6 +68,7 @@ class ForwardSection(Section):
     lattice: Name = "centre"
     assignment: Name = "cic"
     rsd: bool = True
+    redshift_error: float = 0.0
     memory_gib: float | None = None
 
 
@@ -143,10 +144,25 @@ class PriorSection(Section):
     high: float | None = None
 
 
+class ForegroundSection(Section):
+    map: str
+    frame: Name | None = None
+    log: bool = False
+    prior: PriorSection = PriorSection()
+
+
+class PrimordialSection(Section):
+    f_nl: bool = False
+    sigma8: bool = False
+    p: float = 1.0
+    priors: dict[str, PriorSection] = {}
+
+
 class GalaxiesSection(Section):
     bias: Name = "sigmoid-double-power-law"
     likelihood: Name = "generalised-poisson"
     exponents: list[float] | str | None = None
+    foregrounds: dict[str, ForegroundSection] = {}
     priors: dict[str, PriorSection] = {}
 
 
@@ -191,6 +207,7 @@ class SamplerSection(Section):
     target_ess: float | None = Plan.target_ess
     start_amplitude: float = Plan.start_amplitude
     parameter_trajectories: int = Plan.parameter_trajectories
+    ridges: list[str] = []
     max_steps: int | None = None
     target_acceptance: float | None = None
     initial_step_size: float | None = None
@@ -215,6 +232,7 @@ class Config(Section):
     forward: ForwardSection = ForwardSection()
     survey: SurveySection
     galaxies: GalaxiesSection = GalaxiesSection()
+    primordial: PrimordialSection = PrimordialSection()
     priors: PriorsSection = PriorsSection()
     ares: AresSection = AresSection()
     sampler: SamplerSection = SamplerSection()

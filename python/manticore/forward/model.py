@@ -14,9 +14,21 @@ from manticore.devices import get_device
 from manticore.errors import InputError, require, require_choice, require_count
 from manticore.forward.light_cone import when_seen
 from manticore.forward.particles import ParticleSolver
+from manticore.forward.redshift_errors import RedshiftErrors
 from manticore.forward.solver import Gravity, Pullback, Solver
 from manticore.fourier import Isotropic, wavenumbers
 from manticore.grid import Grid
+
+OPTIONS = (
+    "particle_factor",
+    "lattice",
+    "assignment",
+    "rsd",
+    "redshift_error",
+    "scale_factor",
+    "dtype",
+)
+"""The keyword arguments that change a model's results."""
 
 
 class ForwardModel:
@@ -26,6 +38,7 @@ class ForwardModel:
     lattice: "centre" starts particles half a lattice cell off the nodes; "node" starts them on.
     assignment: "cic" or "tsc", for painting the output. Forces always use CIC.
     rsd: whether the density is in radial redshift space.
+    redshift_error: σ_z/(1 + z). It blurs the density along the lines of sight, but not `fields`.
     device: "cpu" or "cuda". Results are arrays on it: NumPy's or CuPy's. Inputs may be NumPy's too.
     memory: the bytes that a gradient may use to store its steps: by default half of the machine's,
         or 70% of the GPU's. Steps that do not fit are recomputed.
@@ -41,6 +54,7 @@ class ForwardModel:
         lattice: str = "centre",
         assignment: str = "cic",
         rsd: bool = False,
+        redshift_error: float = 0.0,
         device: str = "cpu",
         dtype: DTypeLike = "float32",
         scale_factor: float = 1.0,
@@ -56,7 +70,7 @@ class ForwardModel:
         self.grid, self.cosmology, self.gravity = grid, cosmology, gravity
         self.particle_factor, self.lattice, self.assignment = particle_factor, lattice, assignment
         self.rsd, self.device, self.scale_factor = bool(rsd), get_device(device), scale_factor
-        self.dtype = np.dtype(np.dtype(dtype).name)
+        self.dtype, self.redshift_error = np.dtype(np.dtype(dtype).name), float(redshift_error)
         self.memory = (
             self.device.tape_share * self.device.total_memory() if memory is None else memory
         )
@@ -65,7 +79,7 @@ class ForwardModel:
 
     def __call__(self, noise: ArrayLike) -> Field:
         """The density contrast, shape (n, n, n)."""
-        return self._solver.density(self._checked(noise))
+        return self._blurred(self._solver.density(self._checked(noise)))
 
     def vjp(self, noise: ArrayLike) -> tuple[Field, Pullback]:
         """The contrast, and `pullback(cotangent)`: the gradient of Σ cotangent·δ by the noise.
@@ -73,7 +87,9 @@ class ForwardModel:
         A pullback stays valid whatever the model does afterwards.
         """
         density, pullback = self._solver.vjp(self._checked(noise))
-        return density, lambda cotangent: pullback(self._checked(cotangent, "The cotangent"))
+        return self._blurred(density), lambda cotangent: pullback(
+            self._blurred(self._checked(cotangent, "The cotangent"))
+        )
 
     def initial_density(self, noise: ArrayLike) -> Field:
         """The linear contrast, scaled to a = 1."""
@@ -104,11 +120,12 @@ class ForwardModel:
     @property
     def bytes(self) -> int:
         """The memory that a value and gradient needs."""
-        return self._solver.bytes
+        return self._solver.bytes + (self._errors.bytes if self._errors else 0)
 
     def release(self) -> None:
         """Frees the working memory. It comes back when it is next needed."""
         self._solver: Solver = self.gravity.solver(self)
+        self._errors = RedshiftErrors(self) if self.redshift_error else None
 
     def replace(self, **changes: Any) -> ForwardModel:
         """A new model with some arguments changed."""
@@ -116,8 +133,8 @@ class ForwardModel:
         return ForwardModel(**self.describe() | arguments)
 
     def describe(self) -> dict[str, Any]:
-        names = "grid cosmology gravity particle_factor lattice assignment rsd scale_factor"
-        return {name: getattr(self, name) for name in names.split()} | {"dtype": self.dtype.name}
+        names = ("grid", "cosmology", "gravity", *OPTIONS)
+        return {name: getattr(self, name) for name in names} | {"dtype": self.dtype.name}
 
     @cached_property
     def isotropic(self) -> Isotropic:
@@ -128,6 +145,9 @@ class ForwardModel:
         """√(P n³/L³), as a table for `isotropic`."""
         power = self.cosmology.linear_power(wavenumbers(self.grid.n) * self.grid.fundamental)
         return np.asarray(np.sqrt(power / self.grid.spacing**3))
+
+    def _blurred(self, field: Field) -> Field:
+        return self._errors(field) if self._errors else field
 
     def _velocity_unit(self, axis: Array) -> Field:
         """aH in km/s per Mpc/h, at the points with those coordinates along each axis."""

@@ -13,7 +13,7 @@ from manticore.arrays import Array
 from manticore.errors import InputError, require
 from manticore.grid import Grid
 from manticore.runs.files import UNITS
-from manticore.survey.sky import rotation_to
+from manticore.survey.sky_map import pixel_directions
 
 Fields = Mapping[str, Array]
 HEALPIX_FRAMES = {"icrs": "C", "galactic": "G"}
@@ -78,7 +78,7 @@ def write_shells(
     """density.fits and radial_velocity.fits: RING maps, with a column for each shell."""
     import healpy
 
-    directions = np.transpose(healpy.pix2vec(nside, np.arange(12 * nside**2))) @ rotation_to(frame)
+    directions = pixel_directions(nside, frame)
     shells = list(pairwise(edges))
     cards = [("DISTUNIT", "Mpc/h", "of the shells' edges")]
     cards += [

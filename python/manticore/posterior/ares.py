@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from manticore.arrays import Array, Field
 from manticore.errors import require, require_count
 from manticore.forward import ForwardModel, Linear
-from manticore.posterior.counts import LOG_NBAR
+from manticore.posterior.galaxies import LOG_NBAR
 from manticore.posterior.linear_counts import LinearCounts
 from manticore.posterior.parameter import Parameter, log_prior
 from manticore.posterior.shells import Shells

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from manticore.arrays import Array
+from manticore.posterior.histogram import DENSITY_FLOOR
 from manticore.posterior.parameter import Parameter
 
 
@@ -27,6 +28,7 @@ class BiasLaw(Protocol):
 
 
 _ALPHA = Parameter("alpha", centre=1.0, width=1.0, low=0.0, high=4.0)
+_BEND, _MEAN_RHO = 0.1, 1 + DENSITY_FLOOR
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,25 @@ class PowerLaw:
 
     def slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
         return theta[0], log_rho
+
+
+@dataclass(frozen=True)
+class LinearBias:
+    """B = 1 + bδ, bent so that it stays positive: with x for that, B = (x + √(x² + 0.1²))/2."""
+
+    parameters: Sequence[Parameter] = (Parameter("b", centre=2.0, width=3.0, low=0.0, high=12.0),)
+
+    def log_bias(self, log_rho: Array, theta: Array) -> Array:
+        return np.asarray(np.arcsinh((1 + theta[0] * _contrast(log_rho)) / _BEND))
+
+    def slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
+        contrast = _contrast(log_rho)
+        by_x = 1 / np.sqrt((1 + theta[0] * contrast) ** 2 + _BEND**2)
+        return by_x * theta[0] * (contrast + _MEAN_RHO), by_x * contrast
+
+
+def _contrast(log_rho: Array) -> Array:
+    return np.asarray(np.exp(log_rho) - _MEAN_RHO)
 
 
 @dataclass(frozen=True)
@@ -108,4 +129,5 @@ BIAS_LAWS: dict[str, BiasLaw] = {
     "sigmoid-double-power-law": SigmoidDoublePowerLaw(),
     "power-law": PowerLaw(),
     "broken-power-law": BrokenPowerLaw(),
+    "linear": LinearBias(),
 }

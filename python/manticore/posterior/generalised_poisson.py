@@ -35,7 +35,7 @@ class GeneralisedPoisson:
 
     def empty_rate_slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
         by_log_b = -_slope_by_log(self.dispersion(log_rho, theta))
-        return by_log_b, by_log_b * log_rho
+        return by_log_b * theta[1], by_log_b, by_log_b * log_rho
 
     def occupied(self, counts: Array, log_mean: Array, log_rho: Array, theta: Array) -> Array:
         b = self.dispersion(log_rho, theta)

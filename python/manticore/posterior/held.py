@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from manticore.arrays import Array
 from manticore.errors import require_choice
-from manticore.posterior.counts import Conditional
 from manticore.posterior.parameter import Parameter
+from manticore.posterior.terms import Conditional
 
 
 class Held:

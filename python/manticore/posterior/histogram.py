@@ -24,13 +24,13 @@ _SPACING = 0.04
 _SHARPEN = np.array([7, -68, 362, -68, 7]) / 240
 
 
-def log_density(contrast: Array) -> Array:
-    """ln(ρ + floor) in float64. A negative density, as in linear theory, counts as zero."""
-    return np.asarray(np.log(np.maximum(1 + contrast.astype(np.float64), 0) + DENSITY_FLOOR))
+def log_density(contrast: Array, dtype: DTypeLike = np.float64) -> Array:
+    """ln(ρ + floor). A negative density, as in linear theory, counts as zero."""
+    return np.asarray(np.log(np.maximum(1 + contrast.astype(dtype), 0) + DENSITY_FLOOR))
 
 
 def log_density_slope(contrast: Array) -> Array:
-    return np.asarray(np.exp(-log_density(contrast)) * (contrast >= -1))
+    return np.asarray((contrast >= -1) / (np.maximum(1 + contrast, 0) + DENSITY_FLOOR))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Likelihood(Protocol):
         """−ln p(0) / λ."""
 
     def empty_rate_slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
-        """The derivative of `empty_rate` by each parameter."""
+        """The derivative of `empty_rate` by ln ρ, and then by each parameter."""
 
     def occupied(self, counts: Array, log_mean: Array, log_rho: Array, theta: Array) -> Array:
         """ln [N! p(N) / p(0)]."""
@@ -34,6 +34,32 @@ class Likelihood(Protocol):
         self, counts: Array, log_mean: Array, log_rho: Array, theta: Array
     ) -> Sequence[Array]:
         """The partial derivatives of `occupied` by ln λ, by ln ρ, and then by each parameter."""
+
+    def draw(self, rng: np.random.Generator, mean: Array, log_rho: Array, theta: Array) -> Array:
+        """Random counts."""
+
+
+class VoxelTerms(NamedTuple):
+    """ln p(N) in each voxel, and its partial derivatives."""
+
+    values: Array
+    by_log_mean: Array
+    by_log_uniform: Array | float
+    by_log_rho: Array | float
+    by_theta: Sequence[Array]
+
+
+@runtime_checkable
+class VoxelLikelihood(Protocol):
+    """One of any form, which then has a term for every observed voxel."""
+
+    @property
+    def parameters(self) -> Sequence[Parameter]: ...
+
+    def voxel_terms(
+        self, counts: Array, log_mean: Array, log_uniform: Array, log_rho: Array, theta: Array
+    ) -> VoxelTerms:
+        """`log_uniform` is ln λ in a uniform universe."""
 
     def draw(self, rng: np.random.Generator, mean: Array, log_rho: Array, theta: Array) -> Array:
         """Random counts."""
@@ -49,7 +75,7 @@ class Poisson:
         return np.ones_like(log_rho)
 
     def empty_rate_slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
-        return ()
+        return (np.zeros_like(log_rho),)
 
     def occupied(self, counts: Array, log_mean: Array, log_rho: Array, theta: Array) -> Array:
         return np.asarray(counts * log_mean)

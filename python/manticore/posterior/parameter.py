@@ -79,7 +79,9 @@ class NormalScores:
     """
 
     def __init__(self, parameters: Sequence[Parameter]) -> None:
-        columns = np.array([(p.centre, p.width, p.low, p.high) for p in parameters]).T[..., None]
+        columns = np.reshape([(p.centre, p.width, p.low, p.high) for p in parameters], (-1, 4)).T[
+            ..., None
+        ]
         self._centre, self._width, self._low, self._high = columns
         below, above = (columns[2:] - self._centre) / self._width
         self._tails = ndtr(below), ndtr(-above)

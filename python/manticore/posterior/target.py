@@ -13,6 +13,7 @@ import numpy as np
 from manticore.arrays import Array, Field
 from manticore.forward import ForwardModel
 from manticore.posterior.parameter import Parameter
+from manticore.posterior.primordial import Primordial
 from manticore.posterior.shells import Shells
 from manticore.posterior.terms import PriorTerm, Progress
 from manticore.survey import Survey
@@ -21,7 +22,7 @@ from manticore.survey import Survey
 @dataclass(frozen=True)
 class Draw:
     """Where an iteration ends. `density` is the contrast as the survey sees it, and `checks` are
-    further arrays for the trace."""
+    further arrays for the trace, among them f_NL and σ₈ if those are sampled."""
 
     log_density: float
     log_likelihood: float
@@ -39,6 +40,7 @@ class Target(ABC):
     survey: Survey
     parameters: Sequence[Parameter]
     priors: Sequence[PriorTerm] = ()
+    primordial = Primordial()
 
     @cached_property
     def shells(self) -> Shells:

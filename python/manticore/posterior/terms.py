@@ -16,12 +16,14 @@ Progress = Callable[[int, int], None]
 class FieldState:
     """A noise field, and the contrast that the survey sees: in redshift space, if the model is.
 
-    Both are on the model's device. The histogram is on the host.
+    `potential` is f_NL φ, if f_NL is sampled. The fields are on the model's device, and the
+    histogram is on the host.
     """
 
     noise: Field
     density: Field
     histogram: Histogram
+    potential: Field | None = None
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,19 @@ class Contribution:
     by_density: Field | None = None
     by_weights: Array | None = None
     by_theta: Array | None = None
+    by_potential: Field | None = None
     checks: dict[str, Array] = field(default_factory=dict)
     """Arrays to record in the trace."""
+
+
+class Conditional(Protocol):
+    """The log-posterior of each sub-catalogue's parameters, for one field."""
+
+    def __call__(self, theta: Array, subcatalogues: Array) -> Array:
+        """Up to a constant. `subcatalogues` is increasing, and `theta` has a column for each."""
+
+    def gradient(self, theta: Array) -> Array:
+        """For all sub-catalogues."""
 
 
 class PriorTerm(Protocol):

@@ -26,10 +26,13 @@ def traces(run: Run, trace: Mapping[str, Array]) -> Figure:
     }
     for parameter in run.parameters[:2]:
         panels[f"{parameter.name}, largest sub-catalogue"] = trace[parameter.name][..., largest]
+    panels |= {parameter.name: trace[parameter.name] for parameter in run.primordial}
 
     figure, warmup = Figure(figsize=(15, 6), layout="constrained"), run.plan.warmup
     for index, (title, values) in enumerate(panels.items()):
-        axes = figure.add_subplot(2, 3, index + 1, title=title, xlabel="iteration")
+        axes = figure.add_subplot(
+            2, (len(panels) + 1) // 2, index + 1, title=title, xlabel="iteration"
+        )
         axes.plot(values.T, lw=0.8)
         axes.axvspan(0, min(warmup, values.shape[1]), color="0.92", zorder=0)
     settled = trace["log_likelihood"][:, trace["log_likelihood"].shape[1] // 4 :]

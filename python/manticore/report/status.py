@@ -18,7 +18,9 @@ def run_status(run: Run) -> dict[str, Any]:
     sampled = draws["acceptance"].shape[1] if draws else 0
     recent = draws if sampled else {name: values[:, -20:] for name, values in trace.items()}
     groups = mixing(draws, run.parameters) if sampled >= MIN_DRAWS else []
-    pressed = pressed_parameters(draws, run.parameters) if sampled else []
+    shared = run.primordial if sampled else []
+    pressed = pressed_parameters(draws, [*run.parameters, *shared]) if sampled else []
+    everyone = {p.name for p in shared}
 
     failing = [group.name for group in groups if not group.converged]
     if not groups:
@@ -56,8 +58,15 @@ def run_status(run: Run) -> dict[str, Any]:
             | {"converged": group.converged}
             for group in groups
         ],
+        "primordial": {
+            p.name: {"mean": float(draws[p.name].mean()), "std": float(draws[p.name].std())}
+            for p in shared
+        },
         "parameters_at_prior_edge": [
-            {"parameter": name, "subcatalogue": run.subcatalogues[column]["name"]}
+            {
+                "parameter": name,
+                "subcatalogue": "all" if name in everyone else run.subcatalogues[column]["name"],
+            }
             for name, column in pressed
         ],
     }

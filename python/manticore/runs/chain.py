@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +40,9 @@ class Chain:
     def start(cls, index: int, posterior: Target, plan: Plan) -> Chain:
         model = posterior.model
         noise = white_noise(stream(plan.seed, "start", index), model.grid.shape, model.dtype)
-        return cls(index, 0, -1, State(plan.start_amplitude * noise, posterior.initial_theta(), {}))
+        centres = np.array([p.centre for p in posterior.primordial.parameters], float)
+        state = State(plan.start_amplitude * noise, posterior.initial_theta(), {}, centres)
+        return cls(index, 0, -1, state)
 
     def advance(self, stage: int, iteration: Iteration, observables: Observables) -> Draw:
         """If the iteration raises, the chain stays as it was."""
@@ -102,11 +104,11 @@ def _entering(iteration: Iteration, state: State) -> State:
     memory = for_a_new_stage(state.memory, coarse[0].n, model.grid.n)
     memory["sampler"] = sampler.begin(memory.get("sampler") if same_grid else None)
     if same_grid:
-        return State(state.position, state.theta, memory)
+        return replace(state, memory=memory)
 
     isotropic, upload = model.isotropic, model.device.upload
     noise = upload(white_noise(iteration.rng, model.grid.shape, model.dtype))
     noise += isotropic.merge([upload(state.position) - isotropic.split(noise, coarse)[0]], coarse)
     theta = state.theta.copy()
     theta[0] += 3 * np.log(coarse[0].n / model.grid.n)
-    return State(model.device.to_host(noise), theta, memory)
+    return State(model.device.to_host(noise), theta, memory, state.primordial)

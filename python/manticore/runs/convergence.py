@@ -9,6 +9,7 @@ from scipy.special import ndtr
 from manticore.arrays import Array
 from manticore.posterior import Parameter
 from manticore.posterior.parameter import NormalScores
+from manticore.posterior.primordial import PRIORS
 from manticore.sampling.diagnostics import rhat_and_ess
 
 MAX_RHAT = 1.05
@@ -60,6 +61,7 @@ def mixing(draws: Mapping[str, Array], parameters: Sequence[Parameter]) -> list[
         "largest modes": draws["largest_modes"],
         "galaxy parameters": galaxies,
     }
+    groups |= {name: draws[name] for name in PRIORS if name in draws}
     if "power" in draws:  # ARES, which holds one bias
         groups["galaxy parameters"] = galaxies[..., np.ptp(galaxies, axis=(0, 1)) > 0]
         groups["power spectrum"] = draws["power"]
@@ -73,7 +75,8 @@ def pressed_parameters(
     0.5% of its prior: at a bound, or far out in a tail."""
     pressed = []
     for parameter in parameters:
-        scores = NormalScores([parameter]).of(np.median(draws[parameter.name], axis=1))
+        medians = np.median(draws[parameter.name], axis=1)
+        scores = NormalScores([parameter]).of(medians.reshape(len(medians), -1))
         outside = (ndtr(-abs(scores)) < _PRIOR_TAIL).any(axis=0)
         pressed += [(parameter.name, int(column)) for column in np.flatnonzero(outside)]
     return pressed

@@ -11,7 +11,7 @@ from manticore.compiled import core
 from manticore.devices import get_device
 from manticore.forward import ForwardModel, ParticleGravity
 from manticore.grid import Grid
-from manticore.posterior import Target
+from manticore.posterior import Posterior, Target
 from manticore.randomness import stream, white_noise
 from manticore.runs.plan import Plan
 from manticore.sampling import Messenger, Sampler
@@ -24,7 +24,7 @@ _PROBE_GRID = 48
 _SWEEP_OVERHEAD = 1e7
 
 
-def memory_bytes(models: Sequence[ForwardModel], plan: Plan) -> dict[str, int]:
+def memory_bytes(models: Sequence[ForwardModel], plan: Plan, ridges: int = 0) -> dict[str, int]:
     """What a run needs on each device, by name.
 
     One model is live at a time. On the host, a chain holds its state and its running moments.
@@ -32,14 +32,16 @@ def memory_bytes(models: Sequence[ForwardModel], plan: Plan) -> dict[str, int]:
     real, voxels = models[0].dtype.itemsize, max(model.grid.size for model in models)
     needs = {
         "cpu": _INTERPRETER_BYTES
-        + (60 + plan.chains * (_STATE_FIELDS * real + _MOMENT_BYTES)) * voxels
+        + (60 + plan.chains * ((_STATE_FIELDS + ridges) * real + _MOMENT_BYTES)) * voxels
     }
-    working = max(model.bytes for model in models) + (_WORKING_FIELDS * real + 32) * voxels
+    working = (
+        max(model.bytes for model in models) + ((_WORKING_FIELDS + 5 * ridges) * real + 32) * voxels
+    )
     return needs | {models[0].device.name: needs.get(models[0].device.name, 0) + working}
 
 
-def require_memory(models: Sequence[ForwardModel], plan: Plan) -> None:
-    for name, size in memory_bytes(models, plan).items():
+def require_memory(models: Sequence[ForwardModel], plan: Plan, ridges: int = 0) -> None:
+    for name, size in memory_bytes(models, plan, ridges).items():
         get_device(name).require_memory(size, "The run")
 
 
@@ -48,8 +50,8 @@ def sample_bytes(model: ForwardModel) -> int:
     return 5 * model.dtype.itemsize * model.grid.size
 
 
-def disk_bytes(model: ForwardModel, plan: Plan) -> int:
-    checkpoint = (_STATE_FIELDS * model.dtype.itemsize + _MOMENT_BYTES) * model.grid.size
+def disk_bytes(model: ForwardModel, plan: Plan, ridges: int = 0) -> int:
+    checkpoint = ((_STATE_FIELDS + ridges) * model.dtype.itemsize + _MOMENT_BYTES) * model.grid.size
     return plan.chains * plan.samples * sample_bytes(model) + (plan.chains + 1) * checkpoint
 
 
@@ -69,8 +71,10 @@ def iteration_work(posterior: Target, sampler: Sampler | Messenger, plan: Plan) 
         return (sampler.max_steps + 4) * (gradient_work(posterior.model) + _SWEEP_OVERHEAD)
     gradients = 0.75 * getattr(sampler, "max_steps", 24) + 2
     evaluations = 50 * plan.parameter_trajectories if sampler.preconditioned else 60
-    per_evaluation = 60 * (posterior.survey.counts.nnz + 6000)
-    return float(gradients * gradient_work(posterior.model) + evaluations * per_evaluation)
+    is_direct = isinstance(posterior, Posterior) and posterior.is_direct
+    terms = posterior.survey.active_response if is_direct else posterior.survey.counts
+    of_terms = (evaluations + gradients) * 60 * (terms.nnz + 6000)
+    return float(gradients * gradient_work(posterior.model) + of_terms)
 
 
 def seconds_per_work(model: ForwardModel) -> float:

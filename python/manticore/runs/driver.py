@@ -59,15 +59,16 @@ def sample(
     )
     stages = [Stage(posterior, 0.2, sample_parameters=False)] if stages is None else list(stages)
     _require_compatible([stage.posterior for stage in stages], posterior)
+    ridges = plan.ridge_count(posterior)
     settings = describe(
         {**posterior.describe(), "plan": plan, "sampler": sampler, "stages": stages}
     )
     driver = _Driver(
         posterior, directory, plan, sampler, stages, Stopper(max_time), Display(progress)
     )
-    cost.require_memory([stage.posterior.model for stage in driver.stages], plan)
+    cost.require_memory([stage.posterior.model for stage in driver.stages], plan, ridges)
     require_same_run(directory, settings)
-    require_space(directory, cost.disk_bytes(posterior.model, plan))
+    require_space(directory, cost.disk_bytes(posterior.model, plan, ridges))
 
     with locked(directory):
         require_same_run(directory, settings)  # again, in case another process got there first
@@ -93,10 +94,11 @@ def _require_compatible(stages: Sequence[Target], final: Target) -> None:
         require(
             isinstance(stage, Posterior)
             and (stage.galaxies, stage.parameters) == (final.galaxies, final.parameters)
+            and stage.primordial == final.primordial
             and stage.model.dtype == final.model.dtype
             and stage.model.device is final.model.device
             and grid.box == final.model.grid.box,
-            "Every stage must have the posterior's bias law, likelihood, dtype, device and box.",
+            "Every stage must have the posterior's laws, parameters, dtype, device and box.",
         )
         require(grid.n <= following.model.grid.n, "No stage's grid may be finer than the next's.")
         require(

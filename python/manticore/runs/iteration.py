@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from manticore.arrays import Array, Field
 from manticore.errors import require
+from manticore.posterior.parameter import Parameter
 from manticore.posterior.posterior import Evaluation, Posterior
 from manticore.posterior.target import Draw
 from manticore.runs.plan import Plan, Stage
 from manticore.sampling import Memory, Messenger, Phase, Sampler, Transition, slice_sweep
 from manticore.sampling.kernel import P
-from manticore.sampling.slice import adapt_widths
+from manticore.sampling.slice import LogDensity, adapt_widths
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class State:
     """The noise, in the coordinates that the sampler moves."""
     theta: Array
     memory: Memory
+    primordial: Array = field(default_factory=lambda: np.zeros(0))
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,9 @@ class Iteration:
         assert isinstance(self.stage.posterior, Posterior)
         return self.stage.posterior
 
-    def evaluate(self, noise: Field, theta: Array) -> Evaluation:
+    def evaluate(self, noise: Field, theta: Array, primordial: Array) -> Evaluation:
         self.before_gradient()
-        return self.posterior(noise, theta)
+        return self.posterior(noise, theta, primordial)
 
     def trajectory(
         self, target: Callable[[Field], P], position: Field, memory: Memory
@@ -63,19 +65,31 @@ class Iteration:
 
 
 def plain_iteration(iteration: Iteration, state: State) -> tuple[State, Draw, Transition]:
-    """Moves the noise as it is, and slice-samples each galaxy parameter in turn."""
-    posterior, theta = iteration.posterior, state.theta
-    device, parameters = posterior.model.device, posterior.parameters
-    end, transition, tuning = iteration.trajectory(
-        lambda noise: iteration.evaluate(noise, state.theta),
-        device.upload(state.position),
-        state.memory["sampler"],
+    """Moves the noise as it is, and slice-samples each parameter in turn."""
+    posterior, theta, primordial = iteration.posterior, state.theta, state.primordial[:, None]
+    device, memory = posterior.model.device, dict(state.memory)
+    noise = device.upload(state.position)
+
+    def sliced(name: str, density: LogDensity, values: Array, priors: Sequence[Parameter]) -> Array:
+        if not (iteration.stage.sample_parameters and priors):
+            return values
+        first = np.array(
+            [[p.width if name == "primordial_widths" else min(p.width, 1.0)] for p in priors]
+        )
+        widths = memory.get(name, first * np.ones_like(values))
+        bounds = np.array([(p.low, p.high) for p in priors])
+        moved = slice_sweep(density, values, widths, bounds, iteration.rng)
+        memory[name] = adapt_widths(widths, moved - values) if iteration.phase.adapts else widths
+        return moved
+
+    def of_primordial(values: Array, _: Array) -> Array:
+        return np.array([iteration.evaluate(noise, theta, values[:, 0]).log_density])
+
+    primordial = sliced(
+        "primordial_widths", of_primordial, primordial, posterior.primordial.parameters
+    )[:, 0]
+    end, transition, memory["sampler"] = iteration.trajectory(
+        lambda noise: iteration.evaluate(noise, theta, primordial), noise, memory["sampler"]
     )
-    first_widths = np.array([[min(p.width, 1.0)] for p in parameters]) * np.ones_like(theta)
-    widths = state.memory.get("slice_widths", first_widths)
-    if iteration.stage.sample_parameters:
-        bounds = np.array([(p.low, p.high) for p in parameters])
-        theta = slice_sweep(posterior.conditional(end.state), theta, widths, bounds, iteration.rng)
-        widths = adapt_widths(widths, theta - state.theta) if iteration.phase.adapts else widths
-    memory = {"sampler": tuning, "slice_widths": widths}
-    return State(device.to_host(end.position), theta, memory), end.draw, transition
+    moved = sliced("slice_widths", posterior.conditional(end.state), theta, posterior.parameters)
+    return State(device.to_host(end.position), moved, memory, primordial), end.draw, transition

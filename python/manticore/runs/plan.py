@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from manticore.errors import require, require_count
-from manticore.posterior import Target
+from manticore.errors import require, require_choice, require_count
+from manticore.posterior import Posterior, Target
 from manticore.sampling import Phase
 
 MAX_CHAINS = 1024
+MAX_RIDGES = 128
 MAX_ITERATIONS = 10_000_000
 _SETTLING = 0.3  # of the final posterior's share of the warm-up
 
@@ -38,6 +39,9 @@ class Plan:
     preconditioned sampler, that is `parameter_trajectories` of their own. Chains start from white
     noise times `start_amplitude`.
 
+    `ridges` names galaxy parameters that carry the field along when they move, as f_NL and σ₈
+    always do. Each costs a field of memory for every sub-catalogue.
+
     With `target_ess`, the run stops sooner if it has converged with that effective sample size.
     """
 
@@ -48,12 +52,14 @@ class Plan:
     thin: int = 1
     start_amplitude: float = 0.1
     parameter_trajectories: int = 4
+    ridges: Sequence[str] = ()
     target_ess: float | None = None
 
     def __post_init__(self) -> None:
         for name, minimum in {"seed": 0, "chains": 1, "warmup": 0, "samples": 1, "thin": 1}.items():
             require_count(name, getattr(self, name), minimum)
-        require_count("parameter_trajectories", self.parameter_trajectories)
+        require_count("parameter_trajectories", self.parameter_trajectories, 0)
+        object.__setattr__(self, "ridges", tuple(self.ridges))
         require(self.target_ess is None or self.target_ess > 0, "target_ess must be positive.")
         require(self.chains <= MAX_CHAINS, f"There cannot be more than {MAX_CHAINS} chains.")
         require(
@@ -84,6 +90,26 @@ class Plan:
         settling = iteration >= self.warmup - _SETTLING * (self.warmup - last_stage_start)
         return Phase.SETTLING if settling else Phase.LEARNING
 
+    def ridge_count(self, posterior: Target) -> int:
+        """It also checks that the plan moves every parameter of `posterior`."""
+        names = [parameter.name for parameter in posterior.parameters]
+        for name in self.ridges:
+            require_choice("parameter for a ridge", name, names)
+        rows = len(set(self.ridges))
+        require(
+            self.parameter_trajectories or len(names) - rows <= joint_axes(posterior),
+            "With so many galaxy parameters, parameter_trajectories must be at least 1.",
+        )
+        count = rows * len(posterior.survey.active) + len(posterior.primordial.parameters)
+        require(count <= MAX_RIDGES, f"That makes {count} ridges; the limit is {MAX_RIDGES}.")
+        return count
+
     def describe(self) -> dict[str, Any]:
         """All but `samples` and `target_ess`, which may change when a run is resumed."""
         return {k: value for k, value in vars(self).items() if k not in ("samples", "target_ess")}
+
+
+def joint_axes(posterior: Target) -> int:
+    """So many of each sub-catalogue's stiffest parameter combinations move along with the field.
+    They are tied to it. The softer ones have funnels, which would upset its trajectories."""
+    return 3 + (len(posterior.galaxies.foregrounds) if isinstance(posterior, Posterior) else 0)

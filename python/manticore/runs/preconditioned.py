@@ -1,8 +1,11 @@
 """An iteration in learnt coordinates."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from manticore.arrays import Array
+from manticore.posterior.parameter import NormalScores
 from manticore.posterior.posterior import Evaluation
 from manticore.posterior.target import Draw
 from manticore.runs.coordinates import Coordinates
@@ -15,27 +18,35 @@ _FIRST_BLOCK_STEP = 0.5
 
 def preconditioned_iteration(iteration: Iteration, state: State) -> tuple[State, Draw, Transition]:
     """Moves the field with the stiffest galaxy parameters, then all of them given the field."""
-    coordinates, theta = Coordinates(iteration, state), state.theta
+    coordinates = Coordinates(iteration, state)
     end, transition, tuning = iteration.trajectory(
         coordinates, coordinates.origin, state.memory["sampler"]
     )
     assert end.evaluation is not None
+    theta = end.evaluation.theta
     steps = state.memory.get("block_steps") or step_size.begin([_FIRST_BLOCK_STEP] * theta.shape[1])
-    if iteration.stage.sample_parameters:
+    if iteration.stage.sample_parameters and iteration.plan.parameter_trajectories:
         theta, steps = _moved_parameters(iteration, coordinates, end.evaluation, steps)
 
     memory = coordinates.memory(
         transition.gradients if abs(transition.energy_error) <= SPIKE else 0
     )
+    ridges, probes = coordinates.refined_ridges(end)
+    memory = memory | ridges | {"sampler": tuning, "block_steps": steps}
     position = iteration.posterior.model.device.to_host(end.field)
-    after = State(position, theta, memory | {"sampler": tuning, "block_steps": steps})
-    return after, end.evaluation.draw, transition
+    transition = replace(transition, gradients=transition.gradients + probes)
+    return (
+        State(position, theta, memory, end.parameters[theta.size :]),
+        end.evaluation.draw,
+        transition,
+    )
 
 
 def _moved_parameters(
     iteration: Iteration, coordinates: Coordinates, at: Evaluation, steps: Memory
 ) -> tuple[Array, Memory]:
-    conditional, scores = iteration.posterior.conditional(at.state), coordinates.scores
+    conditional = iteration.posterior.conditional(at.state)
+    scores = NormalScores(iteration.posterior.parameters)
     every_column = np.arange(at.theta.shape[1])
 
     def log_density(z: Array) -> Array:

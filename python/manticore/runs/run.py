@@ -16,9 +16,11 @@ from manticore.cosmology import Cosmology
 from manticore.cosmology.spectra import Tabulated
 from manticore.errors import InputError, require, require_choice, require_count
 from manticore.forward import COLA, LPT, BullFrog, ForwardModel, Gravity, Leapfrog, Linear
+from manticore.forward.model import OPTIONS
 from manticore.grid import Grid
 from manticore.posterior import Parameter
 from manticore.posterior.moments import NAMES as MOMENTS
+from manticore.posterior.primordial import PRIORS
 from manticore.runs import files
 from manticore.runs.plan import Plan
 from manticore.runs.running import RunningMoments
@@ -88,6 +90,12 @@ class Run:
         """Whether it samples today's linear density and its spectrum, with no gravity."""
         return "ares" in self.settings
 
+    @property
+    def primordial(self) -> list[Parameter]:
+        """The priors of f_NL and σ₈, where those are sampled. `draws` has their values."""
+        priors = (self.settings.get("primordial", {}).get(name) for name in PRIORS)
+        return [Parameter(**{f.name: p[f.name] for f in fields(Parameter)}) for p in priors if p]
+
     def require_initial_conditions(self, job: str) -> None:
         require(
             not self.is_ares,
@@ -125,8 +133,7 @@ class Run:
 
     def model(self, **changes: Any) -> ForwardModel:
         """The run's forward model, on the CPU unless `changes` to its arguments say otherwise."""
-        names = "particle_factor lattice assignment rsd scale_factor dtype"
-        arguments = {name: self.settings[name] for name in names.split()}
+        arguments = {name: self.settings[name] for name in OPTIONS}
         if "gravity" not in changes:
             gravity = dict(self.settings["gravity"])
             kind = gravity.pop("kind")

@@ -1,5 +1,6 @@
-"""Dense decompositions, on one thread so that their rounding does not depend on the machine's."""
+"""Dense algebra, on one thread so that its rounding does not depend on the machine's."""
 
+from contextlib import AbstractContextManager
 from functools import cache
 
 import numpy as np
@@ -10,10 +11,14 @@ from manticore.arrays import Array
 _pools = cache(ThreadpoolController)
 
 
+def on_one_thread() -> AbstractContextManager[object]:
+    return _pools().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
+
+
 def principal_axes(samples: Array) -> Array:
     """Orthonormal rows, from the one along which the rows of `samples` are largest."""
     rows = samples.astype(np.float64)
-    with _pools().limit(limits=1, user_api="blas"):
+    with on_one_thread():
         axes = np.linalg.eigh(rows @ rows.T)[1].T[::-1] @ rows
     lengths = np.maximum(np.linalg.norm(axes, axis=1, keepdims=True), 1e-300)
     return np.asarray(axes / lengths, samples.dtype)

@@ -5,7 +5,8 @@ s_b. The symmetric D shrinks the stiffest combinations of the largest modes, whi
 box and so fit no map.
 
 Both come from the gradients that a warm-up meets, whose covariance is the mean Hessian. They assume
-that no direction is wider than a unit Gaussian.
+that no direction is wider than a unit Gaussian. A part that would do little is left out, to save
+its transforms.
 """
 
 from __future__ import annotations
@@ -23,6 +24,7 @@ from manticore.sampling.kernel import Memory
 _SMOOTHING = 1.2  # cells of a band's own grid
 _LARGEST_MODE = 5  # in fundamentals, along each axis, that D reaches
 _LEVEL = 0.35  # of the last band's curvature, so that each fit leaves B less to do
+_MILD_PEAK, _MILD_SQUARE = 4.0, 1.5  # of a curvature that shortens steps by under a tenth
 _MOST_SAMPLES, _THINNING = 1024, 2
 
 
@@ -53,31 +55,30 @@ class Pyramid:
     def __init__(self, isotropic: Isotropic, fitted: Memory, recording: bool = False) -> None:
         self._isotropic, self._device, self._recording = isotropic, isotropic.device, recording
         self._bands, self._largest = octave_bands(isotropic.n), [_largest_modes(isotropic.n)]
-        self._scales: list[Field] = [1.0] * len(self._bands)
+        self._excess: dict[int, Field] = {
+            int(b): self._device.upload(scale - 1) for b, scale in fitted.get("scales", {}).items()
+        }
         self._axes = fitted.get("axes", np.zeros((0, self._largest[0].n ** 3), isotropic.dtype))
         self._shrinkage = fitted.get("shrinkage", np.zeros(0, isotropic.dtype))
-        if fitted:
-            self._scales = [self._device.upload(scale) for scale in _in_order(fitted["scales"])]
         self._power: list[Field] = [0.0] * len(self._bands)
         self._samples: list[Array] = []
 
     def hold(self, n: int) -> None:
         """Stops the bands that fit on a grid of n³ from moving."""
-        pairs = zip(self._bands, self._scales, strict=True)
-        self._scales = [0.0 if band.n <= n else scale for band, scale in pairs]
+        self._excess |= {b: -1.0 for b, band in enumerate(self._bands) if band.n <= n}
 
     def apply(self, move: Field) -> Field:
         """C: from a move in the isotropic coordinates to one of the field."""
-        moved = self._scaled(self._isotropic.split(move, self._bands))
-        return self._shrunk(moved, self._coarse(moved))
+        return self._shrunk(self._scaled(move))
 
     def adjoint(self, gradient: Field) -> Field:
-        coarse = self._coarse(gradient)
-        parts = self._isotropic.split(self._shrunk(gradient, coarse), self._bands)
-        if self._recording:
-            self._samples.append(coarse)
-            self._power = [sum + part * part for sum, part in zip(self._power, parts, strict=True)]
-        return self._scaled(parts)
+        if not self._recording:
+            return self._scaled(self._shrunk(gradient))
+        self._samples.append(self._coarse(gradient))
+        shrunk = self._shrunk(gradient, self._samples[-1])
+        parts = self._isotropic.split(shrunk, self._bands)
+        self._power = [sum + part * part for sum, part in zip(self._power, parts, strict=True)]
+        return self._scaled(shrunk, parts)
 
     def recorded(self, earlier: Memory) -> Memory:
         """The `earlier` record, with this one's gradients added."""
@@ -91,14 +92,30 @@ class Pyramid:
             "new_samples": np.array([*earlier.get("new_samples", []), *self._samples]),
         }
 
-    def _scaled(self, parts: list[Field]) -> Field:
-        scaled = [part * scale for part, scale in zip(parts, self._scales, strict=True)]
-        return self._isotropic.merge(scaled, self._bands)
+    def _scaled(self, field: Field, in_every_band: list[Field] | None = None) -> Field:
+        """B, as the identity plus what each map adds to it."""
+        if not self._excess:
+            return field
+        scaled = sorted(self._excess)
+        bands = [self._bands[b] for b in scaled]
+        parts = (
+            [in_every_band[b] for b in scaled]
+            if in_every_band
+            else self._isotropic.split(field, bands)
+        )
+        for b, part in zip(scaled, parts, strict=True):
+            part *= self._excess[b]
+        result = self._isotropic.merge(parts, bands)
+        result += field
+        return result
 
     def _coarse(self, field: Field) -> Array:
         return self._device.to_host(self._isotropic.split(field, self._largest)[0]).ravel()
 
-    def _shrunk(self, field: Field, coarse: Array) -> Field:
+    def _shrunk(self, field: Field, coarse: Array | None = None) -> Field:
+        if not len(self._axes):
+            return field
+        coarse = self._coarse(field) if coarse is None else coarse
         along = np.einsum("am,m->a", self._axes, coarse) * self._shrinkage
         excess = np.einsum("am,a->m", self._axes, along).reshape((self._largest[0].n,) * 3)
         return field - self._isotropic.merge([self._device.upload(excess)], self._largest)
@@ -110,7 +127,8 @@ def fit(record: Memory, fading: float) -> tuple[Memory, Memory]:
     for b, (band, total) in enumerate(zip(octave_bands(len(power[0])), power, strict=True)):
         white = float(np.average(band.table**2, weights=mode_counts(band.n)) * record["count"])
         curvature = np.maximum(gaussian_filter(total / white, _SMOOTHING, mode="wrap"), 1)
-        scales[str(b)] = curvature**-0.5
+        if curvature.max() > _MILD_PEAK or np.square(curvature).mean() > _MILD_SQUARE:
+            scales[str(b)] = curvature**-0.5
 
     # Samples are centred, or D would take a steady pull for stiffness, and then never yield to it.
     new = (record["new_samples"] - record["new_samples"].mean(axis=0))[::_THINNING]
@@ -133,7 +151,7 @@ def _stiff_axes(samples: Array, level: float) -> Memory:
     older, newer = np.split(samples, [2 * len(samples) // 3])
     axes = principal_axes(older)[: min(len(older) // 2, samples.shape[1] // 5)]
     variances = np.square(np.einsum("am,sm->as", axes, newer)).mean(axis=1)
-    stiff = variances > level
+    stiff = (variances > level) & (variances.max(initial=0) > _MILD_PEAK)
     return {"axes": axes[stiff], "shrinkage": 1 - np.sqrt(level / variances[stiff])}
 
 

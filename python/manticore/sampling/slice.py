@@ -6,11 +6,12 @@ import numpy as np
 
 from manticore.arrays import Array
 
+LogDensity = Callable[[Array, Array], Array]
 _MAX_SHRINKS = 200
 
 
 def slice_sweep(
-    log_density: Callable[[Array, Array], Array],
+    log_density: LogDensity,
     values: Array,
     widths: Array,
     bounds: Array,

@@ -4,6 +4,7 @@ from manticore.survey.catalogue import Catalogue, Columns
 from manticore.survey.distance_selection import DistanceSelection, RadialProfile
 from manticore.survey.footprint import Footprint
 from manticore.survey.selection import FluxBin, Schechter, Selection, Subcatalogue
+from manticore.survey.sky_map import SkyMap
 from manticore.survey.survey import Survey
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "RadialProfile",
     "Schechter",
     "Selection",
+    "SkyMap",
     "Subcatalogue",
     "Survey",
 ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,6 +15,7 @@ from manticore.errors import require, require_count
 from manticore.grid import Grid
 from manticore.machine import require_memory
 from manticore.survey.selection_function import AnySelection
+from manticore.survey.sky_map import SkyMap
 
 _SHELLS_PER_VOXEL = 32
 _HALF_DIAGONAL = 3**0.5 / 2
@@ -30,6 +31,7 @@ def voxel_responses(
     cosmology: Cosmology,
     min_completeness: float = 0.0,
     trim: int = 0,
+    weights: Sequence[SkyMap] = (),
 ) -> sparse.csr_array:
     """A float32 matrix with a row for each voxel and a column for each sub-catalogue.
 
@@ -38,10 +40,11 @@ def voxel_responses(
 
     min_completeness: a voxel whose mean completeness on the sky is no higher has no response.
     trim: nor have so many layers at the edge of the observed voxels.
+    weights: maps by which to multiply the completeness. Each in turn then has all the columns.
     """
     require(0 <= min_completeness < np.inf, "min_voxel_completeness must not be negative.")
     require_count("trim", trim, minimum=0)
-    averager = _VoxelAverager(selection, grid, cosmology, min_completeness)
+    averager = _VoxelAverager(selection, grid, cosmology, min_completeness, weights)
     require_memory(averager.bytes, "Building the survey's response")
     radii = grid.radii().ravel()
     voxels = np.flatnonzero(radii < averager.reach)
@@ -55,7 +58,7 @@ def voxel_responses(
     with ThreadPoolExecutor(core.thread_count()) as pool:
         blocks = list(pool.map(lambda task: averager.average(*task), tasks))
 
-    unseen = sparse.csr_array((1, len(selection.subcatalogues)), dtype=np.float32)
+    unseen = sparse.csr_array((1, averager.columns), dtype=np.float32)
     row_of_voxel = np.full(grid.size, len(voxels))
     row_of_voxel[voxels] = np.arange(len(voxels))
     rows = sparse.vstack([*blocks, unseen], format="csr")
@@ -76,8 +79,15 @@ def _tasks(voxels: Array, points: int) -> Iterator[tuple[Array, Array]]:
 
 class _VoxelAverager:
     def __init__(
-        self, selection: AnySelection, grid: Grid, cosmology: Cosmology, min_completeness: float
+        self,
+        selection: AnySelection,
+        grid: Grid,
+        cosmology: Cosmology,
+        min_completeness: float,
+        weights: Sequence[SkyMap],
     ) -> None:
+        self._weights, copies = weights, max(len(weights), 1)
+        self.columns = copies * len(selection.subcatalogues)
         self._selection, self._grid, self._min_completeness = selection, grid, min_completeness
         self._shell_width = grid.spacing / _SHELLS_PER_VOXEL
         shells = np.arange(int((grid.n + 2) * _HALF_DIAGONAL * _SHELLS_PER_VOXEL))
@@ -93,7 +103,7 @@ class _VoxelAverager:
 
         shell_voxels = 4 * np.pi * (shells + 1.0) ** 2 / _SHELLS_PER_VOXEL**3
         entries = (shell_voxels * np.count_nonzero(self._radial, axis=1)).sum()
-        self.bytes = 40 * grid.size + 24 * min(entries, grid.size * self._radial.shape[1])
+        self.bytes = 40 * grid.size + 24 * copies * min(entries, grid.size * self._radial.shape[1])
 
     def average(self, voxels: Array, offsets: Array) -> sparse.csr_array:
         centres = self._grid.positions(voxels).T
@@ -105,19 +115,24 @@ class _VoxelAverager:
         shape = (len(voxels), last - first + 1)
         slot = (shell + (np.arange(len(voxels)) * shape[1] - first)[:, None]).ravel()
 
-        subcatalogues = self._selection.subcatalogues
-        response = np.zeros((len(voxels), len(subcatalogues)), np.float32)
-        radial = self._radial[first : last + 1]
-        in_reach = np.asarray(radial.any(axis=0))
         pixels: dict[tuple[int, str], Array] = {}
+
+        def at_points(sky: SkyMap) -> Array:
+            if sky.pixelisation not in pixels:
+                pixels[sky.pixelisation] = sky.pixels(points).ravel()
+            return np.asarray(sky.values[pixels[sky.pixelisation]])
+
+        radial, weights = self._radial[first : last + 1], [at_points(w) for w in self._weights]
+        response = np.zeros((len(voxels), max(len(weights), 1), radial.shape[1]), np.float32)
+        in_reach = np.asarray(radial.any(axis=0))
         for footprint, own in self._selection.by_footprint():
             columns = [i for i in own if in_reach[i]]
             if not columns:
                 continue
-            if footprint.pixelisation not in pixels:
-                pixels[footprint.pixelisation] = footprint.pixels(points).ravel()
-            completeness = footprint.completeness[pixels[footprint.pixelisation]]
-            by_shell = np.bincount(slot, completeness, shape[0] * shape[1]).reshape(shape)
-            by_shell[by_shell.sum(axis=1) <= self._min_completeness * offsets.shape[1]] = 0
-            response[:, columns] = np.einsum("vs,sc->vc", by_shell, radial[:, columns])
-        return sparse.csr_array(response / np.float32(offsets.shape[1]))
+            seen = at_points(footprint.map)
+            for index, values in enumerate([seen * weight for weight in weights] or [seen]):
+                by_shell = np.bincount(slot, values, shape[0] * shape[1]).reshape(shape)
+                if self._min_completeness:
+                    by_shell[by_shell.sum(axis=1) <= self._min_completeness * offsets.shape[1]] = 0
+                response[:, index, columns] = np.einsum("vs,sc->vc", by_shell, radial[:, columns])
+        return sparse.csr_array(response.reshape(len(voxels), -1) / np.float32(offsets.shape[1]))

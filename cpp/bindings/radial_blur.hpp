@@ -1,0 +1,37 @@
+// The blur of redshift errors for Python.
+#pragma once
+
+#include "bindings/arrays.hpp"
+#include "forward/radial_blur.hpp"
+
+namespace manticore::bindings {
+
+template <class Engine>
+class BoundRadialBlur : Host<Engine> {
+  using Base = Host<Engine>;
+  using T = typename Base::T;
+
+ public:
+  explicit BoundRadialBlur(int n) : voxels_(Index(n) * n * n), blur_(this->backend, n) {}
+
+  static void bind(py::module_& scope, const char* name) {
+    py::class_<BoundRadialBlur>(scope, name, py::module_local())
+        .def(py::init<int>())
+        .def("apply", &BoundRadialBlur::apply);
+  }
+
+ private:
+  void apply(py::handle field, py::handle weight, const std::vector<double>& series,
+             py::handle result) {
+    if (series.empty()) throw std::invalid_argument("the series needs a term");
+    const T* in = Base::template address<const T>(field, voxels_);
+    const T* weights = Base::template address<const T>(weight, voxels_);
+    T* out = Base::template address<T>(result, voxels_);
+    this->run([&] { blur_.apply(in, weights, series, out); });
+  }
+
+  Index voxels_;
+  RadialBlur<typename Base::Backend> blur_;
+};
+
+}  // namespace manticore::bindings

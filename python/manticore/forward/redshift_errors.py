@@ -1,0 +1,77 @@
+"""Redshift errors, as a Gaussian blur along the lines of sight."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import ive
+
+from manticore.arrays import Array, Field
+from manticore.cosmology import Cosmology
+from manticore.cosmology.spectra import SPEED_OF_LIGHT
+from manticore.errors import require
+from manticore.forward.light_cone import when_seen
+
+if TYPE_CHECKING:
+    from manticore.compiled.generic import _RadialBlur
+    from manticore.forward.model import ForwardModel
+
+MAX_ERROR, MAX_VOXELS = 0.2, 100
+_LARGEST_SQUARE = 3 * 2.5**2  # a bound on the compiled differences' k²
+_SERIES_ERROR = 1e-3
+_FIELDS = 10
+
+
+def distance_error(error: float, distance: Array, cosmology: Cosmology) -> Array:
+    """c σ_z / H [Mpc/h] at each distance, for σ_z = `error` (1 + z)."""
+
+    def at(a: Array) -> Array:
+        return np.asarray(error * SPEED_OF_LIGHT / (100 * a * cosmology.growth.expansion_rate(a)))
+
+    return when_seen(at, distance, cosmology)
+
+
+class RedshiftErrors:
+    """exp ∇·(½ σ² r̂ r̂·∇), which keeps mass and a uniform field, and is its own adjoint."""
+
+    def __init__(self, model: ForwardModel) -> None:
+        self._grid, self._device, self._dtype = model.grid, model.device, model.dtype
+        self._error, self._cosmology = model.redshift_error, model.cosmology
+        require(
+            0 < self._error <= MAX_ERROR,
+            f"redshift_error is σ_z/(1 + z), from 0 to {MAX_ERROR}, not {self._error}.",
+        )
+        widest = self._in_voxels(np.linspace(0, 3**0.5 / 2 * self._grid.box, 4096)).max()
+        require(
+            widest <= MAX_VOXELS,
+            f"The redshift errors span {widest:.0f} voxels; the limit is {MAX_VOXELS}.",
+        )
+        self._rate = _LARGEST_SQUARE * widest**2 / 4
+        self.bytes = _FIELDS * self._grid.size * self._dtype.itemsize
+
+    def __call__(self, field: Field) -> Field:
+        (core, weight), expose = self._compiled, self._device.expose
+        result = self._device.empty(field.shape, self._dtype)
+        core.apply(expose(field), expose(weight), self._series, expose(result))
+        return result
+
+    def _in_voxels(self, distance: Array) -> Array:
+        return distance_error(self._error, distance, self._cosmology) / self._grid.spacing
+
+    @cached_property
+    def _series(self) -> list[float]:
+        """exp(rate (M − 1)) in Chebyshev polynomials of M."""
+        terms = ive(np.arange(10 + 6 * self._rate**0.5), self._rate)
+        terms[1:] *= 2
+        count = np.searchsorted(np.cumsum(terms), 1 - _SERIES_ERROR) + 2
+        return list(terms[:count] / terms[:count].sum())
+
+    @cached_property
+    def _compiled(self) -> tuple[_RadialBlur, Field]:
+        radii = self._grid.radii()
+        squares = np.maximum(radii / self._grid.spacing, 0.5) ** 2
+        weight = self._in_voxels(radii) ** 2 / (2 * squares * self._rate)
+        core = self._device.compiled("RadialBlur", self._dtype)(self._grid.n)
+        return core, self._device.upload(weight.astype(self._dtype))

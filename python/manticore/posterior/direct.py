@@ -1,0 +1,198 @@
+"""The likelihood of all the galaxy counts, as a sum over every observed voxel. It serves where a
+histogram of the density cannot: with a `Modulation`, or a `VoxelLikelihood`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from manticore.arrays import Array
+from manticore.compiled import core
+from manticore.forward import ForwardModel
+from manticore.posterior.entries import Entries
+from manticore.posterior.histogram import Histogram, log_density, log_density_slope
+from manticore.posterior.likelihood import Likelihood, VoxelLikelihood, VoxelTerms
+from manticore.posterior.modulation import Modulation
+from manticore.posterior.terms import Conditional, Contribution, FieldState
+from manticore.survey import Survey
+
+_CHUNK = 2**16  # voxels, whose arrays then stay in cache
+_pool = cache(ThreadPoolExecutor)
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    """Voxels of one sub-catalogue that all hold galaxies, or that are all empty."""
+
+    column: int
+    span: slice
+    counts: Array
+    log_response: Array
+    templates: Array
+
+
+class _Sums(NamedTuple):
+    """For each sub-catalogue. `by_theta` leaves out what acts through ⟨B⟩ and b_φ."""
+
+    values: Array
+    by_log_mean: Array
+    by_response: Array
+    by_theta: Array
+
+
+class DirectLikelihood:
+    def __init__(self, survey: Survey, modulation: Modulation, model: ForwardModel) -> None:
+        self._modulation, self._voxels, dtype = modulation, survey.grid.size, model.dtype
+        response, counts = survey.active_response.tocsc(), survey.counts[:, survey.active]
+        self._chunks, voxels, start = [], [], 0
+        for column, ends in enumerate(pairwise(response.indptr)):
+            own, seen = response.indices[slice(*ends)], response.data[slice(*ends)]
+            found = counts[:, [column]].toarray()[own, 0]
+            for kind in (np.flatnonzero(found), np.flatnonzero(found == 0)):
+                for rows in (kind[i : i + _CHUNK] for i in range(0, len(kind), _CHUNK)):
+                    arrays = found, np.log(seen, dtype=float), modulation.templates[column]
+                    parts = (np.ascontiguousarray(x[..., rows], dtype) for x in arrays)
+                    self._chunks.append(_Chunk(column, slice(start, start + len(rows)), *parts))
+                    voxels.append(own[rows])
+                    start += len(rows)
+        self._entries = Entries(np.concatenate(voxels), survey.grid, model.device)
+        is_count = not isinstance(modulation.galaxies.likelihood, VoxelLikelihood)
+        self._log_factorials = float(gammaln(counts.data + 1.0).sum()) if is_count else 0.0
+
+    def __call__(self, state: FieldState, theta: Array) -> Contribution:
+        given, entries = self._given(state), self._entries
+        by_log_rho, by_potential = np.empty((2, *given.contrast.shape), given.contrast.dtype)
+        values, by_theta, by_box = given.evaluate(theta, None, (by_log_rho, by_potential))
+        by_weights = np.zeros_like(state.histogram.weights)
+        by_weights[-1] = by_box / self._voxels
+        by_contrast = by_log_rho * log_density_slope(given.contrast)
+        return Contribution(
+            float(values.sum()) - self._log_factorials,
+            by_density=entries.adjoint(by_contrast, state.density),
+            by_weights=by_weights,
+            by_theta=by_theta,
+            by_potential=None
+            if state.potential is None
+            else entries.adjoint(by_potential, state.potential),
+        )
+
+    def given(self, state: FieldState) -> Conditional:
+        return self._given(state)
+
+    def _given(self, state: FieldState) -> _Given:
+        potential = None if state.potential is None else self._entries.of(state.potential)
+        contrast = self._entries.of(state.density)
+        return _Given(self._modulation, self._chunks, state.histogram, contrast, potential)
+
+
+class _Given:
+    """The likelihood for one field, whose values are given in the chunks' voxels."""
+
+    def __init__(
+        self,
+        modulation: Modulation,
+        chunks: Sequence[_Chunk],
+        histogram: Histogram,
+        contrast: Array,
+        potential: Array | None,
+    ) -> None:
+        self._modulation, self._galaxies, self._chunks = modulation, modulation.galaxies, chunks
+        self._histogram, self.contrast, self._potential = histogram, contrast, potential
+        self._log_rho = log_density(contrast, contrast.dtype)
+
+    def __call__(self, theta: Array, subcatalogues: Array) -> Array:
+        return np.asarray(self.evaluate(theta, subcatalogues)[0] + self._galaxies.log_prior(theta))
+
+    def gradient(self, theta: Array) -> Array:
+        return np.asarray(self.evaluate(theta)[1] + self._galaxies.prior_slopes(theta))
+
+    def evaluate(
+        self,
+        theta: Array,
+        subcatalogues: Array | None = None,
+        by_fields: tuple[Array, Array] | None = None,
+    ) -> tuple[Array, Array, Array]:
+        """The log-likelihoods, and the gradients by theta and by the box's histogram over its size.
+
+        by_fields: arrays that get the gradients by each entry's ln ρ and potential.
+        """
+        galaxies, histogram, dtype = self._galaxies, self._histogram, self.contrast.dtype
+        columns = range(theta.shape[1]) if subcatalogues is None else subcatalogues
+        place = {int(column): i for i, column in enumerate(columns)}
+        bias, log_box_mean = galaxies.bias_at_nodes(histogram, theta)
+        response, response_slopes = self._modulation.response(theta)
+        settings = np.vstack([log_box_mean, response, theta]).astype(dtype)
+
+        def of_chunk(chunk: _Chunk) -> list[float]:
+            with np.errstate(all="ignore"):
+                return self._chunk_sums(chunk, settings[:, place[chunk.column]], by_fields)
+
+        chunks = [chunk for chunk in self._chunks if chunk.column in place]
+        each = _pool(core.thread_count()).map if len(self.contrast) > _CHUNK else map
+        rows = np.zeros((3 + len(theta), len(place)))
+        for chunk, found in zip(chunks, each(of_chunk, chunks), strict=True):
+            rows[:, place[chunk.column]] += found
+        sums = _Sums(rows[0], rows[1], rows[2], rows[3:])
+        by_bias = galaxies.split(sums.by_theta)[1]
+        by_bias -= sums.by_log_mean * galaxies.box_mean_slopes(histogram, theta, bias)
+        by_bias += sums.by_response * response_slopes
+        return sums.values, sums.by_theta, -np.einsum("c,cn->n", sums.by_log_mean, bias)
+
+    def _chunk_sums(
+        self, chunk: _Chunk, settings: Array, by_fields: tuple[Array, Array] | None
+    ) -> list[float]:
+        """One column of `_Sums`."""
+        galaxies, log_rho = self._galaxies, self._log_rho[chunk.span]
+        (log_box_mean, response), theta = settings[:2], settings[2:]
+        log_nbar, of_bias, of_likelihood = galaxies.split(theta)
+        potential = None if self._potential is None else self._potential[chunk.span]
+
+        log_uniform = chunk.log_response + log_nbar
+        if galaxies.foregrounds:
+            log_uniform += np.einsum("t,tv->v", galaxies.amplitudes(theta), chunk.templates)
+        log_mean = log_uniform + (galaxies.bias.log_bias(log_rho, of_bias) - log_box_mean)
+        if potential is not None:
+            log_mean += response * potential
+        if isinstance(galaxies.likelihood, VoxelLikelihood):
+            arguments = chunk.counts, log_mean, log_uniform, log_rho, of_likelihood
+            terms = galaxies.likelihood.voxel_terms(*arguments)
+        else:
+            terms = _count_terms(
+                galaxies.likelihood, chunk.counts, log_mean, log_rho, of_likelihood
+            )
+
+        by_log_mean, by_log_uniform = terms.by_log_mean, terms.by_log_mean + terms.by_log_uniform
+        by_log_rho, *by_bias = galaxies.bias.slopes(log_rho, of_bias)
+        if by_fields:
+            by_fields[0][chunk.span] = by_log_mean * by_log_rho + terms.by_log_rho
+            by_fields[1][chunk.span] = by_log_mean * response
+        return [
+            terms.values.sum(dtype=np.float64),
+            by_log_mean.sum(),
+            0.0 if potential is None else (by_log_mean * potential).sum(),
+            by_log_uniform.sum(),
+            *((by_log_mean * slope).sum() for slope in by_bias),
+            *(slope.sum() for slope in terms.by_theta),
+            *np.einsum("tv,v->t", chunk.templates, by_log_uniform),
+        ]
+
+
+def _count_terms(
+    likelihood: Likelihood, counts: Array, log_mean: Array, log_rho: Array, theta: Array
+) -> VoxelTerms:
+    """Without ln N!."""
+    minus_mean = -np.exp(log_mean)
+    values = minus_mean * likelihood.empty_rate(log_rho, theta)
+    slopes = [values, *(minus_mean * s for s in likelihood.empty_rate_slopes(log_rho, theta))]
+    if counts[0]:
+        values = values + likelihood.occupied(counts, log_mean, log_rho, theta)
+        more = likelihood.occupied_slopes(counts, log_mean, log_rho, theta)
+        slopes = [first + second for first, second in zip(slopes, more, strict=True)]
+    return VoxelTerms(values, slopes[0], 0.0, slopes[1], slopes[2:])
