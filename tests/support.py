@@ -118,12 +118,18 @@ def small_mock(bias=None, likelihood=None, parameters=None, seed=1, phi_star=0.0
     return model, mock, mc.Survey(mock.catalogue, selection, grid, COSMOLOGY)
 
 
-def planted_run(directory, grid, noises, gravity=None, cosmology=COSMOLOGY, rsd=True):
+def planted_run(
+    directory, grid, noises, gravity=None, cosmology=COSMOLOGY, rsd=True, selection=None, total=None
+):
     """A real run of one chain, whose samples are then replaced by the fields of `noises`."""
     model = mc.ForwardModel(grid, cosmology, gravity or mc.LPT(2), assignment="tsc", rsd=rsd)
-    selection = small_selection(max_distance=0.4 * grid.box, flux_bins=[mc.FluxBin(5, 11.5)])
+    selection = selection or small_selection(
+        max_distance=0.4 * grid.box, flux_bins=[mc.FluxBin(5, 11.5)]
+    )
     laws = {"bias": mc.PowerLaw(), "likelihood": mc.Poisson()}
-    catalogue = mc.make_mock(model, selection, seed=0, phi_star=0.003, **laws).catalogue
+    catalogue = mc.make_mock(
+        model, selection, seed=0, phi_star=0.003, total=total, **laws
+    ).catalogue
     posterior = mc.Posterior(model, mc.Survey(catalogue, selection, grid, cosmology), **laws)
     plan = mc.Plan(chains=1, warmup=1, samples=len(noises), thin=1)
     run = mc.sample(

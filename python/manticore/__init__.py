@@ -23,6 +23,7 @@ from manticore.interop.cluster_tables import read_clusters, read_masses
 from manticore.interop.export import export
 from manticore.interop.object_tables import read_positions, read_tracers
 from manticore.interop.swift import read_soap
+from manticore.lensing import CmbLensing, Convergence, cross_correlate
 from manticore.posterior import (
     Ares,
     BrokenPowerLaw,
@@ -74,7 +75,9 @@ __all__ = [
     "BullFrog",
     "Catalogue",
     "Clusters",
+    "CmbLensing",
     "Columns",
+    "Convergence",
     "Cosmology",
     "DistanceSelection",
     "FluxBin",
@@ -115,6 +118,7 @@ __all__ = [
     "Web",
     "against_controls",
     "bispectrum",
+    "cross_correlate",
     "export",
     "find_haloes",
     "import_swift",

@@ -1,7 +1,9 @@
 """The error for anything that a user can put right."""
 
 import difflib
+import importlib
 from collections.abc import Iterable
+from types import ModuleType
 
 
 class InputError(ValueError):
@@ -32,3 +34,11 @@ def require_count(name: str, value: object, minimum: int = 1) -> None:
         is_whole and value >= minimum,  # type: ignore[operator]
         f"{name} must be a whole number of at least {minimum}, not {value!r}.",
     )
+
+
+def extra(module: str, name: str) -> ModuleType:
+    """A package that only the extra `name` installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise InputError(f"The '{name}' extra needs a package: pip install {module}") from None

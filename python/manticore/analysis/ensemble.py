@@ -74,27 +74,33 @@ def noise_statistics(run: Run, samples: int | None = None) -> list[Gaussianity]:
     return [gaussianity(noise) for noise in run.samples("noise", run.saved(samples))]
 
 
-def clustering(fields: Iterable[Array], grid: Grid, deconvolve: str = "none") -> Clustering:
-    """Up to the Nyquist frequency. The triangles' sides are an eighth and a quarter of it, or on
-    large grids 0.1 and 0.2 h/Mpc."""
+def triangle_sides(grid: Grid) -> tuple[float, float]:
+    """An eighth and a quarter of the Nyquist frequency, or on large grids 0.1 and 0.2 h/Mpc."""
     k1 = max(min(grid.n / 16 * grid.fundamental, 0.1), grid.fundamental)
-    power, bispectra = [], []
+    return k1, 2 * k1
+
+
+def clustering(fields: Iterable[Array], grid: Grid, deconvolve: str = "none") -> Clustering:
+    """Up to the Nyquist frequency."""
+    sides, power, bispectra = triangle_sides(grid), [], []
     for field in fields:
         spectrum = spectra.power_spectrum(field, grid, deconvolve=deconvolve)
         power.append(spectrum.power[: grid.n // 2 - 1])
         bispectra.append(
-            spectra.bispectrum(field, grid, k1, 2 * k1, ANGLES, deconvolve=deconvolve).bispectrum
+            spectra.bispectrum(field, grid, *sides, ANGLES, deconvolve=deconvolve).bispectrum
         )
-    return Clustering(
-        spectrum.k[: grid.n // 2 - 1], np.array(power), (k1, 2 * k1), np.array(bispectra)
-    )
+    return Clustering(spectrum.k[: grid.n // 2 - 1], np.array(power), sides, np.array(bispectra))
+
+
+def random_noise(model: ForwardModel, count: int, seed: int = 0) -> Iterator[Array]:
+    for index in range(count):
+        yield white_noise(stream(seed, "random box", index), model.grid.shape, model.dtype)
 
 
 def random_boxes(model: ForwardModel, count: int, seed: int = 0) -> Iterator[Array]:
     """Real-space density contrasts with random phases."""
     model = model.replace(rsd=False, redshift_error=0, memory=0)
-    for index in range(count):
-        noise = white_noise(stream(seed, "random box", index), model.grid.shape, model.dtype)
+    for noise in random_noise(model, count, seed):
         yield model.device.to_host(model(noise))
 
 

@@ -13,7 +13,7 @@ from manticore.errors import require, require_choice
 from manticore.fourier import Band, Isotropic, mode_counts, wavenumbers
 from manticore.grid import Grid
 
-_WINDOW_ORDERS = {"none": 0, "ngp": 1, "cic": 2, "tsc": 3}
+WINDOW_ORDERS = {"none": 0, "ngp": 1, "cic": 2, "tsc": 3}
 
 
 @dataclass(frozen=True)
@@ -85,12 +85,18 @@ def bispectrum(
         return Bispectrum(k3, result, result / (p1 * p2 + (p1 + p2) * np.array(p3)))
 
 
+def deconvolved(field: ArrayLike, grid: Grid, assignment: str) -> Array:
+    """With the window of a mass assignment divided out."""
+    values, isotropic = _prepared(field, grid, assignment)
+    return np.asarray(isotropic.split(values, [Band.whole(grid.n)])[0])
+
+
 def _prepared(field: ArrayLike, grid: Grid, deconvolve: str) -> tuple[Array, Isotropic]:
-    require_choice("mass assignment", deconvolve, _WINDOW_ORDERS)
+    require_choice("mass assignment", deconvolve, WINDOW_ORDERS)
     cpu, dtype = get_device("cpu"), np.result_type(np.asarray(field), np.float32)
     dtype = np.dtype(np.float32 if dtype.itemsize == 4 else np.float64)
     values = cpu.as_field("The field", field, grid.shape, dtype)
-    return values, Isotropic(grid.n, dtype, cpu, _WINDOW_ORDERS[deconvolve])
+    return values, Isotropic(grid.n, dtype, cpu, WINDOW_ORDERS[deconvolve])
 
 
 def _shell_products(field: Array, sides: Array) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from manticore.cli import printing, results, twin
+from manticore.cli import lensing, printing, results, twin
 from manticore.cli.arguments import (
     AngleUnit,
     AsJson,
@@ -142,6 +142,9 @@ def report(
     columns: Columns = None,
     angle_unit: AngleUnit = "deg",
     thickness: Annotated[str, typer.Option(help="Of the slices, e.g. '20 Mpc/h'.")] = "0 Mpc",
+    compare: Annotated[
+        list[Path] | None, typer.Option(metavar="RUN", help="Another run, to correlate with.")
+    ] = None,
 ) -> None:
     """Write one self-contained HTML file."""
     require_html(out)
@@ -151,13 +154,17 @@ def report(
     cosmology, names = result.cosmology, named_columns(columns)
     points = read_positions(overlay, cosmology, names, angle_unit=angle_unit) if overlay else None
     depth = length(thickness, cosmology.h)
-    path = write_report(result, out, resimulations=suite, catalogue=points, thickness=depth)
+    others = [open_run(other) for other in compare or ()]
+    path = write_report(
+        result, out, resimulations=suite, catalogue=points, thickness=depth, compare=others
+    )
     print(f"Wrote {path}")
 
 
 app.command()(results.query)
 app.command()(results.evidence)
 app.command()(results.export)
+app.command()(lensing.lensing)
 app.command()(twin.resimulate)
 app.command()(twin.import_swift)
 app.command()(twin.clusters)

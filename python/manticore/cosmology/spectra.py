@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
 from manticore.arrays import Array
-from manticore.errors import InputError, require
+from manticore.errors import extra, require
 from manticore.tables import read_columns
 
 if TYPE_CHECKING:
@@ -43,7 +41,7 @@ def eisenstein_hu(cosmology: Cosmology, a_s: float) -> Power:
 
 def camb(cosmology: Cosmology, a_s: float, nonlinear: bool = False) -> Power:
     """`nonlinear` gives HMcode 2020."""
-    c, solver = cosmology, _extra("camb", "camb")
+    c, solver = cosmology, extra("camb", "camb")
     settings = solver.set_params(
         H0=100 * c.h,
         ombh2=c.omega_b * c.h**2,
@@ -63,7 +61,7 @@ def camb(cosmology: Cosmology, a_s: float, nonlinear: bool = False) -> Power:
 
 
 def class_code(cosmology: Cosmology, a_s: float) -> Power:
-    c, solver = cosmology, _extra("classy", "class").Class()
+    c, solver = cosmology, extra("classy", "class").Class()
     settings = {
         "output": "mPk",
         "P_k_max_h/Mpc": 1.1 * _BOLTZMANN_K[-1],
@@ -134,10 +132,3 @@ def _interpolated(cosmology: Cosmology, known_k: Array, known_power: Array) -> P
         return np.asarray(np.exp(spline(np.log(nearest))) * shape(k) / shape(nearest))
 
     return power
-
-
-def _extra(module: str, extra: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise InputError(f"The '{extra}' spectrum needs a package: pip install {module}") from None

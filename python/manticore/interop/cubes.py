@@ -13,10 +13,9 @@ from manticore.arrays import Array
 from manticore.errors import InputError, require
 from manticore.grid import Grid
 from manticore.runs.files import UNITS
-from manticore.survey.sky_map import pixel_directions
+from manticore.survey.sky_map import COORDSYS, pixel_directions
 
 Fields = Mapping[str, Array]
-HEALPIX_FRAMES = {"icrs": "C", "galactic": "G"}
 
 
 def write_hdf5(path: Path, fields: Fields, grid: Grid, h: float) -> None:
@@ -93,7 +92,7 @@ def write_shells(
         healpy.write_map(
             folder / f"{name}.fits",
             [cosmography.shell(field, grid, directions, *pair) for pair in shells],
-            coord=HEALPIX_FRAMES[frame],
+            coord=COORDSYS[frame],
             dtype=np.float32,
             column_names=[f"SHELL_{i}" for i in range(1, len(shells) + 1)],
             column_units=unit,

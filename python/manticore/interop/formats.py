@@ -21,6 +21,7 @@ from manticore.randomness import stream
 from manticore.randomness import white_noise as draw_noise
 from manticore.runs import Run, files
 from manticore.runs.run import SampleIndex
+from manticore.survey.sky_map import COORDSYS
 
 _MOST_SHELLS, _LARGEST_NSIDE = 999, 2048
 
@@ -141,7 +142,7 @@ class Shells:
     frame: str = "icrs"
 
     def bytes(self, run: Run) -> float:
-        require_choice("frame", self.frame, cubes.HEALPIX_FRAMES)
+        require_choice("frame", self.frame, COORDSYS)
         require_count("nside", self.nside)
         require(
             self.nside.bit_count() == 1 and self.nside <= _LARGEST_NSIDE,

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import base64
 import io
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from manticore.analysis import band_powers
+from manticore.analysis.agreement import agreement
 from manticore.analysis.recovery import best_smoothed_correlation, correlation
 from manticore.arrays import Array
 from manticore.errors import require
+from manticore.lensing.products import own_correlation
 from manticore.report.status import run_status
 from manticore.report.twin import Twin
 from manticore.resimulation.suite import Resimulations, own_resimulations
 from manticore.runs import Run
 from manticore.runs.watch import duration
+from manticore.sampling.diagnostics import MIN_DRAWS
 from manticore.storage import atomically
 
 if TYPE_CHECKING:
@@ -32,24 +36,31 @@ def write_report(
     twin: Twin | None = None,
     catalogue: Array | None = None,
     thickness: float = 0.0,
+    compare: Sequence[Run] = (),
 ) -> Path:
     """Writes `report.html` in the run's directory, or `path`. A run need not have finished.
 
     resimulations: by default, any in the run's own folder.
     twin: resimulations with your own clusters, or beside other runs.
     catalogue, thickness: positions to draw on the slices, and the slices' thickness [Mpc/h].
+    compare: other runs, whose mean densities to correlate with this one's.
     """
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
+    from manticore.report import validation_plots
     from manticore.report.atlas import atlas
     from manticore.report.resimulated import resimulated
 
     path, status = Path(path or run.directory / "report.html"), run_status(run)
+    others = {str(other.directory): agreement(run, other) for other in compare}
+    lensing = own_correlation(run)
     loader = PackageLoader("manticore.report", "")
     environment = Environment(autoescape=True, undefined=StrictUndefined, loader=loader)
     environment.filters["duration"] = duration
     slices, slice_facts = atlas(run, catalogue, thickness) if status["samples"] else ({}, {})
     figures, facts = _figures(run, status["samples"])
+    figures |= {"agreement": validation_plots.agreements(others)} if others else {}
+    figures |= {"lensing": validation_plots.lensing(lensing)} if lensing else {}
     suite = twin.suite if twin else resimulations or own_resimulations(run)
     more, twin_facts = resimulated(suite, twin) if suite else ({}, {})
     page = environment.get_template("page.html.jinja").render(
@@ -60,6 +71,7 @@ def write_report(
         atlas=slice_facts,
         resimulated=twin_facts,
         results=facts,
+        lensing=lensing,
         recovery=recovery(run) if run.has_truth and status["samples"] else None,
         medians=np.median(list(run.samples("theta")), axis=0).T if status["samples"] else None,
     )
@@ -87,7 +99,7 @@ def recovery(run: Run) -> dict[str, float]:
 
 def _figures(run: Run, samples: int) -> tuple[dict[str, Figure], dict[str, Any]]:
     """And the facts that go with those of the local volume."""
-    from manticore.report import plots, spectrum_plots
+    from manticore.report import plots, spectrum_plots, validation_plots
     from manticore.report.maps import Maps
     from manticore.report.results import results
 
@@ -102,6 +114,10 @@ def _figures(run: Run, samples: int) -> tuple[dict[str, Figure], dict[str, Any]]
     if sampled and band_powers.has_luminosity_bias(run):
         found = band_powers.luminosity_bias(run)
         figures["luminosity_bias"] = spectrum_plots.bias_against_luminosity(found)
+    if sampled and len(run.parameters) > 1 and "distances" in run.subcatalogues[0]:
+        figures["bias_by_redshift"] = validation_plots.bias_by_redshift(run, draws)
+    if sampled and not run.is_ares and draws["noise_power"].shape[1] >= MIN_DRAWS:
+        figures["mixing"] = validation_plots.mixing(run, draws)
     if sampled and run.is_ares:
         figures["spectrum"] = spectrum_plots.spectrum(spectra)
     elif sampled:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
 
-from manticore.analysis import ensemble
+from manticore.analysis import ensemble, homogeneity
 from manticore.errors import InputError
 from manticore.forward import ForwardModel, Linear
-from manticore.report import local
+from manticore.report import local, validation_plots
 from manticore.report.maps import Maps
 from manticore.runs import Run, cost
 
-_SAMPLES = 32
+_SAMPLES, _FEW = 32, 12
+_SHELL_PERCENTILES = (10, 50, 90)  # of the galaxies' distances
 _REDSHIFTS = (9.0, 3.0, 1.0, 0.0)
 _BOXES, _SIMULATION_WORK = (3, 32), 1e9
 _SMALLEST_GRID = 10  # that holds the bispectrum's triangles
@@ -54,4 +56,18 @@ def _simulated(run: Run, maps: Maps) -> tuple[dict[str, Figure], int]:
         figures["clustering"] = local.clustering(
             posterior, random, run.cosmology.linear_power(posterior.k)
         )
+        figures |= _homogeneity(run, model, min(boxes, _FEW), window)
     return figures, boxes
+
+
+def _homogeneity(run: Run, model: ForwardModel, boxes: int, window: str) -> dict[str, Figure]:
+    distances = np.linalg.norm(run.read("survey/positions"), axis=1)
+    radii = np.percentile(distances, _SHELL_PERCENTILES).tolist()
+    fields = homogeneity.sampled_fields(run, _FEW), homogeneity.random_fields(model, boxes)
+    both = [homogeneity.homogeneity(each, run.grid, radii, window) for each in fields]
+    return {
+        "octants": validation_plots.octants(*both),
+        "velocity_spectra": validation_plots.velocities(
+            both[0], both[1], run.cosmology.redshift(radii).tolist()
+        ),
+    }

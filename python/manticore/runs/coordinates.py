@@ -116,11 +116,10 @@ class Coordinates:
         if not (self._ridges and self._learning):
             return {}, 0
         ridges, xp, first = self._ridges, namespace(at.position), self._first_ridge
-        count, changes = len(ridges.scores), []
+        count = len(ridges.scores)
 
         def change(step: Field) -> Field | None:
             there = self(at.position + step)
-            changes.append((there.parameters - at.parameters)[self._parameters.on_ridge])
             usable = np.isfinite(there.log_density) and all_finite(there.gradient)
             return there.gradient - at.gradient if usable else None
 
@@ -141,7 +140,8 @@ class Coordinates:
         gain = 0.0 if response is None else ridges.gain / max(-dot(response, trial), 1)
         fields, scores = zip(*(self._shifts(gain * pull) for pull in pulls), strict=True)
         flat = xp.reshape(xp.stack(fields), (count, -1))
-        ridges = ridges.refined(np.array(changes[:count]), flat, np.array(scores), curvature)
+        changes = self._parameters.ridge_changes(ridges.scores, at.parameters)
+        ridges = ridges.refined(changes, flat, np.array(scores), curvature)
         return {"ridges": ridges.saved()}, count + 1
 
     def memory(self, usable_gradients: int) -> Memory:

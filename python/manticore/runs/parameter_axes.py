@@ -10,6 +10,8 @@ from manticore.runs.iteration import Iteration, State
 from manticore.runs.plan import joint_axes
 from manticore.sampling import blocks
 
+_LEAST_STRETCH = 0.3  # of that at the prior's median
+
 
 class ParameterAxes:
     """Here all the parameters form one flat list: `theta`, and then the primordial ones.
@@ -22,7 +24,8 @@ class ParameterAxes:
         posterior, self._shape = iteration.posterior, state.theta.shape
         columns, moves = self._shape[1], iteration.stage.sample_parameters
         each = [p for p in posterior.parameters for _ in range(columns)]
-        self._scores = NormalScores([*each, *posterior.primordial.parameters])
+        each += posterior.primordial.parameters
+        self._scores = NormalScores(each)
         self._z = self._scores.of(np.append(state.theta, state.primordial)[:, None])[:, 0]
         self.start = self.at(0 * self._z).theta
 
@@ -52,3 +55,11 @@ class ParameterAxes:
     def projected(self, by_scores: Array) -> Array:
         """The adjoint of `along`."""
         return blocks.projected(self._joint, self.split(by_scores)[0]).ravel()
+
+    def ridge_changes(self, shifts: Array, values: Array) -> Array:
+        """How each row of `shifts` changes the parameters on ridges, from `values`. Near a bound it
+        is overstated, so that a ridge learns little where it hardly moves its parameter."""
+        here, median = (
+            self.at(z - self._z).stretch for z in (self._scores.of(values[:, None])[:, 0], 0)
+        )
+        return np.asarray((shifts * np.maximum(here, _LEAST_STRETCH * median))[:, self.on_ridge])

@@ -36,3 +36,19 @@ def rhat_and_ess(draws: Array) -> tuple[Array, Array]:
         ]
     rhat, ess = np.array(results).T
     return np.where(np.isnan(rhat), np.inf, rhat), ess
+
+
+def split_rhat(draws: Array, parts: int) -> Array:
+    """Gelman and Rubin's R-hat for each quantity of `draws`, shape (chains, draws, quantities),
+    when each chain is cut into `parts`. Each part's last fifth is dropped, to leave a gap."""
+    length = draws.shape[1] // parts
+    pieces = draws[:, : parts * length].reshape(-1, length, draws.shape[2])[
+        :, : length - length // 5
+    ]
+    with np.errstate(all="ignore"):
+        return np.array([arviz().rhat(x, method="identity") for x in np.moveaxis(pieces, -1, 0)])
+
+
+def autocorrelation(draws: Array) -> Array:
+    """The mean over the chains, with the lag on the axis of the draws."""
+    return np.asarray(arviz().autocorr(draws, axis=1).mean(axis=0))

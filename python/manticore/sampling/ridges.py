@@ -71,7 +71,7 @@ class Ridges:
             values, axes = np.linalg.eigh((axes * np.maximum(values, 0)) @ axes.T + prior)
             power = -max(self.gain, _LAST_LENGTH_GAIN) / 2
             mixing = (axes * np.maximum(values, _MOST_GROWTH**-2) ** power) @ axes.T
-            corrections = _combined(np.linalg.pinv(changes), fields)
+            corrections = _combined(np.linalg.inv(changes), fields)
             mixed = mixing @ (self.scores + scores)
         return Ridges(self.fields + corrections, mixed, self.updates + 1)
 

@@ -12,7 +12,8 @@ from manticore.errors import InputError, require, require_choice, unknown
 from manticore.survey.datasets import locate
 from manticore.survey.sky import rotation_to
 
-FRAMES = ("icrs", "galactic")
+COORDSYS = {"icrs": "C", "galactic": "G"}
+FRAMES = tuple(COORDSYS)
 _HEADER_FRAMES = dict.fromkeys(["C", "Q", "CELESTIAL", "EQUATORIAL", "ICRS"], "icrs")
 _HEADER_FRAMES |= dict.fromkeys(["G", "GALACTIC"], "galactic")
 

@@ -1,0 +1,59 @@
+"""The command for CMB lensing."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from manticore.cli import printing
+from manticore.cli.arguments import RunDirectory, require_not_input
+from manticore.errors import require
+from manticore.lensing import CmbLensing, correlation, products
+from manticore.runs import open_run
+from manticore.storage import atomically
+
+
+def lensing(
+    directory: RunDirectory,
+    cmb: Annotated[
+        Path | None, typer.Argument(help="The CMB's convergence: FITS alm, or a HEALPix map.")
+    ] = None,
+    mask: Annotated[Path | None, typer.Option(metavar="MAP", help="The CMB's mask.")] = None,
+    frame: Annotated[
+        str | None, typer.Option(help="icrs or galactic, for files that do not say.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="By default lensing in the run.")
+    ] = None,
+    samples: Annotated[int, typer.Option(help="The most samples to use.")] = correlation.SAMPLES,
+    rotations: Annotated[int, typer.Option(help="For the null test.")] = correlation.ROTATIONS,
+    lmin: Annotated[int, typer.Option(help="The lowest multipole.")] = correlation.LMIN,
+    lmax: Annotated[int | None, typer.Option(help="By default, twice the grid's n.")] = None,
+    bin_width: Annotated[int, typer.Option(help="In multipoles.")] = correlation.BIN_WIDTH,
+) -> None:
+    """Map the lensing convergence, and correlate it with the CMB's."""
+    run, frame = open_run(directory), frame and frame.lower()
+    folder = out or directory / products.FOLDER
+    require(cmb or not mask, "--mask needs the CMB's convergence too.")
+    require_not_input(folder / products.MAPS, cmb, mask)
+    if cmb:
+        from manticore.report.validation_plots import lensing as plot
+
+        sky = CmbLensing.read(cmb, mask=mask, frame=frame)
+        found = correlation.cross_correlate(
+            run,
+            sky,
+            samples=samples,
+            rotations=rotations,
+            lmin=lmin,
+            lmax=lmax,
+            bin_width=bin_width,
+        )
+        found.save(folder / products.SPECTRA)
+        with atomically(folder / products.FIGURE) as partial:
+            plot(found).savefig(partial, format="png")
+        print(found.description())
+        frame = sky.frame
+    products.write_maps(run, folder / products.MAPS, frame=frame or "icrs", samples=samples)
+    print(f"Wrote {folder}")
+    printing.warn_if_unconverged(run)

@@ -1,0 +1,41 @@
+"""The files of a run's lensing folder."""
+
+from pathlib import Path
+
+import numpy as np
+
+from manticore.lensing.convergence import Convergence
+from manticore.lensing.correlation import CrossCorrelation, usable
+from manticore.runs import Run
+from manticore.runs.running import RunningMoments
+from manticore.storage import atomically
+from manticore.survey.sky_map import COORDSYS
+
+FOLDER, MAPS, SPECTRA, FIGURE = "lensing", "convergence.fits", "spectra.json", "spectra.png"
+
+
+def write_maps(run: Run, path: Path, *, frame: str, samples: int) -> None:
+    """The mean and deviation of κ over the samples, and the survey's footprint."""
+    import healpy
+
+    convergence, which = Convergence.of(run, frame=frame), usable(run, samples)
+    maps = map(RunningMoments.of, convergence.maps(run.samples("density", which)))
+    moments = next(maps)
+    for each in maps:
+        moments.merge(each)
+    footprint = convergence.footprint(run.read("survey/uniform_counts") > 0)
+    cards = [("NEAR", convergence.near, "Mpc/h"), ("FAR", convergence.far, "Mpc/h")]
+    with atomically(path) as partial:
+        healpy.write_map(
+            partial,
+            [moments.mean, moments.std, footprint],
+            coord=COORDSYS[frame],
+            dtype=np.float32,
+            column_names=["MEAN", "STD", "FOOTPRINT"],
+            extra_header=[*cards, ("SAMPLES", len(which))],
+        )
+
+
+def own_correlation(run: Run) -> CrossCorrelation | None:
+    path = run.directory / FOLDER / SPECTRA
+    return CrossCorrelation.load(path) if path.is_file() else None

@@ -1,0 +1,129 @@
+"""The checks of BORG on Quaia: its figures 10, 11, 13, 14 and 17 to 21."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from manticore.analysis.agreement import Agreement
+from manticore.analysis.ensemble import ANGLES
+from manticore.analysis.homogeneity import Homogeneity
+from manticore.arrays import Array
+from manticore.lensing import CrossCorrelation
+from manticore.report.local import GREY, band
+from manticore.runs import Run
+from manticore.runs.convergence import MAX_RHAT
+from manticore.sampling.diagnostics import MIN_DRAWS, autocorrelation, split_rhat
+
+_MOST_PARTS, _MOST_LAGS, _MOST_MODES = 9, 50, 16
+_K = "k [h/Mpc]"
+
+
+def octants(posterior: Homogeneity, random: Homogeneity) -> Figure:
+    figure = Figure(figsize=(15, 7.5), layout="constrained")
+    panels, k = figure.subplots(2, 2), posterior.octant_k
+    for axes, name in zip(panels[0], ("initial", "velocity"), strict=True):
+        ours, theirs = (getattr(boxes, f"{name}_octants") for boxes in (posterior, random))
+        ours, theirs = (power / power.mean(axis=1, keepdims=True) for power in (ours, theirs))
+        band(axes, k, theirs.reshape(-1, len(k)), GREY, "random boxes")
+        axes.plot(k, ours.mean(axis=0).T, lw=1)
+        field = "initial density" if name == "initial" else name
+        axes.set(
+            title=f"Power of the {field} in each octant, over their mean", xlabel=_K, xscale="log"
+        )
+    for index, (axes, name) in enumerate(zip(panels[1], ("initial", "final"), strict=True)):
+        for boxes, colour, label in _both(posterior, random):
+            band(axes, ANGLES, boxes.reduced[:, index], colour, label)
+        axes.set(title=f"Reduced bispectrum of the {name} density", xlabel="angle [°]")
+    for axes in panels[:, 0]:
+        axes.legend()
+    return figure
+
+
+def velocities(posterior: Homogeneity, random: Homogeneity, redshifts: Sequence[float]) -> Figure:
+    figure = Figure(figsize=(15, 7.5), layout="constrained")
+    top, bottom = figure.subfigures(2, squeeze=False)[:, 0]
+    (radial, *ratios), shells = top.subplots(1, 4), bottom.subplots(1, len(redshifts))
+    for boxes, colour, label in _both(posterior, random):
+        band(radial, boxes.k, boxes.velocity[:, 3], colour, label)
+        for axes, (i, j) in zip(ratios, combinations(range(3), 2), strict=True):
+            band(axes, boxes.k, boxes.velocity[:, i] / boxes.velocity[:, j], colour)
+            axes.set(title=f"Power of v{'xyz'[i]} over v{'xyz'[j]}", xlabel=_K, xscale="log")
+        for index, (axes, z) in enumerate(zip(shells, redshifts, strict=True)):
+            band(axes, np.arange(1, boxes.angular.shape[-1]), boxes.angular[:, index, 1:], colour)
+            axes.set(
+                title=f"Radial velocity at z = {z:.2g}: C_ℓ [(km/s)²]", xlabel="ℓ", yscale="log"
+            )
+    radial.set(title="Radial P(k) [(km/s)² (Mpc/h)³]", xlabel=_K, xscale="log", yscale="log")
+    radial.legend()
+    return figure
+
+
+def mixing(run: Run, draws: Mapping[str, Array]) -> Figure:
+    figure = Figure(figsize=(15, 4.2), layout="constrained")
+    rhat, modes = figure.subplots(1, 2)
+    name, length = run.parameters[:2][-1].name, draws["noise_power"].shape[1]
+    parts = range(2, min(_MOST_PARTS, 2 * length // MIN_DRAWS) + 1)
+    moving = draws[name][..., np.ptp(draws[name], axis=(0, 1)) > 0]
+    rhat.plot(parts, [split_rhat(moving, count) for count in parts], "o-", ms=3, lw=0.8)
+    rhat.axhline(MAX_RHAT, color="0.4", ls=":")
+    rhat.set(title=f"R-hat of {name} in each sub-catalogue", xlabel="parts of each chain")
+
+    k = run.read("shells/k")
+    shown = np.unique(np.geomspace(1, len(k), _MOST_MODES).astype(int)) - 1
+    with np.errstate(all="ignore"):
+        series = autocorrelation(draws["noise_power"][..., shown])[: min(length // 2, _MOST_LAGS)]
+    curves = [np.transpose([np.arange(len(column)), column]) for column in series.T]
+    lines = modes.add_collection(LineCollection(curves, array=k[shown], norm="log", lw=1))
+    modes.autoscale()
+    modes.axhline(0, color="0.4", lw=0.8)
+    modes.set(title="Autocorrelation of the power in shells", xlabel="lag in iterations")
+    figure.colorbar(lines, ax=modes, label=_K)
+    return figure
+
+
+def bias_by_redshift(run: Run, draws: Mapping[str, Array]) -> Figure:
+    """For bins of distance."""
+    figure, name = Figure(figsize=(10, 4.2), layout="constrained"), run.parameters[1].name
+    near, far = run.cosmology.redshift([entry["distances"] for entry in run.subcatalogues]).T
+    low, middle, high = np.percentile(draws[name], (16, 50, 84), axis=(0, 1))
+    axes = figure.add_subplot(xlabel="redshift", ylabel=name)
+    axes.errorbar(
+        (near + far) / 2, middle, [middle - low, high - middle], (far - near) / 2, fmt="o"
+    )
+    return figure
+
+
+def agreements(found: Mapping[str, Agreement]) -> Figure:
+    figure = Figure(figsize=(10, 4.2), layout="constrained")
+    axes = figure.add_subplot(xlabel="Gaussian smoothing [Mpc/h]", ylabel="Pearson's r")
+    lines = [axes.plot(each.smoothing, each.correlation, "o-")[0] for each in found.values()]
+    for label in axes.legend(lines, list(found)).get_texts():
+        label.set_parse_math(False)
+    return figure
+
+
+def lensing(found: CrossCorrelation) -> Figure:
+    figure = Figure(figsize=(15, 4.6), layout="constrained")
+    spectrum, cumulative = figure.subplots(1, 2)
+    edges, null = np.array(found.edges), np.array(found.null_scatter)
+    centres = (edges[:-1] + edges[1:] - 1) / 2
+    spectrum.bar(centres, 2 * null, np.diff(edges), -null, color="0.88", label="rotations, 68%")
+    spectrum.errorbar(centres, found.spectrum, found.scatter, fmt="o", label="samples, 68%")
+    spectrum.plot(centres, found.template, ":", color="black", label="expected of the true field")
+    expected = np.multiply(found.template, found.shared)
+    spectrum.plot(centres, expected, color="C1", label="expected of the posterior")
+    spectrum.use_sticky_edges = False
+    spectrum.set(title="Cross-spectrum with the CMB's convergence", xlabel="ℓ")
+    spectrum.legend()
+    cumulative.plot(edges[1:] - 1, found.signal_to_noise, "o-")
+    cumulative.set(title="Cumulative signal-to-noise", xlabel="highest ℓ", ylim=(0, None))
+    return figure
+
+
+def _both(posterior: Homogeneity, random: Homogeneity) -> list[tuple[Homogeneity, str, str]]:
+    return [(random, GREY, "random boxes"), (posterior, "C0", "posterior")]
