@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -52,11 +53,10 @@ class Iteration:
         return self.posterior(noise, theta, primordial)
 
     def trajectory(
-        self, target: Callable[[Field], P], position: Field, memory: Memory
+        self, target: Callable[[Field], P], start: P, memory: Memory
     ) -> tuple[P, Transition, Memory]:
         """Its gradients include the one at the start."""
         assert not isinstance(self.sampler, Messenger)
-        start = target(position)
         require(
             np.isfinite(start.log_density), "The log-posterior is not finite where a chain stands."
         )
@@ -88,8 +88,9 @@ def plain_iteration(iteration: Iteration, state: State) -> tuple[State, Draw, Tr
     primordial = sliced(
         "primordial_widths", of_primordial, primordial, posterior.primordial.parameters
     )[:, 0]
+    target = partial(iteration.evaluate, theta=theta, primordial=primordial)
     end, transition, memory["sampler"] = iteration.trajectory(
-        lambda noise: iteration.evaluate(noise, theta, primordial), noise, memory["sampler"]
+        target, target(noise), memory["sampler"]
     )
     moved = sliced("slice_widths", posterior.conditional(end.state), theta, posterior.parameters)
     return State(device.to_host(end.position), moved, memory, primordial), end.draw, transition

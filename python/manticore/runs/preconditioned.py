@@ -19,9 +19,8 @@ _FIRST_BLOCK_STEP = 0.5
 def preconditioned_iteration(iteration: Iteration, state: State) -> tuple[State, Draw, Transition]:
     """Moves the field with the stiffest galaxy parameters, then all of them given the field."""
     coordinates = Coordinates(iteration, state)
-    end, transition, tuning = iteration.trajectory(
-        coordinates, coordinates.origin, state.memory["sampler"]
-    )
+    start = coordinates(coordinates.origin)
+    end, transition, tuning = iteration.trajectory(coordinates, start, state.memory["sampler"])
     assert end.evaluation is not None
     theta = end.evaluation.theta
     steps = state.memory.get("block_steps") or step_size.begin([_FIRST_BLOCK_STEP] * theta.shape[1])
@@ -31,7 +30,8 @@ def preconditioned_iteration(iteration: Iteration, state: State) -> tuple[State,
     memory = coordinates.memory(
         transition.gradients if abs(transition.energy_error) <= SPIKE else 0
     )
-    ridges, probes = coordinates.refined_ridges(end)
+    # A ridge that knew the next trajectory's start would pull the parameters off their posterior.
+    ridges, probes = coordinates.refined_ridges(start)
     memory = memory | ridges | {"sampler": tuning, "block_steps": steps}
     position = iteration.posterior.model.device.to_host(end.field)
     transition = replace(transition, gradients=transition.gradients + probes)

@@ -20,6 +20,10 @@ def begin(previous: Memory | None) -> Memory:
     return {"length": previous["length"] if previous else np.array(_FIRST_LENGTH)}
 
 
+def is_guessed(memory: Memory) -> bool:
+    return len(memory.get("series", [])) < _FEWEST
+
+
 def update(memory: Memory, point: Point, time: float) -> Memory:
     """After a trajectory that took `time` to reach `point`."""
     series = np.array([*memory.get("series", []), _watched(point)][-_MOST:])

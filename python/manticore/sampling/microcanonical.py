@@ -71,7 +71,10 @@ class MCLMC:
         if self.adjusted:
             accepted = rng.random() < transition.acceptance
         elif accepted := abs(path.energy_error) <= SPIKE:
-            after |= {"momentum": on_host(path.momentum), "kept": np.exp(-elapsed / length)}
+            # A chain that kept its first directions would swing far past the typical amplitude.
+            is_young = phase.adapts and decoherence.is_guessed(memory["decoherence"])
+            kept = np.array(0.0) if is_young else np.exp(-elapsed / length)
+            after |= {"momentum": on_host(path.momentum), "kept": kept}
         else:
             # Shorter steps lead out of a stiff spot, where the chain would otherwise stay.
             after |= {} if phase.adapts else {"retreat": 0.5 * memory.get("retreat", 1)}
