@@ -50,9 +50,10 @@ CUFFT_12 := nvidia-cufft-cu12
 CUFFT_13 := 'nvidia-cufft>=12,<12.1'
 CUFFT := $(CUFFT_$(CUDA_MAJOR))
 
-# Adds the test tools, the C++ unit executable, the emulated GPU and the kernel benchmark.
+# Adds the test tools, an MPI, the C++ unit executable, the emulated GPU and the kernel benchmark.
 # classy and NaMaster come as source, and go first because each builds in its own environment.
 .venv/developing: .venv/ready $(BUILD_INPUTS)
+	command -v mpiexec || PYTHON=$(PYTHON) sh external/system-packages.sh openmpi-bin
 	$(BIN)/pip install --quiet classy
 	PYTHON=$(PYTHON) sh external/namaster.sh $(BIN)/pip
 	$(if $(CUFFT),$(BIN)/pip install --quiet --no-deps $(CUFFT))

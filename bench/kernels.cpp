@@ -62,14 +62,14 @@ void time_stages(Backend& backend, const ModelSettings& settings, std::vector<fl
   const auto mesh = field.mesh();
   Vectors* out = stepper.cotangents().position;
   report("paint CIC", [&] {
-    backend.scatter<Cic>(mesh, placement, particles.position,
+    backend.scatter<Cic>(field, placement, particles.position,
                          [](Batch, const Vectors& fraction, auto& sink) {
                            deposit<Cic, float>(Lanes::broadcast(1), fraction, sink);
                          });
   });
   report("Poisson solve (one FFT pair)",
          [&] { field.convolve(InverseLaplacian<float>(placement.cells, 30.0)); });
-  report("fill ghosts", [&] { backend.fill_ghosts(mesh); });
+  report("fill ghosts", [&] { backend.fill_ghosts(field); });
   report("read force and Jacobian", [&] {
     backend.for_each_batch(placement.lattice, [=](Batch batch) {
       const auto force = read_force<Lanes>(mesh, placement, batch, particles.position[batch.index]);
@@ -77,10 +77,11 @@ void time_stages(Backend& backend, const ModelSettings& settings, std::vector<fl
     });
   });
   report("read force adjoint", [&] {
-    backend.scatter<ForceStencil>(
-        mesh, placement, particles.position, [=](Batch batch, const Vectors& fraction, auto& sink) {
-          read_force_adjoint<float>(particles.move[batch.index], fraction, sink);
-        });
+    backend.scatter<ForceStencil>(field, placement, particles.position,
+                                  [=](Batch batch, const Vectors& fraction, auto& sink) {
+                                    read_force_adjoint<float>(particles.move[batch.index], fraction,
+                                                              sink);
+                                  });
   });
   report("paint CIC adjoint", [&] {
     backend.for_each_batch(placement.lattice, [=](Batch batch) {
@@ -105,8 +106,7 @@ int main(int count, char** arguments) {
   std::normal_distribution<float> normal;
   for (float& value : noise) value = normal(generator);
 
-  const SingleProcess<float> communicator;
-  Backend backend(communicator);
+  Backend backend;
   const ModelSettings settings = clustered_model(n, force_factor, steps);
   time_stages(backend, settings, noise);
 

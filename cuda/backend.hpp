@@ -1,12 +1,15 @@
 // The GPU back end: memory, loops, float64 sums, scatter-add and FFTs. It holds no physics.
 //
-// It reaches the device only through `Runtime`, so that the tests can run it on a CPU as well. A
-// slab is the whole box.
+// It reaches the device only through `Runtime`, so that the tests can run it on a CPU as well.
 #pragma once
 
 #include <map>
+#include <utility>
+#include <vector>
 
 #include "buffer.hpp"
+#include "core/slab_memory.hpp"
+#include "fft.hpp"
 #include "fixed_point.hpp"
 #include "lanes.hpp"
 
@@ -33,39 +36,43 @@ class Backend {
   using Buffer = gpu::Buffer<Runtime, Element>;
 
   // Memory that holds a mesh or its spectrum, and transforms between the two without normalising.
-  class Field {
+  class Field : public SlabMemory<T, Buffer<T>> {
    public:
-    Field(Backend& backend, int n) : backend_(backend), n_(n), memory_(mesh_size(n)) {}
+    Field(Backend& backend, int n) : Field(backend, backend.fft(n), n) {}
 
-    Mesh<T> mesh() const { return lay_out(memory_.data(), n_); }
-    Spectrum<T, 2> spectrum() const {
-      const Mesh<T> real = mesh();
-      return {reinterpret_cast<Complex<T>*>(real.data), n_, real.plane_stride / 2,
-              real.row_stride / 2};
-    }
-    Index bytes() const { return memory_.bytes(); }
+    Spectrum<T, 2> spectrum() const { return fft_.spectrum(this->mesh().data); }
 
-    void to_fourier() { backend_.transform(mesh(), true); }
-    void to_real() { backend_.transform(mesh(), false); }
+    void to_fourier() { fft_.forward(this->mesh().data); }
+    void to_real() { fft_.inverse(this->mesh().data); }
     template <class Kernel>
     void convolve(const Kernel& kernel) {
       to_fourier();
       const auto modes = spectrum();
       backend_.for_each_mode(
-          n_, [=] MC_DEVICE(Mode mode) { modes[mode] = modes[mode] * kernel(mode); });
+          modes.n, [=] MC_DEVICE(Mode mode) { modes[mode] = modes[mode] * kernel(mode); });
       to_real();
     }
 
    private:
+    Field(Backend& backend, Fft<Runtime, Backend, T>& fft, int n)
+        : SlabMemory<T, Buffer<T>>(backend.ranks_, n, fft.plane_stride(), fft.row_stride()),
+          backend_(backend),
+          fft_(fft) {}
+
     Backend& backend_;
-    int n_;
-    Buffer<T> memory_;
+    Fft<Runtime, Backend, T>& fft_;
   };
 
-  Slab slab(int n) const { return {n, 0, n}; }
+  explicit Backend(const Communicator& ranks) : ranks_(ranks) {}
+
+  const Communicator& ranks() const { return ranks_; }
+  Slab slab(int n) const { return ranks_.slab(n); }
   Lattice lattice(int n) const { return {slab(n), 1}; }
   // What scatters and FFTs need besides their fields, if the largest mesh has n^3 cells.
-  static Index scratch_bytes(int n) { return mesh_size(n) * Index(sizeof(Word)); }
+  Index scratch_bytes(int n) {
+    const Index per_cell = sizeof(Word) + (ranks_.size > 1 ? 2 * sizeof(T) : 0);
+    return (ranks_.most_planes(n) + kGhosts) * fft(n).plane_stride() * per_cell;
+  }
 
   template <class Body>
   void for_each(Index count, const Body& body) const {
@@ -73,14 +80,20 @@ class Backend {
   }
 
   template <class Body>
+  void for_each_in(Node extent, const Body& body) const {
+    if (extent.x > 0) Runtime::launch(extent, body);
+  }
+
+  template <class Body>
   void for_each_node(Slab slab, const Body& body) const {
-    Runtime::launch(Node{slab.planes, slab.n, slab.n}, body);
+    for_each_in({slab.planes, slab.n, slab.n}, body);
   }
 
   template <class Body>
   void for_each_mode(int n, const Body& body) const {
     // Flat, because rows of n/2 + 1 would leave a nearly empty block at the end of each.
-    for_each(mode_count(n), [=] MC_DEVICE(Index i) { body(mode_at(i, n)); });
+    const FlatModes modes{n, {ranks_, n}};
+    for_each(modes.count(), [=] MC_DEVICE(Index i) { body(modes[i]); });
   }
 
   template <class Body>
@@ -94,8 +107,8 @@ class Backend {
     return Index(Runtime::atomic_add(reinterpret_cast<Word*>(counter), 1));
   }
 
-  // Float64 sums, returned to the host: body(item, add) calls add(slot, value), once a slot at
-  // most.
+  // Float64 sums over all processes, returned to the host: body(item, add) calls add(slot, value),
+  // once a slot at most.
   template <class Body>
   void tally(Index count, std::span<double> sums, const Body& body) {
     Fixed* fixed = begin_sums();
@@ -121,56 +134,89 @@ class Backend {
       totals[slot] = fixed->value(sum);
     });
     Runtime::download(sums.data(), totals, sums.size_bytes());
+    ranks_.sum(sums);
   }
 
   template <class Body>
   void tally_modes(int n, std::span<double> sums, const Body& body) {
-    tally(mode_count(n), sums,
-          [=] MC_DEVICE(Index i, const auto& add) { body(mode_at(i, n), add); });
+    const FlatModes modes{n, {ranks_, n}};
+    tally(modes.count(), sums, [=] MC_DEVICE(Index i, const auto& add) { body(modes[i], add); });
   }
 
-  // Overwrites the mesh with the sum of deposit(batch, fraction, sink) over all particles.
+  // Overwrites the field with the sum of deposit(batch, fraction, sink) over all particles.
   template <class Stencil, class Deposit>
-  void scatter(const Mesh<T>& mesh, const Placement<T>& placement, const Vec3<T>* displacement,
+  void scatter(Field& field, const Placement<T>& placement, const Vec3<T>* displacement,
                const Deposit& deposit) {
+    field.cover([&] { return corner_planes(placement, displacement); });
+    const Mesh<T> mesh = field.window();
     Fixed* fixed = begin_sums();
     for_each_batch(placement.lattice, [=] MC_DEVICE(Batch batch) {
       const auto location =
-          placement.template locate<Stencil, Lanes>(batch, displacement[batch.index]);
+          placement.template locate<Stencil, Lanes>(mesh.slab, batch, displacement[batch.index]);
       LargestTerm<Runtime> largest;
       deposit(batch, location.fraction, largest);
       fixed->include(largest.bits);
     });
     // On a mesh narrower than the stencil, one particle adds to a cell several times.
-    const int n = mesh.slab.n;
+    const int n = mesh.slab.n, planes = mesh.slab.planes + kGhosts;
     set_scale(placement.lattice.batches() * (n < Stencil::kWidth ? 2 * Stencil::kPairs : 1));
 
-    const Mesh<Word> sums = lay_out(cleared_scratch(mesh_size(n)), n);
+    const Mesh<Word> sums{cleared_scratch(planes * mesh.plane_stride), mesh.slab, mesh.plane_stride,
+                          mesh.row_stride};
     for_each_batch(placement.lattice, [=] MC_DEVICE(Batch batch) {
       const auto location =
-          placement.template locate<Stencil, Lanes>(batch, displacement[batch.index]);
+          placement.template locate<Stencil, Lanes>(mesh.slab, batch, displacement[batch.index]);
       MeshSink<Runtime> sink{sums, fixed->scale};
       sink.from_corner.data +=
           sums.offset(location.corner[0], location.corner[1], location.corner[2]);
       deposit(batch, location.fraction, sink);
     });
-    for_each_node(mesh.slab, [=] MC_DEVICE(Node node) {
+    for_each_in({planes, n, n}, [=] MC_DEVICE(Node node) {
       Word sum = 0;
-      for (int x = node.x; x < n + kGhosts; x += n) {
-        for (int y = node.y; y < n + kGhosts; y += n) {
-          for (int z = node.z; z < n + kGhosts; z += n) sum += sums[{x, y, z}];
-        }
+      for (int y = node.y; y < n + kGhosts; y += n) {
+        for (int z = node.z; z < n + kGhosts; z += n) sum += sums[{node.x, y, z}];
       }
       mesh[node] = T(fixed->value(sum));
     });
+    field.ghost_planes().fold(*this, field.mesh().data);
   }
 
-  // Makes a mesh ready for stencils to read.
-  void fill_ghosts(const Mesh<T>& mesh) const {
-    const int n = mesh.slab.n, all = n + kGhosts;
-    copy_images(mesh, {0, 0, n}, {n, n, kGhosts});
-    copy_images(mesh, {0, n, 0}, {n, kGhosts, all});
-    copy_images(mesh, {n, 0, 0}, {kGhosts, all, all});
+  // The field's window, ready for stencils to read at the particles that were last scattered on it.
+  Mesh<T> fill_ghosts(Field& field) {
+    const Mesh<T> mesh = field.mesh();
+    const int n = mesh.slab.n;
+    copy_images(mesh, {0, 0, n}, {mesh.slab.planes, n, kGhosts});
+    copy_images(mesh, {0, n, 0}, {mesh.slab.planes, kGhosts, n + kGhosts});
+    field.ghost_planes().fill(*this, mesh.data);
+    return field.window();
+  }
+
+  // Each is valid until its next call. An FFT never overlaps a sum, so the two share their scratch.
+  T* message_space(Index count) { return messages_.reserve(count); }
+  void* scratch(Index bytes) { return scratch_.reserve(bytes / Index(sizeof(Word)) + 1); }
+
+  void exchange(std::span<const Message> sends, std::span<const Message> receives) {
+    if (ranks_.reads_devices) {
+      Runtime::synchronise();
+      return ranks_.exchange(sends, receives);
+    }
+    std::vector<Message> staged(sends.begin(), sends.end());
+    staged.insert(staged.end(), receives.begin(), receives.end());
+    size_t total = 0;
+    for (const Message& message : staged) total += message.bytes;
+    staging_.resize(std::max(staging_.size(), total));
+    for (char* next = staging_.data(); Message& message : staged) {
+      message.data = std::exchange(next, next + message.bytes);
+    }
+    const auto out = std::span(staged).first(sends.size()),
+               in = std::span(staged).last(receives.size());
+    for (size_t i = 0; i < out.size(); ++i) {
+      Runtime::download(out[i].data, sends[i].data, out[i].bytes);
+    }
+    ranks_.exchange(out, in);
+    for (size_t i = 0; i < in.size(); ++i) {
+      Runtime::upload(receives[i].data, in[i].data, in[i].bytes);
+    }
   }
 
   MC_LAUNCHERS
@@ -179,10 +225,25 @@ class Backend {
 
   void copy_images(Mesh<T> mesh, Node start, Node extent) const {
     const int n = mesh.slab.n;
-    Runtime::launch(extent, [=] MC_DEVICE(Node step) {
-      const Node ghost{start.x + step.x, start.y + step.y, start.z + step.z};
-      mesh[ghost] = mesh[{ghost.x % n, ghost.y % n, ghost.z % n}];
+    for_each_in(extent, [=] MC_DEVICE(Node step) {
+      const Node ghost{step.x, start.y + step.y, start.z + step.z};
+      mesh[ghost] = mesh[{ghost.x, ghost.y % n, ghost.z % n}];
     });
+  }
+
+  PlaneRange corner_planes(const Placement<T>& placement, const Vec3<T>* displacement) {
+    constexpr int kZero = 1 << 20;  // keeps both maxima positive, and an untouched range empty
+    Word *largest = cleared_scratch(2), found[2];
+    for_each_batch(placement.lattice, [=] MC_DEVICE(Batch batch) {
+      const T x = displacement[batch.index][0];
+      const PlaneRange planes = placement.corner_planes(batch.site.x, x, x);
+      const Word ends[2] = {Word(kZero - planes.first), Word(kZero + planes.last)};
+      for (int i = 0; i < 2; ++i) {
+        if (ends[i] > largest[i]) Runtime::atomic_max(largest + i, ends[i]);
+      }
+    });
+    Runtime::download(found, largest, sizeof found);
+    return {kZero - int(found[0]), int(found[1]) - kZero};
   }
 
   void set_scale(Index terms) {
@@ -190,29 +251,8 @@ class Backend {
     for_each(1, [=] MC_DEVICE(Index) { fixed->set_scale(terms); });
   }
 
-  MC_KERNEL static Mode mode_at(Index i, int n) {
-    const int half = n / 2 + 1, row = int(i / half);
-    return {row / n, row % n, int(i - Index(row) * half)};
-  }
-
  private:
-  using Plan = typename Runtime::template FftPlan<T>;
-
-  template <class Element>
-  static Mesh<Element> lay_out(Element* data, int n) {
-    const int row_stride = int(round_up(n + kGhosts, 8));
-    return {data, {n, 0, n}, Index(n + kGhosts) * row_stride, row_stride};
-  }
-  static Index mesh_size(int n) { return (n + kGhosts) * lay_out<T>(nullptr, n).plane_stride; }
-  static Index mode_count(int n) { return Index(n) * n * (n / 2 + 1); }
-
-  // An FFT never overlaps a sum, so the two share their scratch memory.
-  void transform(const Mesh<T>& mesh, bool forward) {
-    const int n = mesh.slab.n;
-    const Plan& plan =
-        plans_.try_emplace({n, forward}, n, n + kGhosts, mesh.row_stride, forward).first->second;
-    plan.execute(mesh.data, scratch_.reserve(plan.work_bytes() / Index(sizeof(Word)) + 1));
-  }
+  Fft<Runtime, Backend, T>& fft(int n) { return ffts_.try_emplace(n, *this, n).first->second; }
 
   Word* cleared_scratch(Index words) {
     Word* memory = scratch_.reserve(words);
@@ -225,7 +265,10 @@ class Backend {
     return fixed_.data();
   }
 
-  std::map<std::pair<int, bool>, Plan> plans_;
+  const Communicator& ranks_;
+  std::map<int, Fft<Runtime, Backend, T>> ffts_;
+  Buffer<T> messages_{0};
+  std::vector<char> staging_;
   Buffer<Word> scratch_{0};
   Buffer<Fixed> fixed_{1};
 };

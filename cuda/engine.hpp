@@ -9,7 +9,7 @@ template <class Runtime, class T>
 struct Engine {
   static constexpr const char* kArrayInterface = Runtime::kArrayInterface;
 
-  Backend<Runtime, T> backend;
+  using Backend = gpu::Backend<Runtime, T>;
 };
 
 }  // namespace manticore::gpu

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "core/mesh.hpp"
+#include "fft_shape.hpp"
 #include "fixed_point.hpp"
 
 namespace manticore::gpu {
@@ -52,6 +53,7 @@ struct CudaRuntime {
   }
   static void release(void* memory) { cudaFree(memory); }
   static void clear(void* memory, Index bytes) { check(cudaMemsetAsync(memory, 0, bytes)); }
+  static void synchronise() { check(cudaDeviceSynchronize()); }
   static void upload(void* to, const void* from, Index bytes) {
     check(cudaMemcpy(to, from, bytes, cudaMemcpyHostToDevice));
   }
@@ -76,34 +78,38 @@ struct CudaRuntime {
   __device__ static Word atomic_add(Word* to, Word value) { return atomicAdd(to, value); }
   __device__ static void atomic_max(Word* to, Word value) { atomicMax(to, value); }
 
-  // An in-place real FFT of n^3 values, stored in planes of `rows` rows of `row_stride` reals.
   template <class T>
   class FftPlan {
     static constexpr bool kSingle = sizeof(T) == 4;
 
    public:
-    FftPlan(int n, int rows, int row_stride, bool forward) : forward_(forward) {
-      long long shape[] = {n, n, n}, real[] = {n, rows, row_stride},
-                modes[] = {n, rows, row_stride / 2};
-      long long *in = forward ? real : modes, *out = forward ? modes : real;
-      const cufftType type =
-          forward ? (kSingle ? CUFFT_R2C : CUFFT_D2Z) : (kSingle ? CUFFT_C2R : CUFFT_Z2D);
+    explicit FftPlan(FftShape shape) : forward_(shape.forward), is_real_(shape.rank > 1) {
+      const cufftType type = !is_real_  ? (kSingle ? CUFFT_C2C : CUFFT_Z2Z)
+                             : forward_ ? (kSingle ? CUFFT_R2C : CUFFT_D2Z)
+                                        : (kSingle ? CUFFT_C2R : CUFFT_Z2D);
       check(cufftSetAutoAllocation(handle_.value, 0));
-      check(cufftMakePlanMany64(handle_.value, 3, shape, in, 1, in[0] * in[1] * in[2], out, 1,
-                                out[0] * out[1] * out[2], type, 1, &work_bytes_));
+      check(cufftMakePlanMany64(handle_.value, shape.rank, shape.extents.data(),
+                                shape.in.embed.data(), shape.in.stride, shape.in.distance,
+                                shape.out.embed.data(), shape.out.stride, shape.out.distance, type,
+                                shape.batch, &work_bytes_));
     }
 
     Index work_bytes() const { return Index(work_bytes_); }
 
     void execute(T* data, void* work) const {
       const cufftHandle plan = handle_.value;
+      const int direction = forward_ ? CUFFT_FORWARD : CUFFT_INVERSE;
       check(cufftSetWorkArea(plan, work));
       if constexpr (kSingle) {
         auto* modes = reinterpret_cast<cufftComplex*>(data);
-        check(forward_ ? cufftExecR2C(plan, data, modes) : cufftExecC2R(plan, modes, data));
+        check(!is_real_  ? cufftExecC2C(plan, modes, modes, direction)
+              : forward_ ? cufftExecR2C(plan, data, modes)
+                         : cufftExecC2R(plan, modes, data));
       } else {
         auto* modes = reinterpret_cast<cufftDoubleComplex*>(data);
-        check(forward_ ? cufftExecD2Z(plan, data, modes) : cufftExecZ2D(plan, modes, data));
+        check(!is_real_  ? cufftExecZ2Z(plan, modes, modes, direction)
+              : forward_ ? cufftExecD2Z(plan, data, modes)
+                         : cufftExecZ2D(plan, modes, data));
       }
     }
 
@@ -116,7 +122,7 @@ struct CudaRuntime {
     };
 
     Handle handle_;
-    bool forward_;
+    bool forward_, is_real_;
     size_t work_bytes_ = 0;
   };
 

@@ -7,7 +7,7 @@ import pytest
 
 import manticore as mc
 from manticore.cli.app import main
-from support import noise, planted_run, small_mock
+from support import SMALL_CONFIG, noise, planted_run, small_mock
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -49,3 +49,11 @@ def manticore(monkeypatch, capsys):
         return stopped.value.code if fails else capsys.readouterr().out
 
     return run
+
+
+@pytest.fixture
+def config(manticore, tmp_path):
+    """That of a small mock."""
+    (tmp_path / "template.toml").write_text(SMALL_CONFIG)
+    manticore("mock", tmp_path / "template.toml", "--out", tmp_path / "mock")
+    return tmp_path / "mock" / "config.toml"

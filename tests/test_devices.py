@@ -1,10 +1,5 @@
-"""Other devices against the CPU.
+"""Other devices against the CPU. "cuda" needs a GPU."""
 
-"emulated" runs the GPU back end's C++ on the CPU, under arrays that allow only the array API and
-that refuse any hidden copy to NumPy. "cuda" needs a GPU.
-"""
-
-import importlib
 import os
 import subprocess
 import sys
@@ -12,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 
+import emulated  # noqa: F401
 import manticore as mc
 from manticore import devices
 from manticore.forward.nbody import Painting
@@ -29,37 +25,6 @@ GRAVITIES = [
     mc.Leapfrog(3, 1),
 ]
 TOLERANCES = {"float64": 1e-8, "float32": 2e-3}
-
-
-class Emulated(devices.Device):
-    name = "emulated"
-
-    def __init__(self):
-        self.core = importlib.import_module("manticore.compiled.emulated_gpu")
-        self.xp = importlib.import_module("array_api_strict")
-        self.place, self.copies = self.xp.Device("device1"), []
-
-    def upload(self, values):
-        self.copies.append(values.size)
-        return self.xp.asarray(np.ascontiguousarray(values), device=self.place, copy=True)
-
-    def to_host(self, field):
-        self.copies.append(field.size)
-        return field._array.copy()
-
-    def owns(self, values):
-        return getattr(values, "device", None) == self.place
-
-    def expose(self, field):
-        return np.ascontiguousarray(field._array)
-
-    def empty(self, shape, dtype):
-        return self.xp.full(
-            shape, np.nan, dtype=getattr(self.xp, np.dtype(dtype).name), device=self.place
-        )
-
-
-devices.DEVICES["emulated"] = Emulated
 
 
 def gpu_problem():

@@ -96,8 +96,7 @@ Halo measure_halo(const Cells<float>& cells, const std::vector<Index>& members,
 // Positions run from 0 to the box's side. Both arrays have shape (3, count).
 inline std::vector<Halo> find_haloes(const float* position, const float* velocity, Index count,
                                      const HaloSettings& settings) {
-  const SingleProcess<float> communicator;
-  cpu::Backend<float> backend(communicator);
+  cpu::Backend<float> backend;
   CellList list(backend, count, settings.box,
                 std::max<double>(settings.box / std::cbrt(count), 2 * settings.link));
   const cpu::Buffer<Vec3<float>> buffer(count);

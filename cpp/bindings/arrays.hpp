@@ -9,18 +9,18 @@
 #include <span>
 #include <stdexcept>
 
-#include "core/portability.hpp"
+#include "bindings/ranks.hpp"
 
 namespace manticore::bindings {
 
-namespace py = pybind11;
-
-// An engine has a `backend`, and the name of the attribute that describes its arrays. NumPy's and
+// An engine has a `Backend`, and the name of the attribute that describes its arrays. NumPy's and
 // CUDA's array interfaces have the same keys.
 template <class Engine>
-struct Host : Engine {
-  using Backend = decltype(Engine::backend);
+struct Host {
+  using Backend = typename Engine::Backend;
   using T = typename Backend::Real;
+
+  explicit Host(py::object slabs) : ranks(std::move(slabs)) {}
 
   // The memory of a C-order array of `size` elements.
   template <class Element>
@@ -46,6 +46,8 @@ struct Host : Engine {
     work();
   }
 
+  PythonRanks ranks;
+  Backend backend{ranks};
   std::mutex mutex;
 };
 

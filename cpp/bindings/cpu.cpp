@@ -12,8 +12,7 @@ template <class T>
 struct Engine {
   static constexpr const char* kArrayInterface = "__array_interface__";
 
-  SingleProcess<T> communicator;
-  cpu::Backend<T> backend{communicator};
+  using Backend = cpu::Backend<T>;
 };
 
 }  // namespace

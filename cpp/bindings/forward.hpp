@@ -13,14 +13,15 @@ class BoundModel : Host<Engine> {
   using T = typename Base::T;
 
  public:
-  explicit BoundModel(const ModelSettings& settings)
-      : voxels_(this->backend.slab(settings.n).cells()),
+  BoundModel(py::object slabs, const ModelSettings& settings)
+      : Base(slabs),
+        voxels_(this->backend.slab(settings.n).cells()),
         particles_(this->backend.slab(settings.particles_per_side()).cells()),
         model_(this->backend, settings) {}
 
   static void bind(py::module_& scope, const char* name) {
     py::class_<BoundModel>(scope, name, py::module_local())
-        .def(py::init<const ModelSettings&>())
+        .def(py::init<py::object, const ModelSettings&>())
         .def_property_readonly("bytes", [](const BoundModel& self) { return self.model_.bytes(); })
         .def_property_readonly("can_pull_back",
                                [](const BoundModel& self) { return self.model_.can_pull_back(); })
@@ -68,16 +69,18 @@ class BoundIsotropic : Host<Engine> {
   using T = typename Base::T;
 
  public:
-  explicit BoundIsotropic(int n)
-      : n_(n),
+  BoundIsotropic(py::object slabs, int n)
+      : Base(slabs),
+        n_(n),
         voxels_(this->backend.slab(n).cells()),
         entries_(squared_wavenumber_count(n)),
         operators_(this->backend, n) {}
 
   static void bind(py::module_& scope, const char* name) {
     py::class_<BoundIsotropic>(scope, name, py::module_local())
-        .def(py::init<int>())
+        .def(py::init<py::object, int>())
         .def("filter", &BoundIsotropic::filter)
+        .def("gradient", &BoundIsotropic::gradient)
         .def("split", &BoundIsotropic::split)
         .def("merge", &BoundIsotropic::merge)
         .def("power", &BoundIsotropic::power);
@@ -89,6 +92,13 @@ class BoundIsotropic : Host<Engine> {
     const double* factors = Base::template address<const double>(table, entries_);
     T* out = Base::template address<T>(result, voxels_);
     this->run([&] { operators_.filter(in, factors, out); });
+  }
+
+  void gradient(py::handle field, py::handle table, py::handle result) {
+    const T* in = Base::template address<const T>(field, voxels_);
+    const double* factors = Base::template address<const double>(table, entries_);
+    T* out = Base::template address<T>(result, 3 * voxels_);
+    this->run([&] { operators_.gradient(in, factors, out); });
   }
 
   // Each row is a band's grid size, table and values.

@@ -15,9 +15,10 @@ class BoundMessenger : Host<Engine> {
 
  public:
   // The first two arrays are those of a valid CSR matrix, of batches by catalogues.
-  BoundMessenger(int n, py::object first_entry, py::object catalogue, py::object values,
-                 Index entries, int catalogues)
-      : kept_alive_(py::make_tuple(first_entry, catalogue, values)),
+  BoundMessenger(py::object slabs, int n, py::object first_entry, py::object catalogue,
+                 py::object values, Index entries, int catalogues)
+      : Base(slabs),
+        kept_alive_(py::make_tuple(first_entry, catalogue, values)),
         voxels_(this->backend.slab(n).cells()),
         wavenumbers_(squared_wavenumber_count(n)),
         fields_(3 * catalogues),
@@ -29,7 +30,7 @@ class BoundMessenger : Host<Engine> {
 
   static void bind(py::module_& scope, const char* name) {
     py::class_<BoundMessenger> bound(scope, name, py::module_local());
-    bound.def(py::init<int, py::object, py::object, py::object, Index, int>())
+    bound.def(py::init<py::object, int, py::object, py::object, py::object, Index, int>())
         .def("load", &BoundMessenger::load)
         .def("store", &BoundMessenger::store)
         .def("store_gradient", &BoundMessenger::store_gradient)

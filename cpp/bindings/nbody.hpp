@@ -12,12 +12,14 @@ class BoundNBody : Host<Engine> {
   using T = typename Base::T;
 
  public:
-  BoundNBody(int n, double softening)
-      : values_(3 * this->backend.slab(n).cells()), simulation_(this->backend, n, softening) {}
+  BoundNBody(py::object alone, int n, double softening)
+      : Base(alone),
+        values_(3 * this->backend.slab(n).cells()),
+        simulation_(this->backend, n, softening) {}
 
   static void bind(py::module_& scope, const char* name) {
     py::class_<BoundNBody>(scope, name, py::module_local())
-        .def(py::init<int, double>())
+        .def(py::init<py::object, int, double>())
         .def_property_readonly("bytes",
                                [](const BoundNBody& self) { return self.simulation_.bytes(); })
         .def("load", &BoundNBody::load)

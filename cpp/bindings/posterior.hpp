@@ -13,9 +13,10 @@ class BoundHistogram : Host<Engine> {
 
  public:
   // The three arrays are those of a valid CSR matrix of `voxels` rows and `count` columns.
-  BoundHistogram(py::object row_start, py::object window, py::object response, Index voxels,
-                 Index entries, int count, double floor, double spacing, int nodes)
-      : kept_alive_(py::make_tuple(row_start, window, response)),
+  BoundHistogram(py::object slabs, py::object row_start, py::object window, py::object response,
+                 Index voxels, Index entries, int count, double floor, double spacing, int nodes)
+      : Base(slabs),
+        kept_alive_(py::make_tuple(row_start, window, response)),
         windows_{voxels, count, Base::template address<const Index>(row_start, voxels + 1),
                  Base::template address<const std::int32_t>(window, entries),
                  Base::template address<const float>(response, entries)},
@@ -24,9 +25,10 @@ class BoundHistogram : Host<Engine> {
   static void bind(py::module_& scope, const char* name) {
     using namespace pybind11::literals;
     py::class_<BoundHistogram>(scope, name, py::module_local())
-        .def(py::init<py::object, py::object, py::object, Index, Index, int, double, double, int>(),
-             py::kw_only(), "row_start"_a, "window"_a, "response"_a, "voxels"_a, "entries"_a,
-             "count"_a, "floor"_a, "spacing"_a, "nodes"_a)
+        .def(py::init<py::object, py::object, py::object, py::object, Index, Index, int, double,
+                      double, int>(),
+             "slabs"_a, py::kw_only(), "row_start"_a, "window"_a, "response"_a, "voxels"_a,
+             "entries"_a, "count"_a, "floor"_a, "spacing"_a, "nodes"_a)
         .def("forward", &BoundHistogram::forward)
         .def("adjoint", &BoundHistogram::adjoint);
   }

@@ -12,11 +12,12 @@ class BoundRadialBlur : Host<Engine> {
   using T = typename Base::T;
 
  public:
-  explicit BoundRadialBlur(int n) : voxels_(Index(n) * n * n), blur_(this->backend, n) {}
+  BoundRadialBlur(py::object slabs, int n)
+      : Base(slabs), voxels_(this->backend.slab(n).cells()), blur_(this->backend, n) {}
 
   static void bind(py::module_& scope, const char* name) {
     py::class_<BoundRadialBlur>(scope, name, py::module_local())
-        .def(py::init<int>())
+        .def(py::init<py::object, int>())
         .def("apply", &BoundRadialBlur::apply);
   }
 

@@ -1,65 +1,43 @@
-// Everything that passes between slabs.
+// Everything that passes between the processes that share a box.
 #pragma once
 
-#include <algorithm>
 #include <span>
 
 #include "core/mesh.hpp"
 
 namespace manticore {
 
-// Lines along x: element (x, column) lies at data[x * stride + column - first_column].
-template <class T>
-struct Pencils {
-  Complex<T>* data;
-  Index stride, first_column, columns;
+struct Message {
+  int peer;
+  void* data;
+  Index bytes;
 };
 
-template <class T>
+// This base is one process, whose slab is the whole box. Every process makes the same calls.
 class Communicator {
  public:
+  explicit Communicator(int rank = 0, int size = 1, bool reads_devices = false)
+      : rank(rank), size(size), reads_devices(reads_devices) {}
   virtual ~Communicator() = default;
 
-  virtual Slab slab(int n) const = 0;
-  // Fills the ghost planes from the planes that they mirror.
-  virtual void copy_ghost_planes(const Mesh<T>& mesh) const = 0;
-  // The adjoint: adds the ghost planes to the planes that they mirror.
-  virtual void add_ghost_planes(const Mesh<T>& mesh) const = 0;
-  // Transposes planes of `columns` complex numbers into whole lines along x, and back.
-  virtual Pencils<T> to_pencils(const Mesh<T>& mesh, Index columns) const = 0;
-  virtual void to_planes(const Pencils<T>& pencils, const Mesh<T>& mesh) const = 0;
-  // Sums over slabs, in place.
-  virtual void sum(std::span<double> values) const = 0;
+  // Sums over processes, in place, with the same result on each.
+  virtual void sum(std::span<double>) const {}
+  // Messages between two processes pair up in order.
+  virtual void exchange(std::span<const Message> /*sends*/,
+                        std::span<const Message> /*receives*/) const {}
+
+  Slab slab(int n) const { return slab(n, rank); }
+  Slab slab(int n, int of_rank) const {
+    const auto first = [&](int i) { return int(Index(n) * i / size); };
+    return {n, first(of_rank), first(of_rank + 1) - first(of_rank)};
+  }
+  int owner(int n, int plane) const { return int((Index(plane + 1) * size - 1) / n); }
+  int most_planes(int n) const { return (n + size - 1) / size; }
+
+  const int rank, size;
+  const bool reads_devices;  // whether messages may lie in a GPU's memory
 };
 
-// One slab, which is the whole box and its own neighbour.
-template <class T>
-class SingleProcess final : public Communicator<T> {
- public:
-  Slab slab(int n) const override { return {n, 0, n}; }
-
-  void copy_ghost_planes(const Mesh<T>& mesh) const override {
-    for (int ghost = 0; ghost < kGhosts; ++ghost) {
-      std::copy_n(plane(mesh, ghost), mesh.plane_stride, plane(mesh, mesh.slab.n + ghost));
-    }
-  }
-
-  void add_ghost_planes(const Mesh<T>& mesh) const override {
-    for (int ghost = kGhosts - 1; ghost >= 0; --ghost) {
-      const T* from = plane(mesh, mesh.slab.n + ghost);
-      T* to = plane(mesh, ghost);
-      for (Index i = 0; i < mesh.plane_stride; ++i) to[i] += from[i];
-    }
-  }
-
-  Pencils<T> to_pencils(const Mesh<T>& mesh, Index columns) const override {
-    return {reinterpret_cast<Complex<T>*>(mesh.data), mesh.plane_stride / 2, 0, columns};
-  }
-  void to_planes(const Pencils<T>&, const Mesh<T>&) const override {}
-  void sum(std::span<double>) const override {}
-
- private:
-  static T* plane(const Mesh<T>& mesh, int x) { return mesh.data + x * mesh.plane_stride; }
-};
+inline const Communicator kSingleProcess;
 
 }  // namespace manticore

@@ -13,10 +13,28 @@ struct Node {
   int x, y, z;  // x counts from the slab's first plane
 };
 
+// Planes from `first` up to and including `last`.
+struct PlaneRange {
+  int first, last;
+
+  int count() const { return last - first + 1; }
+  bool contains(int plane) const { return plane >= first && plane <= last; }
+  bool meets_periodically(PlaneRange other, int n) const {
+    const int ahead = ((other.first - first) % n + n) % n;
+    return ahead <= last - first || ahead + other.last - other.first >= n;
+  }
+  // Widened to hold another, unless that is empty.
+  PlaneRange with(PlaneRange other) const {
+    if (other.count() <= 0) return *this;
+    return {first < other.first ? first : other.first, last > other.last ? last : other.last};
+  }
+};
+
 // The x planes of an n^3 field that one process holds.
 struct Slab {
   int n, first_plane, planes;
 
+  MC_KERNEL int last_plane() const { return first_plane + planes - 1; }
   MC_KERNEL Index cells() const { return Index(planes) * n * n; }
   // Where a node lies in an unpadded C-order array.
   MC_KERNEL Index dense_offset(Node node) const {
@@ -50,18 +68,19 @@ MC_KERNEL inline int squared_wavenumber(Mode mode, int n) {
   return x * x + y * y + z * z;
 }
 
-// Half of a real field's spectrum. The back end chooses which axis, y or z, is halved.
+// A process's share of half of a real field's spectrum. The back end chooses which axis, y or z, is
+// halved. See `Transposition`.
 template <class T, int HalfAxis>
 struct Spectrum {
   Complex<T>* data;
   int n;
-  Index plane_stride;
+  const Index* offset_of_x;
   int row_stride;
 
   MC_KERNEL Complex<T>& operator[](Mode mode) const {
-    return data[mode.x * plane_stride + Index(mode.y) * row_stride + mode.z];
+    return data[offset_of_x[mode.x] + Index(mode.y) * row_stride + mode.z];
   }
-  // Any mode, stored or not, from its signed wavenumbers.
+  // Any of its modes, stored or not, from its signed wavenumbers.
   MC_KERNEL Complex<T> at(int x, int y, int z) const {
     const Mode mode{index(x), index(y), index(z)};
     if (2 * halved(mode) <= n) return (*this)[mode];

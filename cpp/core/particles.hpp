@@ -2,6 +2,8 @@
 // register's worth of neighbours along z.
 #pragma once
 
+#include <cmath>
+
 #include "core/mesh.hpp"
 
 namespace manticore {
@@ -40,7 +42,7 @@ struct Lattice {
 // Where a stencil lies on a mesh.
 template <class Lanes>
 struct Location {
-  Vec3<typename Lanes::Integer> corner;  // its lowest node, in [0, n)
+  Vec3<typename Lanes::Integer> corner;  // its lowest node, within the window
   Vec3<typename Lanes::Value> fraction;  // the particle's place in its cell, in [0, 1]
 };
 
@@ -57,8 +59,19 @@ struct Placement {
     return origin + T(Stencil::kCornerOffset);
   }
 
+  // The planes, not wrapped, that hold any stencil's corner, for particles from lattice plane x
+  // with displacements along x in that range. If those are huge or not finite, it is the whole box.
+  MC_KERNEL PlaneRange corner_planes(int x, T lowest, T highest) const {
+    constexpr T kFarthest = 1e5, kRounding = 0.05;
+    const T start = T(lattice.slab.first_plane + x) * per_site + origin;
+    const T first = start + lowest * per_voxel, last = start + highest * per_voxel;
+    if (!(first > -kFarthest && last < kFarthest)) return {0, cells};
+    return {int(std::floor(first - kRounding)) - 2, int(std::floor(last + kRounding))};
+  }
+
+  // `window` is the slab of a mesh that covers the particles' `corner_planes`.
   template <class Stencil, class Lanes>
-  MC_KERNEL Location<Lanes> locate(Batch batch,
+  MC_KERNEL Location<Lanes> locate(Slab window, Batch batch,
                                    const Vec3<typename Lanes::Value>& displacement) const {
     const auto sites = lattice.sites<Lanes>(batch);
     Location<Lanes> location;
@@ -70,9 +83,10 @@ struct Placement {
       const auto rest = (start - whole) + displacement[axis] * per_voxel;
       const auto moved = Lanes::floor(rest);
       location.fraction[axis] = rest - moved;
-      const auto corner = whole + moved;
+      const auto corner = axis == 0 ? whole + moved - T(window.first_plane) : whole + moved;
       const auto boxes = Lanes::floor((corner + T(0.5)) * (T(1) / T(cells)));
-      location.corner[axis] = Lanes::index_below(corner - boxes * T(cells), cells);
+      location.corner[axis] =
+          Lanes::index_below(corner - boxes * T(cells), axis == 0 ? window.planes : cells);
     }
     return location;
   }

@@ -1,9 +1,12 @@
 // The CPU back end: memory, loops, float64 sums, scatter-add and FFTs. It holds no physics.
 #pragma once
 
+#include <functional>
 #include <map>
+#include <numeric>
 #include <vector>
 
+#include "core/slab_memory.hpp"
 #include "cpu/fft.hpp"
 #include "cpu/scatter.hpp"
 
@@ -18,29 +21,30 @@ class Backend {
   using Buffer = cpu::Buffer<Element>;
 
   // Memory that holds a mesh or its spectrum, and transforms between the two without normalising.
-  class Field {
+  class Field : public SlabMemory<T, Buffer<T>> {
    public:
-    Field(Backend& backend, int n) : fft_(backend.fft(n)), memory_(fft_.mesh_size()) {}
+    Field(Backend& backend, int n) : Field(backend.ranks_, backend.fft(n), n) {}
 
-    Mesh<T> mesh() const { return fft_.mesh(memory_.data()); }
-    Spectrum<T, 1> spectrum() const { return fft_.spectrum(memory_.data()); }
-    Index bytes() const { return memory_.bytes(); }
+    Spectrum<T, 1> spectrum() const { return fft_.spectrum(this->mesh().data); }
 
-    void to_fourier() { fft_.forward(memory_.data()); }
-    void to_real() { fft_.inverse(memory_.data()); }
+    void to_fourier() { fft_.forward(this->mesh().data); }
+    void to_real() { fft_.inverse(this->mesh().data); }
     template <class Kernel>
     void convolve(const Kernel& kernel) {
-      fft_.convolve(memory_.data(), kernel);
+      fft_.convolve(this->mesh().data, kernel);
     }
 
    private:
-    Fft<T>& fft_;
-    Buffer<T> memory_;
+    Field(const Communicator& ranks, Fft<Backend, T>& fft, int n)
+        : SlabMemory<T, Buffer<T>>(ranks, n, fft.plane_stride(), fft.row_stride()), fft_(fft) {}
+
+    Fft<Backend, T>& fft_;
   };
 
-  explicit Backend(const Communicator<T>& communicator) : communicator_(communicator) {}
+  explicit Backend(const Communicator& ranks = kSingleProcess) : ranks_(ranks) {}
 
-  Slab slab(int n) const { return communicator_.slab(n); }
+  const Communicator& ranks() const { return ranks_; }
+  Slab slab(int n) const { return ranks_.slab(n); }
   Lattice lattice(int n) const { return {slab(n), Lanes::kWidth}; }
   static Index scratch_bytes(int) { return 0; }
 
@@ -52,23 +56,24 @@ class Backend {
   }
 
   template <class Body>
-  void for_each_node(Slab slab, const Body& body) const {
-    parallel_for(slab.planes, [=](Index x) {
-      for (int y = 0; y < slab.n; ++y) {
+  void for_each_in(Node extent, const Body& body) const {
+    parallel_for(extent.x, [=](Index x) {
+      for (int y = 0; y < extent.y; ++y) {
 #pragma GCC ivdep
-        for (int z = 0; z < slab.n; ++z) body(Node{int(x), y, z});
+        for (int z = 0; z < extent.z; ++z) body(Node{int(x), y, z});
       }
     });
   }
 
   template <class Body>
+  void for_each_node(Slab slab, const Body& body) const {
+    for_each_in({slab.planes, slab.n, slab.n}, body);
+  }
+
+  template <class Body>
   void for_each_mode(int n, const Body& body) const {
-    parallel_for(n, [=](Index x) {
-      for (int y = 0; y <= n / 2; ++y) {
-#pragma GCC ivdep
-        for (int z = 0; z < n; ++z) body(Mode{int(x), y, z});
-      }
-    });
+    const HalfModes rows(ranks_, n);
+    for_each_in({n, rows.count, n}, [=](Node i) { body(Mode{i.x, rows[i.y], i.z}); });
   }
 
   template <class Body>
@@ -85,7 +90,7 @@ class Backend {
     return std::atomic_ref(*counter).fetch_add(1, std::memory_order_relaxed);
   }
 
-  // Float64 sums: body(item, add) calls add(slot, value).
+  // Float64 sums over all processes: body(item, add) calls add(slot, value).
   template <class Body>
   void tally(Index count, std::span<double> sums, const Body& body) {
     tally_tasks((count + kChunk - 1) / kChunk, sums, [=](Index chunk, const auto& add) {
@@ -95,25 +100,34 @@ class Backend {
 
   template <class Body>
   void tally_modes(int n, std::span<double> sums, const Body& body) {
+    const HalfModes rows(ranks_, n);
     tally_tasks(n, sums, [=](Index x, const auto& add) {
-      for (int y = 0; y <= n / 2; ++y) {
-        for (int z = 0; z < n; ++z) body(Mode{int(x), y, z}, add);
+      for (int i = 0; i < rows.count; ++i) {
+        for (int z = 0; z < n; ++z) body(Mode{int(x), rows[i], z}, add);
       }
     });
   }
 
-  // Overwrites the mesh with the sum of deposit(batch, fraction, sink) over all particles.
+  // Overwrites the field with the sum of deposit(batch, fraction, sink) over all particles.
   template <class Stencil, class Deposit>
-  void scatter(const Mesh<T>& mesh, const Placement<T>& placement,
+  void scatter(Field& field, const Placement<T>& placement,
                const Vec3<typename Lanes::Value>* displacement, const Deposit& deposit) {
     const Slab rows = placement.lattice.slab;
-    row_bounds_.resize(Index(rows.planes) * rows.n);
-    cpu::scatter<Stencil>(mesh, placement, displacement, row_bounds_.data(), deposit);
-    fold_ghosts(mesh);
+    row_bounds_.resize(ranks_.size > 1 || thread_count() > 1 ? Index(rows.planes) * rows.n : 0);
+    PlaneRange* bounds = row_bounds_.empty() ? nullptr : row_bounds_.data();
+    if (bounds) bound_rows(placement, displacement, bounds);
+    field.cover([&] {
+      return std::accumulate(row_bounds_.begin(), row_bounds_.end(),
+                             bounds ? *bounds : PlaneRange{0, -1}, std::mem_fn(&PlaneRange::with));
+    });
+    cpu::scatter<Stencil>(field.window(), placement, displacement, bounds, deposit);
+    field.ghost_planes().fold(*this, field.mesh().data);
+    fold_within_planes(field.mesh());
   }
 
-  // Makes a mesh ready for stencils to read.
-  void fill_ghosts(const Mesh<T>& mesh) const {
+  // The field's window, ready for stencils to read at the particles that were last scattered on it.
+  Mesh<T> fill_ghosts(Field& field) {
+    const Mesh<T> mesh = field.mesh();
     const int n = mesh.slab.n;
     parallel_for(mesh.slab.planes, [=](Index x) {
       for (int y = 0; y < n; ++y) {
@@ -124,13 +138,20 @@ class Backend {
         std::copy_n(&mesh[{int(x), ghost, 0}], n + kGhosts, &mesh[{int(x), n + ghost, 0}]);
       }
     });
-    communicator_.copy_ghost_planes(mesh);
+    field.ghost_planes().fill(*this, mesh.data);
+    return field.window();
+  }
+
+  // Valid until the next call.
+  T* message_space(Index count) { return messages_.reserve(count); }
+  void exchange(std::span<const Message> sends, std::span<const Message> receives) const {
+    ranks_.exchange(sends, receives);
   }
 
  private:
   static constexpr Index kChunk = 2048;
 
-  Fft<T>& fft(int n) { return ffts_.try_emplace(n, n, communicator_).first->second; }
+  Fft<Backend, T>& fft(int n) { return ffts_.try_emplace(n, *this, n).first->second; }
 
   // The partition depends on the work alone, so sums do not depend on the number of threads.
   template <class Task>
@@ -149,12 +170,11 @@ class Backend {
     for (Index part = 1; part < parts; ++part) {
       for (Index slot = 0; slot < slots; ++slot) sums[slot] += partial[part * slots + slot];
     }
-    communicator_.sum(sums);
+    ranks_.sum(sums);
   }
 
-  void fold_ghosts(const Mesh<T>& mesh) const {
+  void fold_within_planes(const Mesh<T>& mesh) const {
     const int n = mesh.slab.n;
-    communicator_.add_ghost_planes(mesh);
     parallel_for(mesh.slab.planes, [=](Index x) {
       for (int ghost = kGhosts - 1; ghost >= 0; --ghost) {
         for (int z = 0; z < n + kGhosts; ++z) {
@@ -168,8 +188,9 @@ class Backend {
     });
   }
 
-  const Communicator<T>& communicator_;
-  std::map<int, Fft<T>> ffts_;
+  const Communicator& ranks_;
+  std::map<int, Fft<Backend, T>> ffts_;
+  Buffer<T> messages_{0};
   std::vector<PlaneRange> row_bounds_;
   std::vector<double> partial_sums_;
 };

@@ -28,6 +28,12 @@ class Buffer {
   }
   Index bytes() const { return size_ * Index(sizeof(Element)); }
 
+  // Room for at least `size` elements. Growing discards the contents.
+  Element* reserve(Index size) {
+    if (size > size_) *this = Buffer(size);
+    return data();
+  }
+
  private:
   static constexpr Index kCacheLine = 64, kHugePage = 2 << 20;
 

@@ -7,42 +7,44 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/communicator.hpp"
+#include "core/transposition.hpp"
 #include "cpu/buffer.hpp"
 #include "cpu/fftw.hpp"
 #include "cpu/real_pairs.hpp"
 
 namespace manticore::cpu {
 
-template <class T>
+template <class Backend, class T>
 class Fft {
   using C = Complex<T>;
 
  public:
-  Fft(int n, const Communicator<T>& communicator)
-      : communicator_(communicator),
+  Fft(Backend& backend, int n)
+      : backend_(backend),
+        ranks_(backend.ranks()),
         n_(n),
         row_stride_(off_power_of_two(n + kGhosts, 8)),
-        mode_stride_(off_power_of_two(n + 1, 4)),
+        mode_stride_(
+            off_power_of_two(std::max<Index>(n + 1, ranks_.size > 1 ? round_up(n, kTile) : 0), 4)),
         pairs_(round_up((n + 1) / 2, kLines)),
         halves_(round_up(n / 2 + 1, kLines)),
         half_stride_(off_power_of_two(halves_, 4)),
-        columns_(round_up(Index(n / 2 + 1) * mode_stride_, kTile)),
+        columns_(round_up(Index(HalfModes::room(ranks_, n)) * mode_stride_, kTile)),
         plane_stride_(off_power_of_two(std::max({Index(n + kGhosts) * row_stride_, 2 * columns_,
                                                  2 * Index(halves_) * mode_stride_}),
                                        16)),
         along_y_(n, pairs_, row_stride_ / 2, mode_stride_),
         along_z_(n, halves_, half_stride_, mode_stride_),
-        along_x_(n, kTile, kTile, mode_stride_) {}
+        along_x_(n, kTile, kTile, mode_stride_),
+        transposition_(ranks_, n, plane_stride_ / 2, mode_stride_),
+        planes_at_once_(planes_at_once()) {}
 
-  Index mesh_size() const { return (communicator_.slab(n_).planes + kGhosts) * plane_stride_; }
-  Mesh<T> mesh(T* data) const { return {data, communicator_.slab(n_), plane_stride_, row_stride_}; }
-  Spectrum<T, 1> spectrum(T* data) const {
-    return {reinterpret_cast<C*>(data), n_, plane_stride_ / 2, mode_stride_};
-  }
+  Index plane_stride() const { return plane_stride_; }
+  int row_stride() const { return row_stride_; }
+  Spectrum<T, 1> spectrum(T* data) const { return transposition_.spectrum(data); }
 
   void forward(T* data) {
-    for_each_plane(data, &Fft::forward_plane);
+    to_lines(data);
     for_each_tile(data, [this](Index, C* tile, C* lines) {
       along_x_.forward_in_layout(tile, lines);
       return lines;
@@ -54,13 +56,13 @@ class Fft {
       along_x_.inverse_in_layout(tile, lines);
       return lines;
     });
-    for_each_plane(data, &Fft::inverse_plane);
+    to_planes(data);
   }
 
   // Forward, multiply by the real kernel(mode), inverse; the middle happens while a tile is cached.
   template <class Kernel>
   void convolve(T* data, const Kernel& kernel) {
-    for_each_plane(data, &Fft::forward_plane);
+    to_lines(data);
     for_each_tile(data, [this, kernel](Index first_column, C* tile, C* lines) {
       along_x_.forward(tile, lines);
       for (int i = 0; i < kTile; ++i) {
@@ -78,12 +80,13 @@ class Fft {
       along_x_.inverse(lines, tile);
       return tile;
     });
-    for_each_plane(data, &Fft::inverse_plane);
+    to_planes(data);
   }
 
  private:
   static constexpr int kLines = 4;  // FFTW's vector code wants a multiple of this many lines
   static constexpr int kTile = 16;
+  static constexpr Index kCachedBytes = 1 << 20, kMessageBytes = 1 << 17;
 
   // An odd multiple of `unit`: power-of-two strides would map a column to a single cache set.
   static Index off_power_of_two(Index size, Index unit) { return round_up(size, unit) | unit; }
@@ -111,12 +114,44 @@ class Fft {
     }
   }
 
-  void for_each_plane(T* data, void (Fft::*transform)(C*, C*, C*) const) {
+  // So few that they stay in cache from their transform to their exchange.
+  int planes_at_once() const {
+    if (ranks_.size == 1) return n_;
+    double threads = thread_count();
+    ranks_.sum({&threads, 1});
+    const Index bytes = std::max(kCachedBytes, ranks_.size * kMessageBytes);
+    return int(std::max<Index>(bytes / (plane_stride_ * sizeof(T)), 2 * threads / ranks_.size));
+  }
+
+  template <class Work>
+  void for_each_group(const Work& work) {
+    const int planes = ranks_.most_planes(n_);
+    for (int first = 0; first < planes; first += planes_at_once_) {
+      work(PlaneRange{first, std::min(first + planes_at_once_, planes) - 1});
+    }
+  }
+
+  void to_lines(T* data) {
+    for_each_group([&](PlaneRange group) {
+      for_each_plane(data, group, &Fft::forward_plane);
+      transposition_.swap(backend_, data, group);
+    });
+  }
+
+  void to_planes(T* data) {
+    for_each_group([&](PlaneRange group) {
+      transposition_.swap(backend_, data, group);
+      for_each_plane(data, group, &Fft::inverse_plane);
+    });
+  }
+
+  void for_each_plane(T* data, PlaneRange group, void (Fft::*transform)(C*, C*, C*) const) {
     reserve_scratch();
-    parallel_for(mesh(data).slab.planes, [=, this](Index x) {
+    const int end = std::min(group.last + 1, ranks_.slab(n_).planes);
+    parallel_for(end - group.first, [=, this](Index i) {
       const Scratch& scratch = scratch_[thread_index()];
-      (this->*transform)(reinterpret_cast<C*>(data + x * plane_stride_), scratch.rows.data(),
-                         scratch.columns.data());
+      (this->*transform)(reinterpret_cast<C*>(data + (group.first + i) * plane_stride_),
+                         scratch.rows.data(), scratch.columns.data());
     });
   }
 
@@ -124,22 +159,26 @@ class Fft {
   template <class Transform>
   void for_each_tile(T* data, const Transform& transform) {
     reserve_scratch();
-    const Pencils<T> pencils = communicator_.to_pencils(mesh(data), columns_);
-    parallel_for(pencils.columns / kTile, [=, this](Index index) {
+    const Spectrum<T, 1> modes = spectrum(data);
+    const HalfModes rows(ranks_, n_);
+    // A process that has every row treats them as one.
+    const bool joined = rows.step == 1;
+    const Index per_row = joined ? columns_ / kTile : (n_ + kTile - 1) / kTile;
+    parallel_for(per_row * (joined ? 1 : rows.count), [=, this](Index index) {
       const Scratch& scratch = scratch_[thread_index()];
-      C *tile = scratch.columns.data(), *start = pencils.data + index * kTile;
-      const int n = n_;
-      for (int x = 0; x < n; ++x) {
-        const C* from = start + x * pencils.stride;
+      const Index column = Index(rows[index / per_row]) * mode_stride_ + index % per_row * kTile;
+      C* tile = scratch.columns.data();
+      for (int x = 0; x < modes.n; ++x) {
+        const C* from = modes.data + modes.offset_of_x[x] + column;
         std::memcpy(tile + x * kTile, from, kTile * sizeof(C));
         for (int i = 0; i < kTile; i += 64 / sizeof(C)) __builtin_prefetch(from + kTile + i, 1, 2);
       }
-      const C* result = transform(pencils.first_column + index * kTile, tile, scratch.rows.data());
-      for (int x = 0; x < n; ++x) {
-        std::memcpy(start + x * pencils.stride, result + x * kTile, kTile * sizeof(C));
+      const C* result = transform(column, tile, scratch.rows.data());
+      for (int x = 0; x < modes.n; ++x) {
+        std::memcpy(modes.data + modes.offset_of_x[x] + column, result + x * kTile,
+                    kTile * sizeof(C));
       }
     });
-    communicator_.to_planes(pencils, mesh(data));
   }
 
   void forward_plane(C* plane, C* rows, C* columns) const {
@@ -169,10 +208,13 @@ class Fft {
     along_y_.inverse(rows, plane);
   }
 
-  const Communicator<T>& communicator_;
+  Backend& backend_;
+  const Communicator& ranks_;
   int n_, row_stride_, mode_stride_, pairs_, halves_, half_stride_;
   Index columns_, plane_stride_;
   Pass along_y_, along_z_, along_x_;
+  Transposition<Buffer<Index>, 1> transposition_;
+  int planes_at_once_;
   std::vector<Scratch> scratch_;
 };
 

@@ -10,17 +10,6 @@
 
 namespace manticore::cpu {
 
-// Planes from `first` up to and including `last`.
-struct PlaneRange {
-  int first, last;
-
-  bool contains(int plane) const { return plane >= first && plane <= last; }
-  bool meets_periodically(PlaneRange other, int n) const {
-    const int ahead = ((other.first - first) % n + n) % n;
-    return ahead <= last - first || ahead + other.last - other.first >= n;
-  }
-};
-
 // Collects what a batch deposits, two neighbours along z at a time, then adds it lane by lane.
 template <class T, class Stencil>
 class Deposits {
@@ -79,14 +68,12 @@ class Deposits {
   int plane_[Stencil::kPairs];
 };
 
-// For each row of the lattice, bounds the planes (not wrapped) that hold its stencils' corners.
-template <class Stencil, class T>
+// For each row of the lattice, its `corner_planes`.
+template <class T>
 void bound_rows(const Placement<T>& placement, const Vec3<typename Simd<T>::Value>* displacement,
                 PlaneRange* bounds) {
   const Lattice lattice = placement.lattice;
   parallel_for(lattice.slab.planes, [=](Index x) {
-    const T start = T(lattice.slab.first_plane + x) * placement.per_site +
-                    placement.template corner_origin<Stencil>();
     for (int y = 0; y < lattice.slab.n; ++y) {
       const auto* row = displacement + lattice.batch(x, y, 0).index;
       auto low = row[0][0], high = low, sum = low;
@@ -95,29 +82,25 @@ void bound_rows(const Placement<T>& placement, const Vec3<typename Simd<T>::Valu
         high = row[i][0] > high ? row[i][0] : high;
         sum += row[i][0];
       }
-      T lowest = low[0], highest = high[0], total = 0;
+      T lowest = low[0], highest = high[0];
       for (int lane = 0; lane < lattice.lanes; ++lane) {
         lowest = std::min<T>(lowest, low[lane]);
         highest = std::max<T>(highest, high[lane]);
-        total += sum[lane];
       }
-      const T first = start + lowest * placement.per_voxel;
-      const T last = start + highest * placement.per_voxel;
-      const bool bounded = std::isfinite(total) && first > T(-1e5) && last < T(1e5);
-      bounds[x * lattice.slab.n + y] =
-          bounded ? PlaneRange{int(first) - 2, int(last) + 1} : PlaneRange{0, placement.cells};
+      const T nan_or_zero = T(0) * Simd<T>::sum(sum);
+      bounds[x * lattice.slab.n + y] = placement.corner_planes(x, lowest + nan_or_zero, highest);
     }
   });
 }
 
-// Overwrites the mesh, ghosts included, with the sum of deposit(batch, fraction, deposits).
+// Overwrites a window, ghosts included, with the sum of deposit(batch, fraction, deposits). Without
+// `bounds`, every thread looks at every row.
 template <class Stencil, class T, class Deposit>
 void scatter(const Mesh<T>& mesh, const Placement<T>& placement,
-             const Vec3<typename Simd<T>::Value>* displacement, PlaneRange* bounds,
+             const Vec3<typename Simd<T>::Value>* displacement, const PlaneRange* bounds,
              const Deposit& deposit) {
   const int planes = mesh.slab.planes + kGhosts;
   const int owners = std::clamp(planes / Stencil::kWidth, 1, thread_count());
-  if (owners > 1) bound_rows<Stencil>(placement, displacement, bounds);
 
   parallel_for(owners, [=](Index owner) {
     const Lattice lattice = placement.lattice;
@@ -127,17 +110,19 @@ void scatter(const Mesh<T>& mesh, const Placement<T>& placement,
     const PlaneRange owned{boundary(owner),
                            (owner + 1 == owners ? planes : boundary(owner + 1)) - 1};
     const PlaneRange corners{std::max(owned.first - Stencil::kWidth + 1, 0),
-                             std::min(owned.last, mesh.slab.n - 1)};
+                             std::min(owned.last, mesh.slab.planes - 1)};
+    const PlaneRange in_box{mesh.slab.first_plane + corners.first,
+                            mesh.slab.first_plane + corners.last};
     std::fill(&mesh[{owned.first, 0, 0}], &mesh[{owned.last + 1, 0, 0}], T(0));
 
     for (int x = 0; x < lattice.slab.planes; ++x) {
       for (int y = 0; y < lattice.slab.n; ++y) {
         const Index row = Index(x) * lattice.slab.n + y;
-        if (owners > 1 && !bounds[row].meets_periodically(corners, mesh.slab.n)) continue;
+        if (bounds && !bounds[row].meets_periodically(in_box, mesh.slab.n)) continue;
         for (int i = 0; i < lattice.batches_per_row(); ++i) {
           const Batch batch = lattice.batch(x, y, i);
-          const auto [corner, fraction] =
-              placement.template locate<Stencil, Simd<T>>(batch, displacement[batch.index]);
+          const auto [corner, fraction] = placement.template locate<Stencil, Simd<T>>(
+              mesh.slab, batch, displacement[batch.index]);
           if (!Simd<T>::any((corner[0] >= corners.first) & (corner[0] <= corners.last))) continue;
           Deposits<T, Stencil> deposits(mesh);
           deposit(batch, fraction, deposits);

@@ -71,10 +71,9 @@ class Gravity {
 
   template <class Stencil, class Green, class Deposit>
   Mesh<T> solve(const Vec3<V>* position, const Green& green, const Deposit& deposit) {
-    backend_.template scatter<Stencil>(field_.mesh(), placement_, position, deposit);
+    backend_.template scatter<Stencil>(field_, placement_, position, deposit);
     field_.convolve(green);
-    backend_.fill_ghosts(field_.mesh());
-    return field_.mesh();
+    return backend_.fill_ghosts(field_);
   }
 
   Backend& backend_;

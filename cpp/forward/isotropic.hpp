@@ -6,6 +6,7 @@
 #include <map>
 #include <span>
 
+#include "forward/derivatives.hpp"
 #include "forward/transfer.hpp"
 
 namespace manticore {
@@ -61,6 +62,23 @@ class IsotropicOperators {
     field_.convolve(
         [=] MC_DEVICE(Mode mode) { return T(table[squared_wavenumber(mode, n)] * normalisation); });
     store_mesh(backend_, field_.mesh(), out);
+  }
+
+  // The gradient of what `filter` gives, per voxel, as three fields one after another.
+  void gradient(const T* in, const double* table, T* out) {
+    const int n = n_;
+    const double normalisation = 1 / (double(n) * n * n);
+    const Derivatives<Backend> derivatives(n, n, 0);
+    Field& field = spare(n);
+    const auto from = transformed(in, field_), to = field.spectrum();
+    for (int axis = 0; axis < 3; ++axis) {
+      const Derivative<T> along = derivatives.first(axis);
+      backend_.for_each_mode(n, [=] MC_DEVICE(Mode mode) {
+        to[mode] = from[mode] * along(mode) * T(table[squared_wavenumber(mode, n)] * normalisation);
+      });
+      field.to_real();
+      store_mesh(backend_, field.mesh(), out + axis * field.mesh().slab.cells());
+    }
   }
 
   // `gain`, here and below, is null or has a factor for each index along an axis. Each mode of the

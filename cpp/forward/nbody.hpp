@@ -1,4 +1,5 @@
-// Particle-mesh gravity with a short-range force between pairs. It has no adjoint.
+// Particle-mesh gravity with a short-range force between pairs. It has no adjoint, and runs on one
+// process.
 //
 // Lengths are in lattice spacings. Arrays have shape (3, lattice), in C order.
 #pragma once
@@ -38,7 +39,7 @@ class NBody {
 
   // What stepping needs.
   Index bytes() const {
-    return gravity_.bytes() + Backend::scratch_bytes(gravity_.placement().cells) +
+    return gravity_.bytes() + backend_.scratch_bytes(gravity_.placement().cells) +
            cell_list_.bytes() + displacement_.bytes() + move_.bytes() + sorted_.bytes() +
            position_.bytes();
   }

@@ -46,10 +46,10 @@ class Painter {
     density(observed(particles), contrast);
   }
 
+  // It follows `observed_density`, with nothing painted in between.
   void observed_density_adjoint(Particles<T, V> particles, const T* cotangent,
                                 ParticleCotangents<T, V> result) {
     load_mesh(backend_, cotangent, field_.mesh());
-    backend_.fill_ghosts(field_.mesh());
     assignment_ == Assignment::kCic ? pull_back<Cic>(particles, result)
                                     : pull_back<Tsc>(particles, result);
   }
@@ -92,7 +92,7 @@ class Painter {
 
   template <class Scheme, class Weight>
   void paint_with(const Vec3<V>* position, const Weight& weight) {
-    backend_.template scatter<Scheme>(field_.mesh(), placement_, position,
+    backend_.template scatter<Scheme>(field_, placement_, position,
                                       [=]
                                       MC_DEVICE(Batch batch, const Vec3<V>& fraction, auto& sink) {
                                         deposit<Scheme, T>(weight(batch), fraction, sink);
@@ -101,7 +101,7 @@ class Painter {
 
   template <class Scheme>
   void pull_back(Particles<T, V> particles, ParticleCotangents<T, V> result) {
-    const auto mesh = field_.mesh();
+    const auto mesh = backend_.fill_ghosts(field_);
     const Vec3<V>* seen = observed(particles);
     const auto placement = placement_;
     const bool redshift_space = redshift_space_;

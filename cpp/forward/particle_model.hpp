@@ -17,7 +17,7 @@ class ParticleModel {
   ParticleModel(Backend& backend, const ModelSettings& settings)
       : backend_(backend),
         lattice_(backend.lattice(settings.particles_per_side())),
-        scratch_bytes_(Backend::scratch_bytes(
+        scratch_bytes_(backend.scratch_bytes(
             settings.n * std::max(settings.particle_factor, settings.force_factor))),
         lpt_(backend, settings),
         stepper_(backend, settings),

@@ -6,11 +6,12 @@
 #include <span>
 #include <utility>
 
-#include "core/mesh.hpp"
+#include "core/ghost_planes.hpp"
 
 namespace manticore {
 
-// A periodic field whose rows along z have copies at both ends, so that loops along z vectorise.
+// A slab with ghost planes on both sides. Its rows along z have copies at both ends, so that loops
+// along z vectorise.
 template <class T>
 struct PaddedRows {
   static constexpr int kReach = 3;
@@ -18,7 +19,7 @@ struct PaddedRows {
   T* data;
   int n;
 
-  static Index size(int n) { return Index(n) * n * (n + 2 * kReach); }
+  static Index plane_size(int n) { return Index(n) * (n + 2 * kReach); }
 
   MC_KERNEL T* row(Index index) const { return data + index * (n + 2 * kReach) + kReach; }
   MC_KERNEL T& operator[](Node node) const { return row(Index(node.x) * n + node.y)[node.z]; }
@@ -36,7 +37,7 @@ struct PaddedRows {
 
  private:
   MC_KERNEL T at(Node node, int axis, int step) const {
-    if (axis == 0) return (*this)[{wrapped(node.x + step), node.y, node.z}];
+    if (axis == 0) return (*this)[{node.x + step, node.y, node.z}];
     if (axis == 1) return (*this)[{node.x, wrapped(node.y + step), node.z}];
     return (*this)[{node.x, node.y, node.z + step}];
   }
@@ -50,7 +51,11 @@ class RadialBlur {
 
  public:
   RadialBlur(Backend& backend, int n)
-      : backend_(backend), n_(n), memory_(kFields * Rows::size(n)) {}
+      : backend_(backend),
+        n_(n),
+        field_size_((backend.slab(n).planes + 2 * Rows::kReach) * Rows::plane_size(n)),
+        ghosts_(backend.ranks(), n, Rows::plane_size(n), held_planes(backend.ranks(), n)),
+        memory_(kFields * field_size_) {}
 
   // out = sum of series[k] T_k(M) in, by Clenshaw's recurrence. It is its own adjoint.
   void apply(const T* in, const T* weight, std::span<const double> series, T* out) {
@@ -77,8 +82,9 @@ class RadialBlur {
     const Vec3<Rows> flux = fields(0), rough = fields(3);
     const T observer = T(n_) / 2;
     pad(u);
+    ghosts_.fill(backend_, u.data);
     backend_.for_each_node(slab, [=] MC_DEVICE(Node node) MC_FLATTEN {
-      const Vec3<T> r{node.x - observer, node.y - observer, node.z - observer};
+      const Vec3<T> r{slab.first_plane + node.x - observer, node.y - observer, node.z - observer};
       const T w = weight[slab.dense_offset(node)];
       const T along = w * r.dot({u.slope(node, 0), u.slope(node, 1), u.slope(node, 2)});
       MC_UNROLL
@@ -88,6 +94,7 @@ class RadialBlur {
       }
     });
     pad(flux[2]), pad(rough[2]);
+    ghosts_.fill(backend_, flux[0].data), ghosts_.fill(backend_, rough[0].data);
   }
 
   // before = term in + factor M last - before, from the fluxes of `last`.
@@ -105,7 +112,7 @@ class RadialBlur {
   }
 
   void pad(Rows rows) {
-    backend_.for_each(Index(n_) * n_, [=] MC_DEVICE(Index index) {
+    backend_.for_each(Index(backend_.slab(n_).planes) * n_, [=] MC_DEVICE(Index index) {
       T* row = rows.row(index);
       for (int i = 0; i < Rows::kReach; ++i) {
         row[rows.n + i] = row[i];
@@ -115,11 +122,24 @@ class RadialBlur {
   }
 
  private:
-  Rows field(int index) const { return {memory_.data() + index * Rows::size(n_), n_}; }
+  static std::vector<PlaneRange> held_planes(const Communicator& ranks, int n) {
+    std::vector<PlaneRange> held;
+    for (int rank = 0; rank < ranks.size; ++rank) {
+      const Slab slab = ranks.slab(n, rank);
+      held.push_back({slab.first_plane - Rows::kReach, slab.last_plane() + Rows::kReach});
+    }
+    return held;
+  }
+
+  Rows field(int index) const {
+    return {memory_.data() + index * field_size_ + Rows::kReach * Rows::plane_size(n_), n_};
+  }
   Vec3<Rows> fields(int first) const { return {field(first), field(first + 1), field(first + 2)}; }
 
   Backend& backend_;
   int n_;
+  Index field_size_;
+  GhostPlanes<T> ghosts_;
   typename Backend::template Buffer<T> memory_;
 };
 

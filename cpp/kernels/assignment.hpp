@@ -105,7 +105,7 @@ MC_KERNEL Interpolated<V> interpolate(const Vec3<V>& fraction, FillLine fill_lin
 template <class Scheme, class Lanes, class T, class V>
 MC_KERNEL Vec3<V> deposit_adjoint(const Mesh<T>& mesh, const Placement<T>& placement, Batch batch,
                                   const Vec3<V>& displacement) {
-  const auto location = placement.template locate<Scheme, Lanes>(batch, displacement);
+  const auto location = placement.template locate<Scheme, Lanes>(mesh.slab, batch, displacement);
   const typename Lanes::Reader reader(mesh, location.corner);
   const auto fill_line = [&](int x, int y, V* line) {
     MC_UNROLL

@@ -46,7 +46,8 @@ struct Force {
 template <class Lanes, class T, class V>
 MC_KERNEL Force<V> read_force(const Mesh<T>& potential, const Placement<T>& placement, Batch batch,
                               const Vec3<V>& displacement) {
-  const auto location = placement.template locate<ForceStencil, Lanes>(batch, displacement);
+  const auto location =
+      placement.template locate<ForceStencil, Lanes>(potential.slab, batch, displacement);
   const typename Lanes::Reader reader(potential, location.corner);
   ForceStencil::Values<V> phi;
   ForceStencil::for_each_pair([&](int x, int y, int z) {

@@ -24,6 +24,7 @@ from manticore.interop.export import export
 from manticore.interop.object_tables import read_positions, read_tracers
 from manticore.interop.swift import read_soap
 from manticore.lensing import CmbLensing, Convergence, cross_correlate
+from manticore.parallel import Ranks, Teams, world
 from manticore.posterior import (
     Ares,
     BrokenPowerLaw,
@@ -104,6 +105,7 @@ __all__ = [
     "PowerPrior",
     "Primordial",
     "RadialProfile",
+    "Ranks",
     "Run",
     "Schechter",
     "Selection",
@@ -112,6 +114,7 @@ __all__ = [
     "Slice",
     "Stage",
     "Survey",
+    "Teams",
     "Tracers",
     "VelocityTest",
     "VoidFinder",
@@ -143,5 +146,6 @@ __all__ = [
     "tidal_classes",
     "velocity_evidence",
     "weigh_clusters",
+    "world",
     "write_report",
 ]

@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from manticore.arrays import Array, Field
 from manticore.devices import Device
+from manticore.parallel import ALONE, Ranks
 
 if TYPE_CHECKING:
     from manticore.compiled.generic import _Isotropic
@@ -40,14 +41,17 @@ class Isotropic:
 
     deconvolve: `split` and `power` first divide out the window of a mass assignment of this order:
         1 for NGP, 2 for CIC and 3 for TSC.
+    slabs: the ranks among which every field is divided.
     """
 
-    def __init__(self, n: int, dtype: DTypeLike, device: Device, deconvolve: int = 0) -> None:
-        self.n, self.dtype, self.device = n, dtype, device
+    def __init__(
+        self, n: int, dtype: DTypeLike, device: Device, deconvolve: int = 0, slabs: Ranks = ALONE
+    ) -> None:
+        self.n, self.dtype, self.device, self.slabs = n, dtype, device, slabs
         self._gain = (
             device.upload(np.sinc(np.fft.fftfreq(n)) ** -deconvolve) if deconvolve else None
         )
-        self._core: _Isotropic = device.compiled("Isotropic", dtype)(n)
+        self._core: _Isotropic = device.compiled("Isotropic", dtype)(slabs, n)
 
     def filter(self, field: Field, table: Array) -> Field:
         """irfftn(rfftn(field) · table[k²]), which is its own adjoint."""
@@ -56,17 +60,32 @@ class Isotropic:
         self._core.filter(*map(device.expose, (field, device.upload(table), result)))
         return result
 
+    def gradient(self, field: Field, table: Array) -> Field:
+        """That of `filter`'s result, per voxel, with shape (3, ...)."""
+        device = self.device
+        result = device.empty((3, *field.shape), self.dtype)
+        self._core.gradient(*map(device.expose, (field, device.upload(table), result)))
+        return result
+
     def split(self, field: Field, bands: Sequence[Band]) -> list[Field]:
         """The field through each band's filter, on that band's grid."""
-        parts = [self.device.empty((band.n,) * 3, self.dtype) for band in bands]
+        parts = [self.device.empty(self.slabs.shape(band.n), self.dtype) for band in bands]
         self._core.split(self.device.expose(field), self._exposed_gain(), self._rows(bands, parts))
         return parts
 
     def merge(self, parts: Sequence[Field], bands: Sequence[Band]) -> Field:
         """The adjoint of `split`."""
-        result = self.device.empty((self.n,) * 3, self.dtype)
+        result = self.device.empty(self.slabs.shape(self.n), self.dtype)
         self._core.merge(self._rows(bands, parts), self.device.expose(result))
         return result
+
+    def coarse(self, field: Field, band: Band) -> Array:
+        """`split` for one small grid, which comes whole to every rank's host."""
+        return self.slabs.whole(self.device.to_host(self.split(field, [band])[0]))
+
+    def from_coarse(self, values: Array, band: Band) -> Field:
+        """The adjoint of `coarse`."""
+        return self.merge([self.device.upload(values[self.slabs.planes(band.n)])], [band])
 
     def power(self, field: Field, other: Field | None = None) -> Array:
         """Σ |fftn(field)|² / n³ over the modes of each k², or the cross power with `other`.
@@ -90,8 +109,7 @@ class Isotropic:
 
 def largest_modes(isotropic: Isotropic, field: Field) -> Array:
     """The 27 modes up to one fundamental along each axis, as the values on a 3³ grid."""
-    coarse = isotropic.split(field, [Band.whole(min(isotropic.n, 3))])[0]
-    return isotropic.device.to_host(coarse).ravel()
+    return isotropic.coarse(field, Band.whole(min(isotropic.n, 3))).ravel()
 
 
 def wavenumbers(n: int) -> Array:

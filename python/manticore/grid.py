@@ -46,10 +46,10 @@ class Grid:
         """The nodes' coordinates along one axis [Mpc/h]."""
         return (np.arange(self.n) - self.n / 2) * self.spacing
 
-    def radii(self) -> Array:
-        """Each node's distance from the observer [Mpc/h], shape (n, n, n)."""
+    def radii(self, planes: slice = slice(None)) -> Array:
+        """Each node's distance from the observer [Mpc/h], shape (x planes, n, n)."""
         squared = self.axis**2
-        return np.asarray(np.sqrt(squared[:, None, None] + squared[:, None] + squared))
+        return np.asarray(np.sqrt(squared[planes, None, None] + squared[:, None] + squared))
 
     def positions(self, voxels: Array) -> Array:
         """The centres [Mpc/h], shape (..., 3), of voxels given by flat index."""

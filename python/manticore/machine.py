@@ -1,4 +1,4 @@
-"""What this machine offers: memory, disk, and a cache directory."""
+"""What this machine offers: cores, memory, disk, and a cache directory."""
 
 import os
 import shutil
@@ -11,10 +11,26 @@ from manticore.errors import require
 
 SHRINK = "Use a smaller grid, force_factor or particle_factor."
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_sharers = 1
+
+
+def share_memory(processes: int) -> None:
+    global _sharers
+    _sharers = processes
+
+
+def total_memory() -> int:
+    """The bytes that this process may count on."""
+    return _machine_memory() // _sharers
+
+
+def usable_cores() -> set[int]:
+    has_affinity = hasattr(os, "sched_getaffinity")
+    return os.sched_getaffinity(0) if has_affinity else set(range(os.cpu_count() or 1))
 
 
 @cache
-def total_memory() -> int:
+def _machine_memory() -> int:
     """Bytes of physical memory, or the container's limit if that is lower."""
     limits = [Path(name).read_text().strip() for name in _CONTAINER_LIMITS if Path(name).exists()]
     return min([int(psutil.virtual_memory().total), *(int(n) for n in limits if n.isdigit())])
@@ -31,7 +47,8 @@ def require_memory(
     offer: str = "this machine has {}",
     advice: str = SHRINK,
 ) -> None:
-    available = total_memory() if available is None else available
+    if available is None:
+        available, offer = total_memory(), offer if _sharers == 1 else "each rank has {}"
     require(
         size <= available,
         f"{job} needs about {gibibytes(size)} of memory, but {offer.format(gibibytes(available))}. "

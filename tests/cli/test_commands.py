@@ -13,14 +13,6 @@ import pytest
 
 import manticore as mc
 from manticore.storage import file_digest
-from support import SMALL_CONFIG
-
-
-@pytest.fixture
-def config(manticore, tmp_path):
-    (tmp_path / "template.toml").write_text(SMALL_CONFIG)
-    manticore("mock", tmp_path / "template.toml", "--out", tmp_path / "mock")
-    return tmp_path / "mock" / "config.toml"
 
 
 def test_from_mock_to_report(manticore, config, tmp_path):
@@ -35,7 +27,7 @@ def test_from_mock_to_report(manticore, config, tmp_path):
     assert f"Galaxies read: {rows:,}" in manticore("check", config)
 
     out = tmp_path / "<b>run & co"
-    assert "Stopped at the time limit" in manticore("run", config, "--out", out, "--max-time", "0s")
+    assert "Saved and stopped" in manticore("run", config, "--out", out, "--max-time", "0s")
     assert "has not finished" in mc.write_report(mc.open_run(out)).read_text()
     assert "Not converged" in manticore("run", config, "--out", out)
     status = json.loads(manticore("status", out, "--json"))
@@ -54,7 +46,7 @@ def test_from_mock_to_report(manticore, config, tmp_path):
     assert "<b>run" not in page
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGUSR1])
 def test_a_killed_run_resumes_bit_for_bit(manticore, config, tmp_path, number):
     arguments = ["run", str(config), "--set", "sampler.samples=60", "--out"]
     process = subprocess.Popen([sys.executable, "-m", "manticore", *arguments, tmp_path / "killed"])
@@ -62,7 +54,7 @@ def test_a_killed_run_resumes_bit_for_bit(manticore, config, tmp_path, number):
         assert process.poll() is None
         time.sleep(0.01)
     process.send_signal(number)
-    assert process.wait() == -number
+    assert process.wait() == (-number if number == signal.SIGKILL else 0)
     saved = json.loads(manticore("status", tmp_path / "killed", "--json"))["samples"]
     assert saved < 120
     assert number == signal.SIGKILL or saved >= 6

@@ -18,12 +18,6 @@ inline std::vector<Test> registry;
 inline int failed_checks = 0;
 
 template <class T>
-struct Machine {
-  SingleProcess<T> communicator;
-  cpu::Backend<T> backend{communicator};
-};
-
-template <class T>
 std::vector<T> random_values(Index count, int seed) {
   std::mt19937 generator(seed);
   std::uniform_real_distribution<T> uniform(-1, 1);

@@ -17,6 +17,7 @@ struct EmulatedRuntime {
   static void* allocate(Index bytes) { return std::aligned_alloc(256, round_up(bytes, 256)); }
   static void release(void* memory) { std::free(memory); }
   static void clear(void* memory, Index bytes) { std::memset(memory, 0, bytes); }
+  static void synchronise() {}
   static void upload(void* to, const void* from, Index bytes) { std::memcpy(to, from, bytes); }
   static void download(void* to, const void* from, Index bytes) { std::memcpy(to, from, bytes); }
   static gpu::Word atomic_add(gpu::Word* to, gpu::Word value) { return (*to += value) - value; }
@@ -39,25 +40,32 @@ struct EmulatedRuntime {
 
   template <class T>
   struct FftPlan {
-    int n, rows, row_stride;
-    bool forward;
+    gpu::FftShape shape;
 
-    FftPlan(int n, int rows, int row_stride, bool forward)
-        : n(n), rows(rows), row_stride(row_stride), forward(forward) {}
+    explicit FftPlan(gpu::FftShape shape) : shape(shape) {}
 
-    Index work_bytes() const { return Index(n) * rows * row_stride * sizeof(T); }
+    Index work_bytes() const {
+      const auto modes = shape.forward ? shape.out : shape.in;
+      const Index count = shape.rank == 1 ? shape.extents[0] : modes.distance;
+      return 2 * count * shape.batch * sizeof(T);
+    }
 
     void execute(T* data, void* work) const {
       std::memset(work, 0xff, work_bytes());  // cuFFT leaves its work area dirty
       std::vector<double> values(data, data + work_bytes() / sizeof(T));
       auto* modes = reinterpret_cast<fftw_complex*>(values.data());
-      const int shape[] = {n, n, n}, real[] = {n, rows, row_stride},
-                half[] = {n, rows, row_stride / 2};
-      const fftw_plan plan = forward
-                                 ? fftw_plan_many_dft_r2c(3, shape, 1, values.data(), real, 1, 0,
-                                                          modes, half, 1, 0, FFTW_ESTIMATE)
-                                 : fftw_plan_many_dft_c2r(3, shape, 1, modes, half, 1, 0,
-                                                          values.data(), real, 1, 0, FFTW_ESTIMATE);
+      const auto narrowed = [](auto a) { return std::array{int(a[0]), int(a[1]), int(a[2])}; };
+      const auto planned = [&](auto planner, auto* in, auto* out, auto... sign) {
+        return planner(shape.rank, narrowed(shape.extents).data(), shape.batch, in,
+                       narrowed(shape.in.embed).data(), shape.in.stride, shape.in.distance, out,
+                       narrowed(shape.out.embed).data(), shape.out.stride, shape.out.distance,
+                       sign..., FFTW_ESTIMATE);
+      };
+      const int sign = shape.forward ? FFTW_FORWARD : FFTW_BACKWARD;
+      const fftw_plan plan = shape.rank == 1 ? planned(fftw_plan_many_dft, modes, modes, sign)
+                             : shape.forward
+                                 ? planned(fftw_plan_many_dft_r2c, values.data(), modes)
+                                 : planned(fftw_plan_many_dft_c2r, modes, values.data());
       fftw_execute(plan);
       fftw_destroy_plan(plan);
       std::copy(values.begin(), values.end(), data);

@@ -21,10 +21,10 @@ std::complex<double> direct_transform(const std::vector<T>& values, int n, int k
 
 template <class T>
 void check_transforms(int n, double tolerance) {
-  Machine<T> machine;
-  typename cpu::Backend<T>::Field field(machine.backend, n);
+  cpu::Backend<T> backend;
+  typename cpu::Backend<T>::Field field(backend, n);
   const auto values = random_values<T>(n * n * n, n);
-  load_mesh(machine.backend, values.data(), field.mesh());
+  load_mesh(backend, values.data(), field.mesh());
   field.to_fourier();
   for (int i = 0; i < n * n * n; i += 1 + n * n * n / 200) {
     const int x = wavenumber(i / n / n, n), y = wavenumber(i / n % n, n), z = wavenumber(i % n, n);
@@ -35,7 +35,7 @@ void check_transforms(int n, double tolerance) {
 
   std::vector<T> back(values.size());
   field.to_real();
-  store_mesh(machine.backend, field.mesh(), back.data());
+  store_mesh(backend, field.mesh(), back.data());
   for (size_t i = 0; i < back.size(); ++i) {
     CHECK(std::abs(back[i] / (n * n * n) - values[i]) < tolerance);
   }
@@ -51,9 +51,10 @@ TEST(transforms_match_the_direct_sum) {
 }
 
 TEST(offsets_are_right_past_two_to_the_31) {
-  const SingleProcess<float> communicator;
+  cpu::Backend<float> backend;
   const int n = 1291;
-  const auto mesh = cpu::Fft<float>(n, communicator).mesh(nullptr);
+  const cpu::Fft<cpu::Backend<float>, float> fft(backend, n);
+  const Mesh<float> mesh{nullptr, backend.slab(n), fft.plane_stride(), fft.row_stride()};
   CHECK(mesh.slab.cells() == 2151685171LL);
   CHECK(mesh.slab.dense_offset({n - 1, n - 1, n - 1}) == 2151685170LL);
   CHECK(mesh.offset(n - 1, n - 1, n - 1) > 2151685170LL);

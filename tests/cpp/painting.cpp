@@ -12,14 +12,14 @@ namespace {
 
 // One particle for each cell, on the nodes, and displaced by `value(component)` cells.
 template <class T>
-struct Scene : Machine<T> {
+struct Scene {
   using Lanes = cpu::Simd<T>;
   using Vectors = Vec3<typename Lanes::Value>;
 
   template <class Value>
   Scene(int n, Value value)
-      : placement{this->backend.lattice(n), n, 1, 0, 1},
-        field(this->backend, n),
+      : placement{backend.lattice(n), n, 1, 0, 1},
+        field(backend, n),
         displacement(placement.lattice.batches()) {
     int component = 0;
     for (Vectors& batch : displacement) {
@@ -29,9 +29,9 @@ struct Scene : Machine<T> {
 
   template <class Stencil, class Deposit>
   std::vector<T> scattered(Deposit deposit) {
-    this->backend.template scatter<Stencil>(field.mesh(), placement, displacement.data(), deposit);
+    backend.template scatter<Stencil>(field, placement, displacement.data(), deposit);
     std::vector<T> result(field.mesh().slab.cells());
-    store_mesh(this->backend, field.mesh(), result.data());
+    store_mesh(backend, field.mesh(), result.data());
     return result;
   }
 
@@ -42,6 +42,7 @@ struct Scene : Machine<T> {
     });
   }
 
+  cpu::Backend<T> backend;
   Placement<T> placement;
   typename cpu::Backend<T>::Field field;
   std::vector<Vectors> displacement;
@@ -99,13 +100,13 @@ TEST(reading_forces_and_its_adjoint_agree) {
         });
 
     load_mesh(scene.backend, potential.data(), scene.field.mesh());
-    scene.backend.fill_ghosts(scene.field.mesh());
+    const auto window = scene.backend.fill_ghosts(scene.field);
     double read = 0;
     const Lattice lattice = scene.placement.lattice;
     for (Index i = 0; i < lattice.batches(); ++i) {
       const int row = i / lattice.batches_per_row();
       const Batch batch = lattice.batch(row / n, row % n, i % lattice.batches_per_row());
-      const auto force = read_force<Lanes>(scene.field.mesh(), scene.placement, batch, weights[i]);
+      const auto force = read_force<Lanes>(window, scene.placement, batch, weights[i]);
       for (int lane = 0; lane < batch.count; ++lane) read += force.value.dot(weights[i])[lane];
     }
     CHECK(std::abs(read - std::inner_product(spread.begin(), spread.end(), potential.begin(),

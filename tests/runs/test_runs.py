@@ -218,7 +218,7 @@ class Still:
     def begin(self, previous):
         return {}
 
-    def step(self, target, start, memory, rng, phase):
+    def step(self, target, start, memory, rng, phase, ranks):
         return start, Transition(0.0, 0.0, False, 0.0, 0), memory
 
 

@@ -12,6 +12,7 @@ from manticore.analysis.evidence import (
     MARGIN,
     Fit,
     GriddedField,
+    Prediction,
     VelocityTest,
     marginal_over_fields,
 )
@@ -20,6 +21,7 @@ from manticore.analysis.querying import Ensemble, query
 from manticore.analysis.radial import constrained_radius
 from manticore.analysis.tracers import Tracers
 from manticore.errors import require
+from manticore.parallel import ALONE, Ranks
 from manticore.runs import Run
 from manticore.survey.sky import angles
 
@@ -56,6 +58,7 @@ def velocity_evidence(
     fields: Mapping[str, GriddedField] | None = None,
     predicted: Mapping[str, ArrayLike] | None = None,
     resimulations: Ensemble | None = None,
+    ranks: Ranks = ALONE,
 ) -> Comparison:
     """max_distance: in Mpc/h; by default the run's constrained radius.
     given: see `VelocityTest`.
@@ -63,9 +66,10 @@ def velocity_evidence(
     predicted: other models' radial velocities [km/s], one for each row of the tracers' table. They
         are compared with those of `query`, in the same form.
     resimulations: to test their fields in place of the run's own.
+    ranks: they share the samples and the smoothings.
     """
     source: Ensemble = resimulations or run
-    which, grid = source.saved(samples), run.grid
+    which, grid = ranks.on_root(lambda: source.saved(samples)), run.grid
     mean = GriddedField(source.grid, source.mean("density"), source.mean("velocity"))
     if max_distance is None:
         radius = constrained_radius(run.mean("density"), run.std("density"), grid)
@@ -81,12 +85,19 @@ def velocity_evidence(
     }
     if predicted:
         others |= _at_tracers(run, source, test, predicted)
-    pairs = zip(source.samples("density", which), source.samples("velocity", which), strict=True)
-    predictions = [test.along_sightlines(GriddedField(source.grid, *pair)) for pair in pairs]
-    each = [test.fit(prediction) for prediction in predictions]
+
+    def predict(index: object) -> Prediction:
+        density, velocity = (next(source.samples(x, [index])) for x in ("density", "velocity"))
+        return test.along_sightlines(GriddedField(source.grid, density, velocity))
+
+    predictions = ranks.map(predict, which)
+    each = ranks.map(test.fit, predictions)
 
     flow = LinearFlow(run.read("survey/positions"), run.read("survey/uniform_counts"), grid)
-    linear = {s: test.fit(test.along_sightlines(flow.field(s)), fit_beta=True) for s in SMOOTHINGS}
+    linear_fits = ranks.map(
+        lambda s: test.fit(test.along_sightlines(flow.field(s)), fit_beta=True), SMOOTHINGS
+    )
+    linear = dict(zip(SMOOTHINGS, linear_fits, strict=True))
     smoothing = max(linear, key=lambda s: linear[s].log_evidence)
     fits = {
         "posterior": test.fit(*predictions),

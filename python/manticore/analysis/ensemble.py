@@ -13,7 +13,7 @@ from manticore.analysis.unresolved import OuterFlow, linear_bulk_flow
 from manticore.arrays import Array
 from manticore.forward import LPT, ForwardModel
 from manticore.grid import Grid
-from manticore.randomness import stream, white_noise
+from manticore.randomness import stream
 from manticore.runs import Run
 
 ANGLES = np.linspace(10, 170, 9)
@@ -94,7 +94,7 @@ def clustering(fields: Iterable[Array], grid: Grid, deconvolve: str = "none") ->
 
 def random_noise(model: ForwardModel, count: int, seed: int = 0) -> Iterator[Array]:
     for index in range(count):
-        yield white_noise(stream(seed, "random box", index), model.grid.shape, model.dtype)
+        yield model.white_noise(stream(seed, "random box", index))
 
 
 def random_boxes(model: ForwardModel, count: int, seed: int = 0) -> Iterator[Array]:

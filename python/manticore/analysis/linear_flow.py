@@ -48,7 +48,9 @@ class LinearFlow:
         """For β = 1, with a Gaussian of deviation `smoothing` [Mpc/h]."""
         k = wavenumbers(self._grid.n) * self._grid.fundamental
         contrast = self._isotropic.filter(self._contrast, np.exp(-0.5 * (k * smoothing) ** 2))
-        return GriddedField(self._grid, contrast, 100 * potential_flow(contrast, self._grid))
+        return GriddedField(
+            self._grid, contrast, 100 * potential_flow(contrast, self._grid, self._isotropic)
+        )
 
     def _painted(self, positions: Array) -> Array:
         voxels = self._grid.voxels(positions)

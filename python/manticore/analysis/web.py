@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from manticore.analysis.voids import RULES, SMOOTHING, VoidFinder
 from manticore.arrays import Array
 from manticore.errors import require
 from manticore.machine import cache_directory, require_memory
+from manticore.parallel import ALONE, Ranks
 from manticore.runs import Run, files
 from manticore.runs.run import SampleIndex
 from manticore.storage import atomically, digest
@@ -57,9 +59,20 @@ class Web:
 
         return _shares(run, map(found, self._classified(run, which), positions))
 
+    def prepare(
+        self, run: Run, samples: int | None = DEFAULT_SAMPLES, ranks: Ranks = ALONE
+    ) -> None:
+        """The ranks share the work that `maps` or `at` would do, and leave it in the cache."""
+        list(self._cached(run, ranks.share(ranks.on_root(lambda: run.saved(samples)))))
+        ranks.wait()
+
     def _classified(self, run: Run, which: Sequence[SampleIndex]) -> Iterator[Array]:
-        """Each sample's result is kept in the cache."""
         require(which, f"The run in {run.directory} has no samples yet.")
+        for path in self._cached(run, which):
+            with np.load(path) as stored:
+                yield stored["codes"]
+
+    def _cached(self, run: Run, which: Sequence[SampleIndex]) -> Iterator[Path]:
         finder = cache(
             lambda: VoidFinder(run.grid, run.cosmology, self.smoothing, self.void_threshold)
         )
@@ -79,8 +92,7 @@ class Web:
                     codes[finder().today(noise, self.void_rule)] += _IN_VOID
                 with atomically(path) as partial, partial.open("wb") as file:
                     np.savez_compressed(file, codes=codes)
-            with np.load(path) as stored:
-                yield stored["codes"]
+            yield path
 
 
 def _shares(run: Run, samples: Iterable[Array]) -> dict[str, Array]:

@@ -1,12 +1,14 @@
 """The commands that make and watch a run, and the entry point."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from manticore.analysis.web import Web
 from manticore.cli import lensing, printing, results, twin
 from manticore.cli.arguments import (
     AngleUnit,
@@ -26,11 +28,13 @@ from manticore.config.quantities import length, seconds
 from manticore.errors import InputError, require, require_choice
 from manticore.interop.cubes import write_hdf5
 from manticore.interop.object_tables import read_positions
+from manticore.parallel import launch, world
 from manticore.presets import PRESETS, preset_text
 from manticore.report import run_status, write_report
 from manticore.report.page import recovery, require_html
 from manticore.resimulation import open_resimulations
 from manticore.runs import open_run
+from manticore.runs.stopping import stopping_on_request
 from manticore.storage import atomically
 from manticore.survey import datasets
 
@@ -40,6 +44,13 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+_FOR_EVERY_RANK = {"run", "resimulate", "export", "query", "evidence", "report"}
+
+
+@app.callback()
+def _leave_to_the_root(context: typer.Context) -> None:
+    if not world().is_root and context.invoked_subcommand not in _FOR_EVERY_RANK:
+        raise typer.Exit
 
 
 @app.command()
@@ -102,10 +113,12 @@ def run(
 ) -> None:
     """Start a run, or resume it."""
     limit = None if max_time is None else seconds(max_time)
-    summary = run_status(Job(load_config(config, changes or ())).run(out, max_time=limit))
-    printing.status(summary)
-    if not summary["finished"]:
-        print("Stopped at the time limit. Run the same command to resume.")
+    with stopping_on_request():
+        result = Job(load_config(config, changes or ()), world()).run(out, max_time=limit)
+        if world().is_root:
+            printing.status(summary := run_status(result))
+            if not summary["finished"]:
+                print("Saved and stopped. Run the same command to resume.")
 
 
 @app.command()
@@ -149,6 +162,10 @@ def report(
     """Write one self-contained HTML file."""
     require_html(out)
     result = open_run(directory)
+    if world().size > 1:
+        Web().prepare(result, ranks=world())
+    if not world().is_root:
+        return
     suite = open_resimulations(result, resimulations) if resimulations else None
     require(overlay or not columns, "--column names the columns of --overlay.")
     cosmology, names = result.cosmology, named_columns(columns)
@@ -171,9 +188,11 @@ app.command()(twin.clusters)
 
 
 def main() -> None:
+    if launch.launched()[1]:
+        sys.stdout = sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
     try:
         app()
     except (InputError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        launch.fail(f"Error: {error}")
     except MemoryError:
-        sys.exit("Error: out of memory. Use a smaller grid, force_factor or particle_factor.")
+        launch.fail("Error: out of memory. Use a smaller grid, force_factor or particle_factor.")

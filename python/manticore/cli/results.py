@@ -29,6 +29,7 @@ from manticore.interop import cubes
 from manticore.interop.export import export as export_run
 from manticore.interop.formats import FORMATS
 from manticore.interop.object_tables import ObjectTable, table_format, write_query
+from manticore.parallel import world
 from manticore.resimulation import Resimulations, open_resimulations
 from manticore.runs import Run, open_run
 from manticore.storage import atomically
@@ -102,6 +103,10 @@ def query(
     )
 
     classes = Web(length(smoothing, run.cosmology.h), void_threshold, tidal_threshold, void_rule)
+    if web and world().size > 1:
+        classes.prepare(run, samples, world())
+    if not world().is_root:
+        return
     result = querying.query(
         run,
         values["ra"],
@@ -163,6 +168,7 @@ def evidence(
         fields={str(path): cubes.read_hdf5(path) for path in field or ()},
         predicted={name: objects.loaded.numbers(named_column(name)) for name in predicted or ()},
         resimulations=_resimulations(run, resimulated, resimulations),
+        ranks=world(),
     )
     print(json.dumps(asdict(result), indent=2)) if as_json else printing.evidence(result)
     printing.warn_if_unconverged(run)
@@ -206,7 +212,7 @@ def export(
         "frame": frame,
     }
     given = {name: value for name, value in options.items() if value is not None}
-    folders = export_run(run, format, out, samples=samples, **given)
+    folders = export_run(run, format, out, samples=samples, ranks=world(), **given)
     count = sum(folder.name.startswith("chain") for folder in folders)
     print(f"Wrote {count} of the run's {len(run.saved())} samples to {folders[0].parent}")
     printing.warn_if_unconverged(run)

@@ -26,6 +26,7 @@ from manticore.config.quantities import length, mass, seconds
 from manticore.errors import require
 from manticore.interop.cluster_tables import read_clusters, read_masses, summary
 from manticore.interop.object_tables import table_format, write_table
+from manticore.parallel import world
 from manticore.report import write_report
 from manticore.report.page import require_html
 from manticore.report.twin import Twin
@@ -33,6 +34,7 @@ from manticore.resimulation.driver import unfinished
 from manticore.resimulation.regions import write_regions
 from manticore.resimulation.statistics import default_clusters, resolved_mass
 from manticore.runs import open_run
+from manticore.runs.stopping import stopping_on_request
 
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="By default `resimulations` in the run.")
@@ -59,23 +61,25 @@ def resimulate(
 ) -> None:
     """Evolve samples and control boxes at high resolution, and find their haloes. It resumes."""
     run = open_run(directory)
-    suite = resimulation.resimulate(
-        run,
-        out,
-        samples=samples,
-        controls=controls,
-        resolution=resolution,
-        steps=steps,
-        softening=softening,
-        seed=seed,
-        device=device,
-        max_time=None if max_time is None else seconds(max_time),
-    )
+    with stopping_on_request():
+        suite = resimulation.resimulate(
+            run,
+            out,
+            samples=samples,
+            controls=controls,
+            resolution=resolution,
+            steps=steps,
+            softening=softening,
+            seed=seed,
+            device=device,
+            max_time=None if max_time is None else seconds(max_time),
+            ranks=world(),
+        )
     print(
         f"{suite.directory} has {len(suite.posterior)} samples and {len(suite.controls)} controls."
     )
     if left := unfinished(suite):
-        print(f"Stopped at the time limit, with {left} to do. Run the same command to resume.")
+        print(f"Saved and stopped, with {left} to do. Run the same command to resume.")
     elif suite.posterior and len(suite.posterior) > (independent := len(run.independent())):
         print(f"The run has only about {independent} independent samples.", file=sys.stderr)
 

@@ -24,6 +24,7 @@ from manticore.devices import get_device
 from manticore.errors import require, require_choice, require_count
 from manticore.forward import COLA, LPT, BullFrog, ForwardModel, Gravity, Leapfrog, Linear
 from manticore.grid import Grid
+from manticore.parallel import ALONE, Ranks, Teams
 from manticore.posterior import Ares, MomentPrior, Posterior, PowerPrior, PriorTerm, Target
 from manticore.runs import Plan, Run, Stage, cost, files, sample
 from manticore.runs.directory import require_same_run
@@ -51,9 +52,12 @@ _WARMUP_SIMULATIONS = 100
 
 
 class Job:
-    """Checks all that is cheap to check at once. The survey is read when it is first needed."""
+    """Checks all that is cheap to check at once. The survey is read when it is first needed.
 
-    def __init__(self, config: Config) -> None:
+    Several `ranks` can only `run`.
+    """
+
+    def __init__(self, config: Config, ranks: Ranks = ALONE) -> None:
         self.config, sampler = config, config.sampler
         changes = config.cosmology.given()
         self.cosmology = Cosmology.named(changes.pop("name", config.cosmology.name), **changes)
@@ -71,9 +75,10 @@ class Job:
             _require_only_ares(config)
         self.plan = Plan(seed=config.seed, **sampler.model_dump(include=set(vars(Plan()))))
         self._stage_ends = self.plan.stage_ends([stage.fraction for stage in sampler.stages])
+        self.teams = Teams.for_chains(ranks, self.plan.chains, config.parallel.ranks_per_chain)
 
         self._models: dict[tuple[Grid, Gravity], ForwardModel] = {}
-        self._surveys = Surveys(config.survey, self.cosmology)
+        self._surveys = Surveys(config.survey, self.cosmology, self.teams.slabs)
         gravity = GravitySection(kind="linear") if self._is_ares else config.gravity
         self.model = self._model(gravity)
         self._stage_models = [
@@ -126,7 +131,7 @@ class Job:
         spectrum = self.config.cosmology.spectrum
         locations = self._surveys.locations + self.laws.locations
         locations += [] if spectrum in SOLVERS else [spectrum]
-        return {location: file_digest(locate(location)) for location in locations}
+        return self.teams.everyone.on_root(lambda: {x: file_digest(locate(x)) for x in locations})
 
     def check(self) -> dict[str, Any]:
         """What was read, cut and kept, and what the run would need; ready for JSON."""
@@ -154,8 +159,10 @@ class Job:
 
     def run(self, directory: Path, *, max_time: float | None = None, progress: bool = True) -> Run:
         started = time.monotonic()
-        cost.require_memory(list(self._models.values()), self.plan)
-        require_same_run(directory, describe({**self.model.describe(), "plan": self.plan}))
+        cost.require_memory(list(self._models.values()), self.plan, teams=self.teams)
+        settings = describe({**self.model.describe(), "plan": self.plan})
+        self.teams.everyone.on_root(lambda: require_same_run(directory, settings))
+        inputs = self.inputs  # first, so that only one rank downloads them
         return sample(
             self.posterior,
             directory,
@@ -165,7 +172,8 @@ class Job:
             progress=progress,
             truth=self._truth(),
             config=config_text(config_values(self.config)),
-            inputs=self.inputs,
+            inputs=inputs,
+            teams=self.teams,
             max_time=None if max_time is None else max_time - (time.monotonic() - started),
         )
 
@@ -200,6 +208,7 @@ class Job:
             if self._is_ares and section.kind == "linear":
                 options = {name: options[name] for name in ("device", "dtype")}
             options["memory"] = None if gibibytes is None else gibibytes * 2**30
+            options["slabs"] = self.teams.slabs
             self._models[grid, gravity] = ForwardModel(grid, self.cosmology, gravity, **options)
         return self._models[grid, gravity]
 
@@ -222,8 +231,11 @@ class Job:
             return None
         require(Path(survey.truth).is_file(), f"There is no file {survey.truth}.")
         with files.reading(Path(survey.truth)) as file:
-            truth, catalogue = files.read_tree(file), file.attrs["catalogue_sha256"]
-        same_grid = Grid(len(truth["noise"]), truth.pop("box")) == self.grid
+            truth, catalogue = (
+                files.read_tree(file, self.teams.slabs),
+                file.attrs["catalogue_sha256"],
+            )
+        same_grid = Grid(truth["noise"].shape[-1], truth.pop("box")) == self.grid
         return truth if same_grid and catalogue == self.inputs[survey.catalogue] else None
 
 

@@ -216,6 +216,10 @@ class SamplerSection(Section):
     stages: list[StageSection] = [StageSection(fraction=0.2, sample_parameters=False)]
 
 
+class ParallelSection(Section):
+    ranks_per_chain: int | None = None
+
+
 class MockSection(Section):
     phi_star: float = 0.011
     total: float | None = None
@@ -236,4 +240,5 @@ class Config(Section):
     priors: PriorsSection = PriorsSection()
     ares: AresSection = AresSection()
     sampler: SamplerSection = SamplerSection()
+    parallel: ParallelSection = ParallelSection()
     mock: MockSection = MockSection()

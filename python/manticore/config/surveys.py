@@ -9,6 +9,7 @@ from manticore.config.quantities import length
 from manticore.config.schema import DistanceBinsSection, FluxBinSection, SurveySection
 from manticore.cosmology import Cosmology
 from manticore.grid import Grid
+from manticore.parallel import Ranks
 from manticore.survey import (
     Catalogue,
     Columns,
@@ -28,8 +29,8 @@ from manticore.survey.survey import place
 class Surveys:
     """Each file is read when it is first needed."""
 
-    def __init__(self, section: SurveySection, cosmology: Cosmology) -> None:
-        self._section, self._cosmology = section, cosmology
+    def __init__(self, section: SurveySection, cosmology: Cosmology, slabs: Ranks) -> None:
+        self._section, self._cosmology, self._slabs = section, cosmology, slabs
         self._gridded: dict[Grid, Survey] = {}
 
     @property
@@ -61,7 +62,7 @@ class Surveys:
             keys = {"max_masked_fraction", "min_voxel_completeness", "trim"}
             options = self._section.model_dump(include=keys)
             self._gridded[grid] = Survey(
-                self._catalogue, self.selection, grid, self._cosmology, **options
+                self._catalogue, self.selection, grid, self._cosmology, slabs=self._slabs, **options
             )
         return self._gridded[grid]
 

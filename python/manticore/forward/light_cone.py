@@ -38,8 +38,8 @@ def scale_factors(distance: Array, cosmology: Cosmology) -> Array:
 
 
 def when_seen(of_epoch: Callable[[Array], Array], distance: Array, cosmology: Cosmology) -> Array:
-    """A smooth function of the scale factor at many distances, by way of a table."""
-    nodes = np.linspace(0, distance.max(), 4096)
+    """A smooth function of the scale factor at many distances, by way of a table at each Mpc/h."""
+    nodes = np.arange(min(distance.max(initial=0), _farthest(cosmology)) + 2)
     return np.asarray(np.interp(distance, nodes, of_epoch(scale_factors(nodes, cosmology))))
 
 

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from manticore.arrays import Field, beside, namespace
+from manticore.arrays import Field
 from manticore.errors import require
 from manticore.forward.solver import Pullback
+from manticore.fourier import Isotropic, wavenumbers
 from manticore.grid import Grid
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class LinearSolver:
         self._grid, self._isotropic = model.grid, model.isotropic
         self._amplitude = model.amplitude * growth.factors(a)[0]
         self._growth_rate = float(growth.rates(a)[0] / growth.factors(a)[0])
-        self.bytes = 4 * model.grid.size * model.dtype.itemsize
+        self.bytes = 4 * model.field_bytes
 
     def density(self, noise: Field) -> Field:
         return self._isotropic.filter(noise, self._amplitude)
@@ -41,18 +42,10 @@ class LinearSolver:
 
     def fields(self, noise: Field) -> tuple[Field, Field]:
         density = self.density(noise)
-        return density, self._growth_rate * potential_flow(density, self._grid)
+        return density, self._growth_rate * potential_flow(density, self._grid, self._isotropic)
 
 
-def potential_flow(density: Field, grid: Grid) -> Field:
+def potential_flow(density: Field, grid: Grid, isotropic: Isotropic) -> Field:
     """i k δ / k² [Mpc/h], shape (3, n, n, n). By continuity, dx/dln a is f times that."""
-    n, xp = grid.n, namespace(density)
-    k = np.fft.fftfreq(n, 1 / n).round()
-    axes = np.meshgrid(k, k, k[: n // 2 + 1], indexing="ij", sparse=True)
-    scale = 1j / (grid.fundamental * np.maximum(axes[0] ** 2 + axes[1] ** 2 + axes[2] ** 2, 1))
-    modes = xp.fft.rfftn(density)
-    flow = [
-        xp.fft.irfftn(modes * beside(modes, scale * k * (2 * k != -n)), s=(n, n, n), axes=(0, 1, 2))
-        for k in axes
-    ]
-    return xp.astype(xp.stack(flow), density.dtype)
+    k = np.maximum(wavenumbers(grid.n), 1) * grid.fundamental
+    return isotropic.gradient(density, 1 / (k**2 * grid.spacing))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +19,8 @@ from manticore.forward.redshift_errors import RedshiftErrors
 from manticore.forward.solver import Gravity, Pullback, Solver
 from manticore.fourier import Isotropic, wavenumbers
 from manticore.grid import Grid
+from manticore.parallel import ALONE, Ranks
+from manticore.randomness import white_noise
 
 OPTIONS = (
     "particle_factor",
@@ -42,6 +45,8 @@ class ForwardModel:
     device: "cpu" or "cuda". Results are arrays on it: NumPy's or CuPy's. Inputs may be NumPy's too.
     memory: the bytes that a gradient may use to store its steps: by default half of the machine's,
         or 70% of the GPU's. Steps that do not fit are recomputed.
+    slabs: ranks that divide the box along x. Every array is then this rank's slab, of `shape`, and
+        they must all make the same calls.
     """
 
     def __init__(
@@ -59,6 +64,7 @@ class ForwardModel:
         dtype: DTypeLike = "float32",
         scale_factor: float = 1.0,
         memory: float | None = None,
+        slabs: Ranks = ALONE,
     ) -> None:
         require_count("particle_factor", particle_factor)
         require_choice("lattice", lattice, ("centre", "node"))
@@ -74,7 +80,9 @@ class ForwardModel:
         self.memory = (
             self.device.tape_share * self.device.total_memory() if memory is None else memory
         )
-        self.device.require_memory(4 * grid.size * self.dtype.itemsize, f"A grid of {grid.n}³")
+        self.slabs, self.planes, self.shape = slabs, slabs.planes(grid.n), slabs.shape(grid.n)
+        self.field_bytes = math.prod(self.shape) * self.dtype.itemsize
+        self.device.require_memory(4 * self.field_bytes, f"A grid of {grid.n}³")
         self.release()
 
     def __call__(self, noise: ArrayLike) -> Field:
@@ -112,6 +120,10 @@ class ForwardModel:
         axis = sites * self.grid.spacing / self.particle_factor - self.grid.box / 2
         return {"displacement": displacement, "velocity": flow * self._velocity_unit(axis)}
 
+    def white_noise(self, rng: np.random.Generator) -> Array:
+        """A random input, on the host. It is the same field on any number of ranks."""
+        return white_noise(rng, self.grid.shape, self.dtype, self.planes)
+
     @property
     def on_light_cone(self) -> bool:
         """Whether each place is shown at the epoch at which it is seen."""
@@ -129,8 +141,12 @@ class ForwardModel:
 
     def replace(self, **changes: Any) -> ForwardModel:
         """A new model with some arguments changed."""
-        arguments: dict[str, Any] = {"device": self.device.name, "memory": self.memory, **changes}
-        return ForwardModel(**self.describe() | arguments)
+        place: dict[str, Any] = {
+            "device": self.device.name,
+            "memory": self.memory,
+            "slabs": self.slabs,
+        }
+        return ForwardModel(**self.describe() | place | changes)
 
     def describe(self) -> dict[str, Any]:
         names = ("grid", "cosmology", "gravity", *OPTIONS)
@@ -138,7 +154,7 @@ class ForwardModel:
 
     @cached_property
     def isotropic(self) -> Isotropic:
-        return Isotropic(self.grid.n, self.dtype, self.device)
+        return Isotropic(self.grid.n, self.dtype, self.device, slabs=self.slabs)
 
     @cached_property
     def amplitude(self) -> Array:
@@ -158,9 +174,11 @@ class ForwardModel:
         if not self.on_light_cone:
             return float(at(self.scale_factor))
         squares = (axis**2).astype(self.dtype)
-        distance = np.sqrt(squares[:, None, None] + squares[:, None] + squares)
+        distance = np.sqrt(
+            squares[self.slabs.planes(len(axis)), None, None] + squares[:, None] + squares
+        )
         return self.device.upload(when_seen(at, distance, self.cosmology).astype(self.dtype))
 
     def _checked(self, field: ArrayLike, name: str = "The noise") -> Field:
         self.device.require_memory(self.bytes, "This forward model")
-        return self.device.as_field(name, field, self.grid.shape, self.dtype)
+        return self.device.as_field(name, field, self.shape, self.dtype)

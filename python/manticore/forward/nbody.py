@@ -15,6 +15,7 @@ from manticore.errors import require, require_count
 from manticore.forward.integrators import BullFrog
 from manticore.forward.particles import MAX_MESH, mean_flow
 from manticore.grid import Grid
+from manticore.parallel import ALONE
 
 if TYPE_CHECKING:
     from manticore.compiled.generic import _NBody
@@ -64,7 +65,7 @@ class NBody:
         self.done = 0
         self._growth, self._a_start = cosmology.growth, a_start
         self._schedule = _EvenInTime(self.steps, 2, a_start).schedule(self._growth, 1.0)
-        self._core: _NBody = self.device.compiled("NBody", dtype)(grid.n, softening)
+        self._core: _NBody = self.device.compiled("NBody", dtype)(ALONE, grid.n, softening)
 
     @property
     def bytes(self) -> int:
@@ -115,7 +116,7 @@ class Painting:
 
     def __init__(self, particles: Particles, lattice: Grid, device: str = "cpu") -> None:
         self._device = get_device(device)
-        self._core: _NBody = self._device.compiled("NBody", np.float32)(lattice.n, SOFTENING)
+        self._core: _NBody = self._device.compiled("NBody", np.float32)(ALONE, lattice.n, SOFTENING)
         in_spacings = particles["displacement"] / lattice.spacing
         _load(self._core, self._device, lattice, np.float32, in_spacings, particles["velocity"])
 

@@ -10,6 +10,7 @@ import numpy as np
 from manticore.arrays import Field, namespace
 from manticore.errors import require
 from manticore.forward.solver import Pullback
+from manticore.parallel import ALONE, Ranks
 
 if TYPE_CHECKING:
     from manticore.compiled.generic import _ParticleModel
@@ -46,15 +47,16 @@ class ParticleSolver:
                 light_cone=cone.terms.tolist() if cone else [],
                 light_cone_reach=cone.reach / model.grid.spacing if cone else 0.0,
             )
-            built: _ParticleModel = device.compiled("ParticleModel", model.dtype)(settings)
+            built: _ParticleModel = device.compiled("ParticleModel", model.dtype)(
+                model.slabs, settings
+            )
             return built
 
         least = compiled(0).bytes
         per_step = max(compiled(1).bytes - least, 1)
-        self._core = compiled(
-            int(np.clip((model.memory - least) / per_step, 0, len(schedule.steps)))
-        )
-        self._grid, self._dtype = model.grid, model.dtype
+        affordable = int(np.clip((model.memory - least) / per_step, 0, len(schedule.steps)))
+        self._core = compiled(min(model.slabs.gather(affordable)))
+        self._grid, self._dtype, self._slabs = model.grid, model.dtype, model.slabs
         self._lattice = model.grid.n * model.particle_factor
         self._recorded_noise: Field | None = None
         self._lock = threading.RLock()
@@ -83,11 +85,11 @@ class ParticleSolver:
         contrast, momentum = self._empty(), self._empty(3)
         with self._lock:
             self._core.real_space_fields(*map(self._device.expose, (noise, contrast, momentum)))
-        return contrast, mean_flow(contrast, momentum) * self._grid.spacing
+        return contrast, mean_flow(contrast, momentum, self._slabs) * self._grid.spacing
 
     def particles(self, noise: Field) -> tuple[Field, Field]:
         """Displacements and dx/dln a [Mpc/h], each of shape (3, lattice)."""
-        shape = (3, self._lattice, self._lattice, self._lattice)
+        shape = (3, *self._slabs.shape(self._lattice))
         displacement, flow = (self._device.empty(shape, self._dtype) for _ in range(2))
         with self._lock:
             self._core.particles(*map(self._device.expose, (noise, displacement, flow)))
@@ -101,12 +103,13 @@ class ParticleSolver:
         return contrast
 
     def _empty(self, *components: int) -> Field:
-        return self._device.empty((*components, *self._grid.shape), self._dtype)
+        return self._device.empty((*components, *self._slabs.shape(self._grid.n)), self._dtype)
 
 
-def mean_flow(contrast: Field, momentum: Field) -> Field:
+def mean_flow(contrast: Field, momentum: Field, slabs: Ranks = ALONE) -> Field:
     """The mass-weighted mean in each voxel."""
-    return _with_surroundings(momentum) / (_with_surroundings(abs(1 + contrast)) + _EMPTY**3)
+    moved, mass = (slabs.periodic(_with_surroundings, x, 2) for x in (momentum, abs(1 + contrast)))
+    return moved / (mass + _EMPTY**3)
 
 
 def _with_surroundings(field: Field) -> Field:

@@ -39,6 +39,7 @@ class RedshiftErrors:
     def __init__(self, model: ForwardModel) -> None:
         self._grid, self._device, self._dtype = model.grid, model.device, model.dtype
         self._error, self._cosmology = model.redshift_error, model.cosmology
+        self._slabs = model.slabs
         require(
             0 < self._error <= MAX_ERROR,
             f"redshift_error is σ_z/(1 + z), from 0 to {MAX_ERROR}, not {self._error}.",
@@ -49,7 +50,7 @@ class RedshiftErrors:
             f"The redshift errors span {widest:.0f} voxels; the limit is {MAX_VOXELS}.",
         )
         self._rate = _LARGEST_SQUARE * widest**2 / 4
-        self.bytes = _FIELDS * self._grid.size * self._dtype.itemsize
+        self.bytes = _FIELDS * model.field_bytes
 
     def __call__(self, field: Field) -> Field:
         (core, weight), expose = self._compiled, self._device.expose
@@ -70,8 +71,8 @@ class RedshiftErrors:
 
     @cached_property
     def _compiled(self) -> tuple[_RadialBlur, Field]:
-        radii = self._grid.radii()
+        radii = self._grid.radii(self._slabs.planes(self._grid.n))
         squares = np.maximum(radii / self._grid.spacing, 0.5) ** 2
         weight = self._in_voxels(radii) ** 2 / (2 * squares * self._rate)
-        core = self._device.compiled("RadialBlur", self._dtype)(self._grid.n)
+        core = self._device.compiled("RadialBlur", self._dtype)(self._slabs, self._grid.n)
         return core, self._device.upload(weight.astype(self._dtype))

@@ -13,6 +13,7 @@ from typing import Any
 from manticore.errors import require, require_choice
 from manticore.interop.formats import FORMATS, Exporter, InitialConditions, sample_name
 from manticore.machine import require_space
+from manticore.parallel import ALONE, Ranks
 from manticore.runs import Run
 from manticore.storage import atomically, describe, digest
 
@@ -25,11 +26,13 @@ def export(
     out: str | Path | None = None,
     *,
     samples: int | None = None,
+    ranks: Ranks = ALONE,
     **options: Any,
 ) -> list[Path]:
     """Returns the folders, under `out`: by default export/`format` in the run.
 
     samples: the most to write; by default all that `run.independent()` gives.
+    ranks: they share the folders.
     options: those of the format's class in `formats.FORMATS`.
 
     It carries on an interrupted export, and refuses a directory that holds anything else.
@@ -43,22 +46,26 @@ def export(
         run.require_initial_conditions(f"The format '{format}'")
     exporter: Exporter = FORMATS[format](format, **options)
     size, out = exporter.bytes(run), Path(out or run.directory / "export" / format)
-    saved = len(run.saved())
+    saved = ranks.on_root(lambda: len(run.saved()))
     require(saved, f"The run in {run.directory} has no samples yet.")
-    which = run.independent(samples)
+    which = ranks.on_root(lambda: run.independent(samples))
 
     writers = {sample_name(i): partial(exporter.write_sample, run=run, index=i) for i in which}
     every: dict[str, Callable[[Path], None]] = {**writers, **exporter.summaries(run)}
-    missing = [name for name in every if not (out / name).exists()]
-    require_space(out, size * len(missing), "The export", "Export fewer samples.")
+    missing = ranks.on_root(lambda: [name for name in every if not (out / name).exists()])
+    ranks.on_root(
+        lambda: require_space(out, size * len(missing), "The export", "Export fewer samples.")
+    )
     settings = {"run": digest(run.settings), "saved_samples": saved, "samples": which}
-    _claim(out, describe(settings | vars(exporter) | {"cosmology": run.settings["cosmology"]}))
-    for name in missing:
+    settings |= vars(exporter) | {"cosmology": run.settings["cosmology"]}
+    ranks.on_root(lambda: _claim(out, describe(settings)))
+    for name in ranks.share(missing):
         for abandoned in out.glob(f".{name}.*.partial"):
             shutil.rmtree(abandoned)
         with atomically(out / name) as folder:
             folder.mkdir()
             every[name](folder)
+    ranks.wait()
     return [out / name for name in every]
 
 

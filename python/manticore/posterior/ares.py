@@ -71,7 +71,7 @@ class Ares(Target):
             parameters[: 3 if free_noise else 2],
         )
         self.model = ForwardModel(
-            survey.grid, survey.cosmology, Linear(), device=device, dtype=dtype
+            survey.grid, survey.cosmology, Linear(), device=device, dtype=dtype, slabs=survey.slabs
         )
         self.reference = _column(self.survey, reference)
         """Its column in `theta`."""
@@ -96,7 +96,9 @@ class Ares(Target):
     @cached_property
     def field(self) -> MessengerField:
         model = self.model
-        return MessengerField(model.grid.n, self.likelihood.terms, model.dtype, model.device)
+        return MessengerField(
+            model.grid.n, self.likelihood.terms, model.dtype, model.device, model.slabs
+        )
 
     @cached_property
     def large_scales(self) -> LargeScales:
@@ -138,7 +140,7 @@ class Ares(Target):
         return self._solve(variance, *self.likelihood.precision_and_source(theta), tolerance=1e-3)
 
     def _solve(self, variance: Array, precision: Array, source: Array, tolerance: float) -> Field:
-        model, shape = self.model, self.model.grid.shape
+        model, shape = self.model, self.model.shape
         q, j = (
             model.device.as_field("theta", x.reshape(shape), shape, model.dtype)
             for x in (precision, source)

@@ -12,18 +12,21 @@ from scipy.special import gammaln
 
 from manticore.arrays import Array
 from manticore.devices import Device
+from manticore.parallel import Ranks
 from manticore.posterior.entries import Entries
 from manticore.posterior.galaxies import GalaxyModel
 from manticore.posterior.histogram import Histogram, log_density, log_density_slope
 from manticore.posterior.likelihood import Likelihood
 from manticore.posterior.terms import Conditional, Contribution, FieldState
 from manticore.survey import Survey
+from manticore.survey.response import values_at
 
 
 @dataclass(frozen=True)
 class _Occupied:
-    """The voxels that hold galaxies, one sub-catalogue after another."""
+    """The voxels that hold galaxies, one sub-catalogue after another. Each rank has its own."""
 
+    slabs: Ranks
     sizes: Array
     counts: Array
     log_response: Array
@@ -34,13 +37,19 @@ class _Occupied:
             return self
         wanted = np.repeat(np.isin(np.arange(len(self.sizes)), subcatalogues), self.sizes)
         columns = (self.counts, self.log_response, self.log_rho)
-        return _Occupied(self.sizes[subcatalogues], *(column[wanted] for column in columns))
+        return _Occupied(
+            self.slabs, self.sizes[subcatalogues], *(column[wanted] for column in columns)
+        )
 
     def spread(self, per_subcatalogue: Array) -> Array:
         return np.repeat(per_subcatalogue, self.sizes, axis=-1)
 
-    def total(self, per_voxel: Array) -> Array:
-        return np.add.reduceat(per_voxel, np.cumsum(self.sizes) - self.sizes)
+    def totals(self, *per_voxel: Array) -> Array:
+        """A row for each argument, and a column for each sub-catalogue."""
+        totals, here = np.zeros((len(per_voxel), len(self.sizes))), self.sizes > 0
+        starts = (np.cumsum(self.sizes) - self.sizes)[here]
+        totals[:, here] = [np.add.reduceat(values, starts) for values in per_voxel]
+        return self.slabs.sum(totals)
 
 
 class _Terms:
@@ -66,16 +75,17 @@ class _Terms:
 
     def values(self) -> Array:
         excess = self._likelihood.occupied(*self._arguments)
-        return np.asarray(self._occupied.total(excess) - self._empty)
+        return np.asarray(self._occupied.totals(excess)[0] - self._empty)
 
     def slopes(self) -> tuple[Array, Array]:
         """By theta, and by the ln ρ of each occupied voxel through its own term."""
         galaxies, occupied = self._galaxies, self._occupied
         by_log_mean, by_log_rho, *by_likelihood = self._likelihood.occupied_slopes(*self._arguments)
         bias_slope, *bias_by_theta = galaxies.bias.slopes(occupied.log_rho, self._of_bias)
-        by_log_nbar = occupied.total(by_log_mean) - self._empty
         per_voxel = [*(by_log_mean * slope for slope in bias_by_theta), *by_likelihood]
-        others = map(add, map(occupied.total, per_voxel), self._slopes_at_nodes(by_log_nbar))
+        totals = occupied.totals(by_log_mean, *per_voxel)
+        by_log_nbar = (totals[0] - self._empty).astype(self._empty.dtype)
+        others = map(add, totals[1:], self._slopes_at_nodes(by_log_nbar))
         return np.array([by_log_nbar, *others]), by_log_rho + by_log_mean * bias_slope
 
     def _slopes_at_nodes(self, by_log_nbar: Array) -> list[Array]:
@@ -119,9 +129,14 @@ class _HistogramConditional:
 
     @cached_property
     def _for_steering(self) -> tuple[Histogram, _Occupied]:
-        sizes, *columns = vars(self._occupied).values()
+        slabs, sizes, *columns = vars(self._occupied).values()
         histogram = Histogram(*map(self._rounded, vars(self._histogram).values()))
-        return histogram, _Occupied(sizes, *map(self._rounded, columns))
+        return histogram, _Occupied(slabs, sizes, *map(self._rounded, columns))
+
+
+def log_factorials(survey: Survey) -> float:
+    """Σ ln N! over all the counts."""
+    return float(survey.slabs.sum(gammaln(survey.counts.data + 1.0).sum()))
 
 
 class CountLikelihood:
@@ -129,12 +144,14 @@ class CountLikelihood:
 
     def __init__(self, survey: Survey, galaxies: GalaxyModel, device: Device) -> None:
         self._galaxies, self._voxels = galaxies, survey.grid.size
+        self._slabs = survey.slabs
         counts = survey.counts[:, survey.active]
         self._sizes, self._counts = np.diff(counts.indptr), counts.data.astype(np.float64)
         owners = np.repeat(np.arange(len(self._sizes)), self._sizes)
-        self._log_response = np.log(survey.active_response[counts.indices, owners], dtype=float)
-        self._log_factorials = float(gammaln(self._counts + 1).sum())
-        self._entries = Entries(counts.indices, survey.grid, device)
+        response = values_at(survey.active_response, counts.indices, owners)
+        self._log_response = np.log(response, dtype=float)
+        self._log_factorials = log_factorials(survey)
+        self._entries = Entries(counts.indices, counts.shape[0], device)
 
     def __call__(self, state: FieldState, theta: Array) -> Contribution:
         contrast = self._entries.of(state.density)
@@ -157,4 +174,6 @@ class CountLikelihood:
         )
 
     def _occupied(self, contrast: Array) -> _Occupied:
-        return _Occupied(self._sizes, self._counts, self._log_response, log_density(contrast))
+        return _Occupied(
+            self._slabs, self._sizes, self._counts, self._log_response, log_density(contrast)
+        )

@@ -11,11 +11,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
 
 from manticore.arrays import Array
 from manticore.compiled import core
 from manticore.forward import ForwardModel
+from manticore.parallel import Ranks
+from manticore.posterior.counts import log_factorials
 from manticore.posterior.entries import Entries
 from manticore.posterior.histogram import Histogram, log_density, log_density_slope
 from manticore.posterior.likelihood import Likelihood, VoxelLikelihood, VoxelTerms
@@ -51,7 +52,7 @@ class DirectLikelihood:
     def __init__(self, survey: Survey, modulation: Modulation, model: ForwardModel) -> None:
         self._modulation, self._voxels, dtype = modulation, survey.grid.size, model.dtype
         response, counts = survey.active_response.tocsc(), survey.counts[:, survey.active]
-        self._chunks, voxels, start = [], [], 0
+        self._chunks, voxels, start = [], [np.zeros(0, np.intp)], 0
         for column, ends in enumerate(pairwise(response.indptr)):
             own, seen = response.indices[slice(*ends)], response.data[slice(*ends)]
             found = counts[:, [column]].toarray()[own, 0]
@@ -62,9 +63,10 @@ class DirectLikelihood:
                     self._chunks.append(_Chunk(column, slice(start, start + len(rows)), *parts))
                     voxels.append(own[rows])
                     start += len(rows)
-        self._entries = Entries(np.concatenate(voxels), survey.grid, model.device)
+        self._entries = Entries(np.concatenate(voxels), counts.shape[0], model.device)
+        self._slabs = survey.slabs
         is_count = not isinstance(modulation.galaxies.likelihood, VoxelLikelihood)
-        self._log_factorials = float(gammaln(counts.data + 1.0).sum()) if is_count else 0.0
+        self._log_factorials = log_factorials(survey) if is_count else 0.0
 
     def __call__(self, state: FieldState, theta: Array) -> Contribution:
         given, entries = self._given(state), self._entries
@@ -89,7 +91,9 @@ class DirectLikelihood:
     def _given(self, state: FieldState) -> _Given:
         potential = None if state.potential is None else self._entries.of(state.potential)
         contrast = self._entries.of(state.density)
-        return _Given(self._modulation, self._chunks, state.histogram, contrast, potential)
+        return _Given(
+            self._modulation, self._slabs, self._chunks, state.histogram, contrast, potential
+        )
 
 
 class _Given:
@@ -98,6 +102,7 @@ class _Given:
     def __init__(
         self,
         modulation: Modulation,
+        slabs: Ranks,
         chunks: Sequence[_Chunk],
         histogram: Histogram,
         contrast: Array,
@@ -105,7 +110,7 @@ class _Given:
     ) -> None:
         self._modulation, self._galaxies, self._chunks = modulation, modulation.galaxies, chunks
         self._histogram, self.contrast, self._potential = histogram, contrast, potential
-        self._log_rho = log_density(contrast, contrast.dtype)
+        self._slabs, self._log_rho = slabs, log_density(contrast, contrast.dtype)
 
     def __call__(self, theta: Array, subcatalogues: Array) -> Array:
         return np.asarray(self.evaluate(theta, subcatalogues)[0] + self._galaxies.log_prior(theta))
@@ -139,6 +144,7 @@ class _Given:
         rows = np.zeros((3 + len(theta), len(place)))
         for chunk, found in zip(chunks, each(of_chunk, chunks), strict=True):
             rows[:, place[chunk.column]] += found
+        rows = self._slabs.sum(rows)
         sums = _Sums(rows[0], rows[1], rows[2], rows[3:])
         by_bias = galaxies.split(sums.by_theta)[1]
         by_bias -= sums.by_log_mean * galaxies.box_mean_slopes(histogram, theta, bias)

@@ -4,15 +4,14 @@ import numpy as np
 
 from manticore.arrays import Array, Field, namespace, take
 from manticore.devices import Device
-from manticore.grid import Grid
 
 
 class Entries:
     """A voxel may be listed many times."""
 
-    def __init__(self, voxels: Array, grid: Grid, device: Device) -> None:
+    def __init__(self, voxels: Array, field_size: int, device: Device) -> None:
         distinct, self._of_entry = np.unique(voxels, return_inverse=True)
-        place = np.full(grid.size, len(distinct), np.int32)
+        place = np.full(field_size, len(distinct), np.int32)
         place[distinct] = np.arange(len(distinct))
         self._device, self._distinct = device, device.upload(distinct)
         self._place = device.upload(place)

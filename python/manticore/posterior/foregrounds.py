@@ -13,6 +13,7 @@ from manticore.arrays import Array
 from manticore.cosmology import Cosmology
 from manticore.errors import require
 from manticore.grid import Grid
+from manticore.parallel import ALONE, Ranks
 from manticore.posterior.parameter import Parameter
 from manticore.survey.response import voxel_responses
 from manticore.survey.selection_function import AnySelection
@@ -71,6 +72,7 @@ def voxel_templates(
     cosmology: Cosmology,
     response: sparse.csc_array,
     subcatalogues: Array,
+    slabs: Ranks = ALONE,
 ) -> list[Array]:
     """For each column of `response`, which is one of `subcatalogues`: the templates' means over
     what it sees of each of its voxels, shape (foregrounds, voxels)."""
@@ -78,7 +80,7 @@ def voxel_templates(
     if not foregrounds:
         return [np.zeros((0, span.stop - span.start), np.float32) for span in spans]
     templates = [foreground.template(selection) for foreground in foregrounds]
-    weighted = voxel_responses(selection, grid, cosmology, weights=templates).tocsc()
+    weighted = voxel_responses(selection, grid, cosmology, weights=templates, slabs=slabs).tocsc()
     firsts = len(selection.subcatalogues) * np.arange(len(templates))
     return [
         np.ascontiguousarray(

@@ -45,14 +45,14 @@ class Histogram:
 
 
 class Histogrammer:
-    """`response` has a row for each voxel and a column for each sub-catalogue."""
+    """`response` has a row for each of the model's voxels, and a column for each sub-catalogue."""
 
     def __init__(self, response: sparse.csr_array, model: ForwardModel) -> None:
         device, self._dtype = model.device, model.dtype
         self._device, margin = device, device.core.HISTOGRAM_MARGIN
         voxels, count = response.shape
         # No voxel can hold more than all of the mass.
-        span = np.log(max(voxels, 1000) / DENSITY_FLOOR)
+        span = np.log(max(model.grid.size, 1000) / DENSITY_FLOOR)
         nodes = np.arange(int(span / _SPACING) + 2 * margin + 2)
         self._log_rho = np.log(DENSITY_FLOOR) + (nodes - margin) * _SPACING
 
@@ -60,6 +60,7 @@ class Histogrammer:
             return device.expose(device.upload(values.astype(dtype, copy=False)))
 
         self._core: _Histogram = device.compiled("Histogram", model.dtype)(
+            model.slabs,
             row_start=on_device(response.indptr, np.int64),
             window=on_device(response.indices, np.int32),
             response=on_device(response.data, np.float32),

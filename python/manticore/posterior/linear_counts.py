@@ -11,6 +11,7 @@ from scipy import sparse
 from manticore.arrays import Array
 from manticore.forward.light_cone import when_seen
 from manticore.survey import Survey
+from manticore.survey.response import values_at
 
 
 class LinearCounts:
@@ -21,10 +22,10 @@ class LinearCounts:
     """
 
     def __init__(self, survey: Survey, growth: bool) -> None:
-        response = survey.active_response
+        response, slabs, grid = survey.active_response, survey.slabs, survey.grid
         voxels, columns = response.tocoo().coords
-        counts = survey.counts.tocsr()[:, survey.active][voxels, columns].astype(np.float64)
-        distance = survey.grid.radii().ravel()[voxels]
+        counts = values_at(survey.counts.tocsr()[:, survey.active], voxels, columns).astype(float)
+        distance = grid.radii(slabs.planes(grid.n)).ravel()[voxels]
         factors = survey.cosmology.growth.factors
         factor = when_seen(lambda a: factors(a)[0], distance, survey.cosmology) if growth else 1.0
         seen = response.data.astype(np.float64)
@@ -32,15 +33,16 @@ class LinearCounts:
             sparse.csr_array((values, response.indices, response.indptr), response.shape)
             for values in (seen * factor**2, seen * factor, counts * factor)
         ]
-        self._squares, self._galaxies, self._volumes, self._voxels = (
-            np.bincount(columns, values) for values in (counts**2 / seen, counts, seen, None)
+        summed = counts**2 / seen, counts, seen, None, np.log(2 * np.pi * seen)
+        self._squares, self._galaxies, self._volumes, self._voxels, self._log_response = slabs.sum(
+            [np.bincount(columns, values, response.shape[1]) for values in summed]
         )
-        self._log_response = np.bincount(columns, np.log(2 * np.pi * seen))
 
         # q is bounded one thin shell at a time, because sub-catalogues peak at other distances.
-        shell = (2 * distance / survey.grid.spacing).astype(np.intp)
-        self._peaks = np.zeros((shell.max() + 1, response.shape[1]))
-        np.maximum.at(self._peaks, (shell, columns), self.terms[0].data)
+        shell = (2 * distance / grid.spacing).astype(np.intp)
+        peaks = np.zeros((2 * grid.n, response.shape[1]))
+        np.maximum.at(peaks, (shell, columns), self.terms[0].data)
+        self._peaks = np.max(slabs.gather(peaks), axis=0)
 
     def weights(self, theta: Array) -> Array:
         """The factors on `terms` that give q and the two parts of j; shape (sub-catalogues, 3)."""

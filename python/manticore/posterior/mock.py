@@ -16,7 +16,7 @@ from manticore.posterior.histogram import Histogrammer, log_density
 from manticore.posterior.likelihood import Likelihood, VoxelLikelihood
 from manticore.posterior.modulation import Modulation
 from manticore.posterior.primordial import PRIORS, Primordial, PrimordialField
-from manticore.randomness import stream, white_noise
+from manticore.randomness import stream
 from manticore.survey import Catalogue
 from manticore.survey.placement import place_galaxies
 from manticore.survey.response import voxel_responses
@@ -53,6 +53,7 @@ def make_mock(
     also have `f_nl`, which goes with `p`, and `sigma8`.
     """
     grid, galaxies = model.grid, GalaxyModel(bias, likelihood, tuple(foregrounds))
+    require(model.slabs.size == 1, "A mock needs a model that is not divided into slabs.")
     given = dict(parameters or {})
     primordial = {
         name: float(prior.checked(given.pop(name), 1)[0])
@@ -73,9 +74,7 @@ def make_mock(
     )
 
     rng = stream(seed, "mock")
-    seeds = PrimordialField(model)(
-        model.device.upload(white_noise(rng, grid.shape, model.dtype)), primordial
-    )
+    seeds = PrimordialField(model)(model.device.upload(model.white_noise(rng)), primordial)
     noise, seen, to_host = seeds.noise, model(seeds.noise), model.device.to_host
     density, histogram = to_host(seen), Histogrammer(response, model)(seen)
     every = np.arange(response.shape[1])

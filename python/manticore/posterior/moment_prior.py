@@ -11,10 +11,11 @@ from manticore.arrays import Array
 from manticore.errors import require, require_count
 from manticore.forward import ForwardModel
 from manticore.machine import cache_directory
+from manticore.parallel import Teams
 from manticore.posterior.histogram import Histogrammer
 from manticore.posterior.moments import Moments
 from manticore.posterior.terms import Contribution, FieldState, Progress
-from manticore.randomness import stream, white_noise
+from manticore.randomness import stream
 from manticore.storage import atomically, digest
 from manticore.survey import Survey
 
@@ -41,10 +42,13 @@ class MomentPrior:
         self._model, self._survey = model, survey
         self._calibration: tuple[Array, Array] | None = None
 
-    def prepare(self, progress: Progress = lambda done, total: None) -> tuple[Array, Array]:
-        """The ensemble's mean and deviation of `Moments.values`."""
+    def prepare(
+        self, progress: Progress = lambda done, total: None, teams: Teams | None = None
+    ) -> tuple[Array, Array]:
+        """The ensemble's mean and deviation of `Moments.values`. The teams share the work."""
         if self._calibration is None:
-            ensemble = _ensemble(self._model, self._survey, self.simulations, progress)
+            teams = teams or Teams(self._model.slabs)
+            ensemble = _ensemble(self._model, self._survey, self.simulations, progress, teams)
             self._calibration = (
                 ensemble.mean(axis=0),
                 np.maximum(ensemble.std(axis=0, ddof=1), 1e-12),
@@ -64,32 +68,39 @@ class MomentPrior:
 
     @cached_property
     def _constrained(self) -> Array:
-        response = self._survey.active_response
-        squares = np.bincount(response.indices, np.square(response.data, dtype=np.float64))
+        squares = _squared_responses(self._survey)
         return np.asarray(self._survey.volumes[self._survey.active] ** 2 / squares >= MIN_VOXELS)
 
 
-def _ensemble(model: ForwardModel, survey: Survey, size: int, progress: Progress) -> Array:
-    """The moments of `size` simulations. An interrupted or smaller ensemble is carried on."""
+def _squared_responses(survey: Survey) -> Array:
     response = survey.active_response
-    windows = [response.indptr, response.indices, response.data]
+    squares = np.square(response.data, dtype=np.float64)
+    return survey.slabs.sum(np.bincount(response.indices, squares, response.shape[1]))
+
+
+def _ensemble(
+    model: ForwardModel, survey: Survey, size: int, progress: Progress, teams: Teams
+) -> Array:
+    """The moments of `size` simulations. An interrupted or smaller ensemble is carried on."""
+    everyone, sums = teams.everyone, [survey.volumes[survey.active], _squared_responses(survey)]
+    windows = [survey.selection, survey.active, np.array(sums, np.float32)]
     key = digest([version("manticore-cosmo"), model, model.amplitude, windows])
     path = cache_directory() / "moments" / f"{key[:32]}.npy"
-    histogram = Histogrammer(response, model)
+    histogram = Histogrammer(survey.active_response, model)
 
     def simulate(index: int) -> Array:
-        noise = white_noise(stream(0, "calibration", index), model.grid.shape, model.dtype)
+        noise = model.white_noise(stream(0, "calibration", index))
         return Moments(histogram(model(noise))).values
 
-    moments = list(np.load(path)) if path.exists() else []
+    moments = everyone.on_root(lambda: list(np.load(path)) if path.exists() else [])
     # The key cannot see a change in the code of a user's own gravity; the first simulation can.
-    if moments and not np.allclose(moments[0][:2], simulate(0)[:2], rtol=1e-3, atol=1e-4):
+    if moments and everyone.any(not np.allclose(moments[0][:2], simulate(0)[:2], 1e-3, 1e-4)):
         moments = []
     saved, saved_at = len(moments), time.monotonic()
 
     def save() -> None:
         nonlocal saved, saved_at
-        if len(moments) > saved:
+        if everyone.is_root and len(moments) > saved:
             with atomically(path) as partial, partial.open("wb") as file:
                 np.save(file, moments)
         saved, saved_at = len(moments), time.monotonic()
@@ -97,7 +108,8 @@ def _ensemble(model: ForwardModel, survey: Survey, size: int, progress: Progress
     try:
         while len(moments) < size:
             progress(len(moments), size)
-            moments.append(simulate(len(moments)))
+            own = [simulate(index) for index in teams.share(range(len(moments), size))[:1]]
+            moments += [values for found in teams.gather(own) for values in found]
             if time.monotonic() - saved_at > _SAVE_INTERVAL:
                 save()
     finally:

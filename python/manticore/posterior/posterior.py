@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from manticore.arrays import Array, Field, all_finite, dot, namespace
+from manticore.arrays import Array, Field, namespace
 from manticore.devices import get_device, on_host
 from manticore.errors import require
 from manticore.forward import ForwardModel
@@ -79,6 +79,7 @@ class Posterior(Target):
         primordial: Primordial | None = None,
     ) -> None:
         require(model.grid == survey.grid, "The model and the survey must share one grid.")
+        require(model.slabs is survey.slabs, "The model and the survey must have the same slabs.")
         self.model, self.survey, self.priors = model, survey, tuple(priors)
         self.galaxies = GalaxyModel(
             bias or SigmoidDoublePowerLaw(), likelihood or GeneralisedPoisson(), tuple(foregrounds)
@@ -99,9 +100,8 @@ class Posterior(Target):
         `primordial` has a value for each of `self.primordial.parameters`. Where the simulation
         overflows, the log-posterior is −∞.
         """
-        noise = self.model.device.as_field(
-            "The noise", noise, self.model.grid.shape, self.model.dtype
-        )
+        model, slabs = self.model, self.model.slabs
+        noise = model.device.as_field("The noise", noise, model.shape, model.dtype)
         shape = (len(self.parameters), len(self.survey.active))
         free = get_device("cpu").as_field("theta", theta, shape, np.float64)
         theta = self.held.whole(free)
@@ -110,17 +110,17 @@ class Posterior(Target):
         named = self.primordial.named(values)
         with np.errstate(all="ignore"):
             seeds = self._primordial_field(noise, named)
-            overflows = bool(named) and not all_finite(seeds.noise)
-            density, pullback = self.model.vjp(noise if overflows else seeds.noise)
+            overflows = bool(named) and not slabs.all_finite(seeds.noise)
+            density, pullback = model.vjp(noise if overflows else seeds.noise)
             state = FieldState(noise, density, self._histogrammer(density), seeds.potential)
             terms = [self._likelihood(state, theta), *(prior(state) for prior in self.priors)]
-            value = sum(term.value for term in terms) - 0.5 * dot(noise, noise)
+            value = sum(term.value for term in terms) - 0.5 * slabs.dot(noise, noise)
             value += float(self.galaxies.log_prior(theta).sum() + log_prior(shared, values))
             by_weights = _total(term.by_weights for term in terms)
             by_density = _total(term.by_density for term in terms)
             by_density += self._histogrammer.adjoint(density, by_weights)
 
-        if overflows or not (np.isfinite(value) and all_finite(by_density)):
+        if overflows or not (np.isfinite(value) and slabs.all_finite(by_density)):
             zeros = namespace(noise).zeros_like(noise), np.zeros_like(free)
             return Evaluation(-np.inf, *zeros, -np.inf, state, free, {}, np.zeros_like(values))
         by_potential = None if seeds.potential is None else _total(t.by_potential for t in terms)
@@ -184,7 +184,7 @@ class Posterior(Target):
     def _modulation(self) -> Modulation:
         survey = self.survey
         where = survey.selection, survey.grid, survey.cosmology, survey.active_response.tocsc()
-        templates = voxel_templates(self.galaxies.foregrounds, *where, survey.active)
+        templates = voxel_templates(self.galaxies.foregrounds, *where, survey.active, survey.slabs)
         return Modulation(self.galaxies, templates, self.primordial.p)
 
     def _seeds(self, draw: Draw) -> Seeds:

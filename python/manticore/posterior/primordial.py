@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from manticore.arrays import Array, Field, dot
+from manticore.arrays import Array, Field
 from manticore.cosmology import spectra
 from manticore.errors import require
 from manticore.forward import ForwardModel
@@ -71,7 +71,7 @@ class Seeds:
 
 class PrimordialField:
     def __init__(self, model: ForwardModel) -> None:
-        self._model = model
+        self._model, self._dot = model, model.slabs.dot
 
     def __call__(self, white: Field, values: Mapping[str, float]) -> Seeds:
         if "sigma8" not in values:
@@ -81,7 +81,9 @@ class PrimordialField:
 
         def pullback(by_noise: Field, by_potential: Field | None) -> tuple[Field, dict[str, float]]:
             by_scaled, slopes = seeds.pullback(by_noise, by_potential)
-            return scale * by_scaled, slopes | {"sigma8": dot(by_scaled, white) / self._sigma8}
+            return scale * by_scaled, slopes | {
+                "sigma8": self._dot(by_scaled, white) / self._sigma8
+            }
 
         return Seeds(seeds.noise, seeds.potential, pullback)
 
@@ -94,7 +96,7 @@ class PrimordialField:
 
         def pullback(by_noise: Field, by_potential: Field | None) -> tuple[Field, dict[str, float]]:
             by_phi = 2 * phi * filtered(by_noise, to_noise) + by_potential
-            slope = dot(by_noise, square) + dot(by_potential, phi)
+            slope = self._dot(by_noise, square) + self._dot(by_potential, phi)
             return by_noise + filtered(by_phi, f_nl * to_potential), {"f_nl": slope}
 
         return Seeds(noise + f_nl * square, f_nl * phi, pullback)

@@ -12,6 +12,7 @@ import numpy as np
 
 from manticore.arrays import Array, Field
 from manticore.forward import ForwardModel
+from manticore.parallel import Teams
 from manticore.posterior.parameter import Parameter
 from manticore.posterior.primordial import Primordial
 from manticore.posterior.shells import Shells
@@ -64,11 +65,11 @@ class Target(ABC):
         initial = self.model.initial_density(draw.noise)
         return {"initial_density": initial, **self.model.fields(draw.noise)}
 
-    def prepare(self, progress: Progress) -> None:
-        """Does the priors' long preparations now, where they can be watched."""
+    def prepare(self, progress: Progress, teams: Teams) -> None:
+        """Does the priors' long preparations now, where they can be watched and shared."""
         for prior in self.priors:
             if hasattr(prior, "prepare"):
-                prior.prepare(progress)
+                prior.prepare(progress, teams)
 
     @abstractmethod
     def release(self) -> None:

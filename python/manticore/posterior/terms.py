@@ -53,7 +53,8 @@ class Conditional(Protocol):
 class PriorTerm(Protocol):
     """A factor of the prior, beyond the unit Gaussian on the noise.
 
-    A term that needs long preparation may also have a method `prepare(progress)`.
+    A term that needs long preparation may also have a method `prepare(progress, teams)`. On slabs,
+    its value is that of the whole box.
     """
 
     def __call__(self, state: FieldState) -> Contribution: ...

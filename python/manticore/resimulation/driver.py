@@ -17,12 +17,14 @@ from manticore.grid import Grid
 from manticore.interop.formats import InitialConditions, sample_name
 from manticore.interop.start import Start, particle_mass
 from manticore.machine import require_space
+from manticore.parallel import ALONE, Ranks, Teams
 from manticore.resimulation.box import LEAST_RESOLUTION, positions_of, write_box
 from manticore.resimulation.suite import Resimulations, directory_of, read_manifest, writing
 from manticore.runs import Run, files
 from manticore.runs.directory import require_unchanged
 from manticore.runs.run import SampleIndex
-from manticore.runs.watch import Display, Stop, Stopper, next_checkpoint
+from manticore.runs.stopping import Stop, Stopper
+from manticore.runs.watch import Display, next_checkpoint
 
 DEFAULT_SAMPLES, DEFAULT_CONTROLS, MAX_CONTROLS = 10, 2, 1000
 _WIDEST_SPACING = 1.4  # Mpc/h, which gives a cluster of 10¹⁴ M☉/h over 400 particles
@@ -46,6 +48,7 @@ def resimulate(
     device: str = "cpu",
     max_time: float | None = None,
     progress: bool = True,
+    ranks: Ranks = ALONE,
 ) -> Resimulations:
     """Starts or resumes, in `out`: by default the run's folder `resimulations`.
 
@@ -54,30 +57,34 @@ def resimulate(
     resolution, seed: as for `export`. By default, particles start at most 1.4 Mpc/h apart.
     steps, softening: see `NBody`.
     max_time: in seconds. It saves and returns by about then.
+    ranks: they share the boxes. Each box is on one rank.
 
     What is not given stays as it was last time. Only `samples` and `controls` may change.
     """
     run.require_initial_conditions("Resimulating")
-    directory, stopper = directory_of(run, out), Stopper(max_time)
+    directory, stopper = directory_of(run, out), Stopper(max_time, Teams(ranks, ranks.size))
     given = {"resolution": resolution, "steps": steps, "softening": softening, "seed": seed}
     earlier = read_manifest(run, directory)
     settings = _Settings.resolve(run, directory, earlier.get("settings", {}), given, device)
     controls = earlier.get("controls", DEFAULT_CONTROLS) if controls is None else controls
     require_count("controls", controls, minimum=0)
     require(controls <= MAX_CONTROLS, f"There can be up to {MAX_CONTROLS} controls.")
-    which = _choose(run, directory, earlier.get("samples"), samples)
+    which = ranks.on_root(lambda: _choose(run, directory, earlier.get("samples"), samples))
     if jobs := _jobs(run, settings, which, controls, directory):
         needed = settings.resolution**3 * (_BOX_BYTES * len(jobs) + 2 * _CHECKPOINT_BYTES)
         require_space(directory, needed, "Resimulating", "Use fewer samples.")
 
-    with writing(run, directory) as suite:
+    with stopper.deferring_signals(), writing(run, directory, ranks) as suite:
         if which:
             suite.require_alike("manticore", settings.resolution)
-        suite.record(settings=vars(settings), samples=which, controls=controls)
+        ranks.on_root(
+            lambda: suite.record(settings=vars(settings), samples=which, controls=controls)
+        )
 
-        session = _Session(run, settings, device, stopper, Display(progress), len(jobs))
-        with stopper.deferring_signals(), session.display.bars, suppress(Stop):
-            for job in jobs:
+        own, display = ranks.share(jobs), Display(progress and ranks.is_root)
+        session = _Session(run, settings, device, stopper, display, len(own))
+        with display.bars, suppress(Stop):
+            for job in own:
                 session.complete(job)
     return Resimulations(run, directory)
 

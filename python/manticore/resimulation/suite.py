@@ -13,6 +13,7 @@ import numpy as np
 from manticore.arrays import Array
 from manticore.errors import InputError, require
 from manticore.grid import Grid
+from manticore.parallel import ALONE, Ranks
 from manticore.resimulation.box import Box
 from manticore.runs import Run
 from manticore.runs.directory import locked
@@ -86,12 +87,13 @@ class Resimulations:
 
 
 @contextmanager
-def writing(run: Run, directory: Path) -> Iterator[Resimulations]:
-    """Claims the directory, and keeps other writers out."""
-    manifest = read_manifest(run, directory)
-    with locked(directory, [".*.partial"]):
-        if not (directory / MANIFEST).exists():
+def writing(run: Run, directory: Path, ranks: Ranks = ALONE) -> Iterator[Resimulations]:
+    """Claims the directory, and keeps any writer but `ranks` out."""
+    manifest = ranks.on_root(lambda: read_manifest(run, directory))
+    with locked(directory, [".*.partial"], ranks):
+        if ranks.is_root and not (directory / MANIFEST).exists():
             _write_manifest(directory, manifest)
+        ranks.wait()
         yield Resimulations(run, directory)
 
 

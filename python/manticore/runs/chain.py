@@ -10,8 +10,9 @@ import numpy as np
 
 from manticore.arrays import Array
 from manticore.fourier import Band
+from manticore.parallel import ALONE, Ranks
 from manticore.posterior.target import Draw, Target
-from manticore.randomness import stream, white_noise
+from manticore.randomness import stream
 from manticore.runs import files
 from manticore.runs.coordinates import for_a_new_stage
 from manticore.runs.gibbs import gibbs_iteration
@@ -38,8 +39,7 @@ class Chain:
 
     @classmethod
     def start(cls, index: int, posterior: Target, plan: Plan) -> Chain:
-        model = posterior.model
-        noise = white_noise(stream(plan.seed, "start", index), model.grid.shape, model.dtype)
+        noise = posterior.model.white_noise(stream(plan.seed, "start", index))
         centres = np.array([p.centre for p in posterior.primordial.parameters], float)
         state = State(plan.start_amplitude * noise, posterior.initial_theta(), {}, centres)
         return cls(index, 0, -1, state)
@@ -62,7 +62,7 @@ class Chain:
             else:
                 self.moments[name] = RunningMoments.of(values)
 
-    def save(self, directory: Path, attributes: dict[str, Any]) -> None:
+    def save(self, directory: Path, attributes: dict[str, Any], slabs: Ranks) -> None:
         tree = {
             "state": vars(self.state),
             "trace": {name: np.array(rows) for name, rows in self.trace.items()},
@@ -73,12 +73,12 @@ class Chain:
         samples = self.moments["noise"].count if self.moments else 0
         counters = {"iteration": self.iteration, "stage": self.stage, "seconds": self.seconds}
         path = files.checkpoint_path(directory, self.index)
-        files.write(path, tree, attributes | counters | {"samples": samples})
+        files.write(path, tree, attributes | counters | {"samples": samples}, slabs)
 
     @classmethod
-    def load(cls, directory: Path, index: int) -> Chain:
+    def load(cls, directory: Path, index: int, slabs: Ranks = ALONE) -> Chain:
         with files.reading(files.checkpoint_path(directory, index)) as file:
-            tree, counters = files.read_tree(file), dict(file.attrs)
+            tree, counters = files.read_tree(file, slabs), dict(file.attrs)
         tree["trace"] = {name: list(rows) for name, rows in tree["trace"].items()}
         tree["moments"] = {
             name: RunningMoments(int(counters["samples"]), **arrays)
@@ -99,7 +99,7 @@ class Chain:
 def _entering(iteration: Iteration, state: State) -> State:
     """The state with which a stage begins. A finer grid gets random modes beyond the old one's."""
     model, sampler = iteration.stage.posterior.model, iteration.sampler
-    coarse = [Band.whole(len(state.position))]
+    coarse = [Band.whole(state.position.shape[-1])]
     same_grid = coarse[0].n == model.grid.n
     memory = for_a_new_stage(state.memory, coarse[0].n, model.grid.n)
     memory["sampler"] = sampler.begin(memory.get("sampler") if same_grid else None)
@@ -107,7 +107,7 @@ def _entering(iteration: Iteration, state: State) -> State:
         return replace(state, memory=memory)
 
     isotropic, upload = model.isotropic, model.device.upload
-    noise = upload(white_noise(iteration.rng, model.grid.shape, model.dtype))
+    noise = upload(model.white_noise(iteration.rng))
     noise += isotropic.merge([upload(state.position) - isotropic.split(noise, coarse)[0]], coarse)
     theta = state.theta.copy()
     theta[0] += 3 * np.log(coarse[0].n / model.grid.n)

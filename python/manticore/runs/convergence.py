@@ -10,6 +10,7 @@ from manticore.arrays import Array
 from manticore.posterior import Parameter
 from manticore.posterior.parameter import NormalScores
 from manticore.posterior.primordial import PRIORS
+from manticore.runs.plan import Plan
 from manticore.sampling.diagnostics import rhat_and_ess
 
 MAX_RHAT = 1.05
@@ -44,11 +45,14 @@ class Mixing:
         return self.reaches(MIN_ESS)
 
 
-def is_checked(samples: int, thin: int) -> bool:
-    """Whether to look for convergence after so many samples: about eight times in each doubling,
-    so that looking stays cheap."""
+def next_check(plan: Plan, iteration: int) -> int:
+    """The first iteration, from this one on, at which to look for convergence; or else the plan's
+    end. There are about eight in each doubling, so that looking stays cheap."""
+    if plan.target_ess is None:
+        return plan.iterations
+    samples = -(-max(iteration - plan.warmup, _FIRST_CHECK) // plan.thin)
     interval = 2 ** max(samples.bit_length() - 4, 0)
-    return samples * thin >= _FIRST_CHECK and samples % interval == 0
+    return min(plan.warmup + -(-samples // interval) * interval * plan.thin, plan.iterations)
 
 
 def mixing(draws: Mapping[str, Array], parameters: Sequence[Parameter]) -> list[Mixing]:

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from manticore.arrays import Array, Field, all_finite, beside, dot, namespace
+from manticore.arrays import Array, Field, beside, namespace
 from manticore.devices import on_host
 from manticore.forward.solver import Pullback
 from manticore.fourier import largest_modes
@@ -43,12 +43,13 @@ class Move:
 
 class Coordinates:
     """The posterior as a function of a flat move away from `state`: the field's part, that of
-    the galaxy parameters, and then the distances along any ridges."""
+    the galaxy parameters, and then the distances along any ridges. On slabs, the last rank has all
+    but the field's part."""
 
     def __init__(self, iteration: Iteration, state: State) -> None:
         posterior, (parameters, subcatalogues) = iteration.posterior, state.theta.shape
         self._model, self._evaluate = posterior.model, iteration.evaluate
-        self._field = self._model.device.upload(state.position)
+        self._field, self._slabs = self._model.device.upload(state.position), self._model.slabs
 
         self._memory, self._learning = state.memory, iteration.phase is Phase.LEARNING
         fitted = self._memory.get("pyramid", {})
@@ -61,11 +62,11 @@ class Coordinates:
         information = self._memory.get("information", unknown)
         self.axes = blocks.block_axes(information)
 
-        self._parameters = ParameterAxes(iteration, state, information)
-        self._ridges: Ridges | None = None
-        if (on_ridge := self._parameters.on_ridge).any():
+        self.parameters = ParameterAxes(iteration, state, information)
+        self.ridges: Ridges | None = None
+        if (on_ridge := self.parameters.on_ridge).any():
             saved = self._memory.get("ridges")
-            self._ridges = (
+            self.ridges = (
                 Ridges.load(saved, self._model.device)
                 if saved
                 else Ridges.first(on_ridge, self._field)
@@ -74,16 +75,16 @@ class Coordinates:
         self._stiff_prior = next((p for p in posterior.priors if isinstance(p, StiffPrior)), None)
         self._loosening = self._memory.get("loosening")
         if self._stiff_prior and self._loosening is None:
-            noise = white_noise_like(stream(0, "loosening"), self._field)
+            noise = white_noise_like(stream(0, "loosening"), self._field, self._slabs)
             self._loosening = self._stiff_prior.loosening(self._pyramid.apply(noise))
 
-        self._first_ridge = self._model.grid.size + self._parameters.count
-        size = self._first_ridge + on_ridge.sum()
-        self.origin = beside(self._field, np.zeros(size, self._model.dtype))
+        self._rest_size = self.parameters.count + on_ridge.sum()
+        still = namespace(self._field).zeros_like(self._field)
+        self.origin = self.joined(still, np.zeros(self._rest_size))
 
     def __call__(self, move: Field) -> Move:
-        xp, axes, ridges = namespace(move), self._parameters, self._ridges
-        field, shift = self._shifts(move)
+        xp, axes, ridges = namespace(move), self.parameters, self.ridges
+        field, shift = self.shifts(move)
         field, point = self._field + field, axes.at(shift)
         if ridges:
             field += xp.reshape(
@@ -91,7 +92,7 @@ class Coordinates:
             )
         noise, pullback = self._noise(field)
         slow = partial(largest_modes, self._model.isotropic, field)
-        if not (all_finite(noise) and (point.stretch > 0).all()):
+        if not (self._slabs.all_finite(noise) and (point.stretch > 0).all()):
             return Move(move, -np.inf, xp.zeros_like(move), field, point.theta, None, slow)
 
         evaluation = self._evaluate(noise, *axes.split(point.theta))
@@ -102,54 +103,20 @@ class Coordinates:
             self._information += np.einsum("pb,qb->bpq", by_z, by_z)
         by_rest = axes.projected(point.by_scores(by_values))
         if ridges:
-            by_values[axes.on_ridge] += ridges.projected(by_field)
+            by_values[axes.on_ridge] += self._slabs.sum(ridges.projected(by_field))
             by_rest = np.append(
                 by_rest, np.einsum("kp,p->k", ridges.scores, point.by_scores(by_values))
             )
-        by_move = xp.reshape(self._pyramid.adjoint(by_field), (-1,))
-        gradient = xp.concat([by_move, beside(move, by_rest.astype(self._model.dtype))])
+        gradient = self.joined(self._pyramid.adjoint(by_field), by_rest)
         log_density = evaluation.log_density + float(point.log_jacobian())
         return Move(move, log_density, gradient, field, point.theta, evaluation, slow)
-
-    def refined_ridges(self, at: Move) -> tuple[Memory, int]:
-        """What to add to the memory after probing each ridge from `at`, and the gradients spent."""
-        if not (self._ridges and self._learning):
-            return {}, 0
-        ridges, xp, first = self._ridges, namespace(at.position), self._first_ridge
-        count = len(ridges.scores)
-
-        def change(step: Field) -> Field | None:
-            there = self(at.position + step)
-            usable = np.isfinite(there.log_density) and all_finite(there.gradient)
-            return there.gradient - at.gradient if usable else None
-
-        pulls, curvature = [], np.zeros((count, count))
-        for k in range(count):
-            step = xp.zeros_like(at.position)
-            step[first + k] = 1
-            if (pull := change(step)) is None:
-                return {"ridges": ridges.shortened().saved()}, k + 1
-            curvature[k] = -on_host(pull[first:])
-            pull[first:] = 0
-            pulls.append(pull)
-
-        # Until the coordinates are isotropic, the pulls overshoot by their own stiffness.
-        trial: Field = sum(pulls[1:], pulls[0])
-        trial = trial / max(dot(trial, trial) ** 0.5, 1e-30)
-        response = change(trial)
-        gain = 0.0 if response is None else ridges.gain / max(-dot(response, trial), 1)
-        fields, scores = zip(*(self._shifts(gain * pull) for pull in pulls), strict=True)
-        flat = xp.reshape(xp.stack(fields), (count, -1))
-        changes = self._parameters.ridge_changes(ridges.scores, at.parameters)
-        ridges = ridges.refined(changes, flat, np.array(scores), curvature)
-        return {"ridges": ridges.saved()}, count + 1
 
     def memory(self, usable_gradients: int) -> Memory:
         """The state's memory, with what this trajectory has taught, unless none of its gradients
         are usable. When a window is complete, the coordinates are fitted anew."""
         memory = self._memory | ({} if self._loosening is None else {"loosening": self._loosening})
         if not self._learning:
-            return _without(memory, "record")
+            return _without(memory, "record", "mode")
         if not usable_gradients:
             return memory
 
@@ -161,22 +128,34 @@ class Coordinates:
         seen, due = record["seen"] + usable_gradients, record["due"]
         if seen >= due:
             memory = _without(memory, "loosening") | {"information": information / field["count"]}
-            memory["pyramid"], field = pyramid.fit(field, _FADING)
+            memory["pyramid"], field = pyramid.fit(field, _FADING, self._slabs)
             information = _FADING * information
             due = seen + np.clip(_WINDOW_SHARE * seen, *_WINDOW_LIMITS)
         record = {"field": field, "information": information, "seen": seen, "due": due}
         return memory | {"record": record}
 
-    def _shifts(self, move: Field) -> tuple[Field, Array]:
+    def shifts(self, move: Field) -> tuple[Field, Array]:
         """Those of the field, but for what ridges carry, and of the parameters' normal scores."""
-        xp, size = namespace(move), self._model.grid.size
-        field = self._pyramid.apply(xp.reshape(move[:size], self._field.shape))
-        rest = on_host(move[size - 1 :])[1:]  # not every kind of array allows an empty slice
-        joint, distances = np.split(rest, [self._first_ridge - size])
-        shift = self._parameters.along(joint)
-        return field, shift + np.einsum(
-            "k,kp->p", distances, self._ridges.scores
-        ) if self._ridges else shift
+        of_field, rest = self.parts(move)
+        joint, distances = np.split(rest, [self.parameters.count])
+        shift = self.parameters.along(joint)
+        if self.ridges:
+            shift += np.einsum("k,kp->p", distances, self.ridges.scores)
+        return self._pyramid.apply(of_field), shift
+
+    def joined(self, of_field: Field, rest: Array) -> Field:
+        """A move, from its field's part and the rest."""
+        xp, is_last = namespace(of_field), self._slabs.rank == self._slabs.size - 1
+        own = np.asarray(rest if is_last else [], self._model.dtype)
+        return xp.concat([xp.reshape(of_field, (-1,)), beside(of_field, own)])
+
+    def parts(self, move: Field) -> tuple[Field, Array]:
+        """The inverse of `joined`."""
+        size = self._field.size
+        rest = np.zeros(self._rest_size)
+        if move.size > size:
+            rest[:] = on_host(move[size:])
+        return namespace(move).reshape(move[:size], self._field.shape), self._slabs.sum(rest)
 
     def _noise(self, field: Field) -> tuple[Field, Pullback]:
         if self._stiff_prior is None or self._loosening is None:
@@ -192,7 +171,7 @@ def for_a_new_stage(memory: Memory, old_n: int, n: int) -> Memory:
     """
     if n != old_n:
         held = {"n": old_n // 2, "iterations": _HELD_ITERATIONS}
-        return _without(memory, "record", "loosening", "pyramid", "ridges") | {"held": held}
+        return _without(memory, "record", "loosening", "pyramid", "ridges", "mode") | {"held": held}
     field = _without(memory.get("record", {}).get("field", {}), "count", "power", "new_samples")
     return _without(memory, "loosening") | {"record": {"field": field}}
 

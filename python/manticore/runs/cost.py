@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Sequence
 
@@ -11,6 +12,7 @@ from manticore.compiled import core
 from manticore.devices import get_device
 from manticore.forward import ForwardModel, ParticleGravity
 from manticore.grid import Grid
+from manticore.parallel import ONE_TEAM, Teams
 from manticore.posterior import Posterior, Target
 from manticore.randomness import stream, white_noise
 from manticore.runs.plan import Plan
@@ -24,15 +26,18 @@ _PROBE_GRID = 48
 _SWEEP_OVERHEAD = 1e7
 
 
-def memory_bytes(models: Sequence[ForwardModel], plan: Plan, ridges: int = 0) -> dict[str, int]:
-    """What a run needs on each device, by name.
+def memory_bytes(
+    models: Sequence[ForwardModel], plan: Plan, ridges: int = 0, teams: Teams = ONE_TEAM
+) -> dict[str, int]:
+    """What a run needs on each of this rank's devices, by name.
 
     One model is live at a time. On the host, a chain holds its state and its running moments.
     """
-    real, voxels = models[0].dtype.itemsize, max(model.grid.size for model in models)
+    real, voxels = models[0].dtype.itemsize, max(math.prod(model.shape) for model in models)
+    chains = len(teams.share(range(plan.chains)))
     needs = {
         "cpu": _INTERPRETER_BYTES
-        + (60 + plan.chains * ((_STATE_FIELDS + ridges) * real + _MOMENT_BYTES)) * voxels
+        + (60 + chains * ((_STATE_FIELDS + ridges) * real + _MOMENT_BYTES)) * voxels
     }
     working = (
         max(model.bytes for model in models) + ((_WORKING_FIELDS + 5 * ridges) * real + 32) * voxels
@@ -40,8 +45,10 @@ def memory_bytes(models: Sequence[ForwardModel], plan: Plan, ridges: int = 0) ->
     return needs | {models[0].device.name: needs.get(models[0].device.name, 0) + working}
 
 
-def require_memory(models: Sequence[ForwardModel], plan: Plan, ridges: int = 0) -> None:
-    for name, size in memory_bytes(models, plan, ridges).items():
+def require_memory(
+    models: Sequence[ForwardModel], plan: Plan, ridges: int = 0, teams: Teams = ONE_TEAM
+) -> None:
+    for name, size in memory_bytes(models, plan, ridges, teams).items():
         get_device(name).require_memory(size, "The run")
 
 

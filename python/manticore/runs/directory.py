@@ -5,12 +5,13 @@ from __future__ import annotations
 import fcntl
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from manticore import machine
 from manticore.errors import InputError, require
+from manticore.parallel import ALONE, Ranks
 from manticore.runs import files
 
 
@@ -53,18 +54,26 @@ def require_space(directory: Path, size: int) -> None:
 
 @contextmanager
 def locked(
-    directory: Path, partials: Sequence[str] = (".run.h5.*.partial", "chain-*/.*.partial")
+    directory: Path,
+    partials: Sequence[str] = (".run.h5.*.partial", "chain-*/.*.partial"),
+    ranks: Ranks = ALONE,
 ) -> Iterator[None]:
-    """Keeps a second writer out, and clears the partial files of one that was killed."""
-    directory.mkdir(parents=True, exist_ok=True)
-    with (directory / ".lock").open("w") as lock:
+    """Keeps any writer but `ranks` out, and clears the partial files of one that was killed."""
+
+    def claim() -> None:
+        directory.mkdir(parents=True, exist_ok=True)
+        lock = held.enter_context((directory / ".lock").open("w"))
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"Another process is already running in {directory}.") from None
         for partial in [path for pattern in partials for path in directory.glob(pattern)]:
             partial.unlink()
+
+    with ExitStack() as held:
+        ranks.on_root(claim)
         yield
+        ranks.wait()
 
 
 def _leaves(tree: Any, path: str = "") -> Iterator[tuple[str, Any]]:

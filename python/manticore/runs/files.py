@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 
+from manticore.arrays import Array
 from manticore.errors import InputError, require
+from manticore.parallel import ALONE, Ranks
 from manticore.storage import atomically
 
 FORMAT_VERSION = 1
@@ -32,6 +36,20 @@ UNITS = {
     "k": "h/Mpc",
     "power": "(Mpc/h)^3",
 }
+# The datasets that have a grid's size. Those with fewer than three axes are flattened along the
+# last, and may go on with parameters.
+_IN_SLABS = (
+    *FIELDS,
+    *(f"truth/{name}" for name in FIELDS),
+    "survey/*counts",
+    "moments/*",
+    "state/position",
+    "state/memory/sampler/momentum",
+    "state/memory/pyramid/scales/*",
+    "state/memory/record/field/power/*",
+    "state/memory/ridges/fields",
+    "state/memory/mode",
+)
 
 
 def header_path(directory: Path) -> Path:
@@ -46,12 +64,29 @@ def sample_path(directory: Path, chain: int, index: int) -> Path:
     return directory / f"chain-{chain}" / f"sample-{index:06d}.h5"
 
 
-def write(path: Path, tree: Mapping[str, Any], attributes: Mapping[str, Any]) -> None:
+def write(
+    path: Path, tree: Mapping[str, Any], attributes: Mapping[str, Any], slabs: Ranks = ALONE
+) -> None:
     """Writes nested dicts of arrays, atomically. A dataset's units follow from its name, or else
-    from its group's."""
+    from its group's. The root writes, and takes the others' slabs one at a time."""
+    if not slabs.is_root:
+        for name, value, _ in _items(tree):
+            if _is_in_slabs(name, slabs) and not isinstance(value, Mapping):
+                _write_slabs(None, name, value, slabs)
+        return
     with atomically(path) as partial, h5py.File(partial, "w", locking=False) as file:
         file.attrs.update({"format_version": FORMAT_VERSION, **attributes})
-        _write_tree(file, tree, None)
+        for name, value, units in _items(tree):
+            if isinstance(value, Mapping):
+                file.create_group(name)
+                continue
+            if _is_in_slabs(name, slabs):
+                _write_slabs(file, name, value, slabs)
+            else:
+                file.create_dataset(name, data=value)
+            if units:
+                is_square = name.endswith("/squares")
+                file[name].attrs["units"] = f"square of: {units}" if is_square else units
 
 
 @contextmanager
@@ -70,19 +105,48 @@ def reading(path: Path) -> Iterator[h5py.File]:
         raise InputError(f"{path} cannot be read: {error}") from error
 
 
-def read_tree(group: h5py.Group) -> dict[str, Any]:
+def read_tree(group: h5py.Group, slabs: Ranks = ALONE) -> dict[str, Any]:
+    """Each rank reads only its slab, whatever ranks wrote the file."""
     return {
-        name: read_tree(item) if isinstance(item, h5py.Group) else item[...]
+        name: read_tree(item, slabs) if isinstance(item, h5py.Group) else item[_own(item, slabs)]
         for name, item in group.items()
     }
 
 
-def _write_tree(group: h5py.Group, tree: Mapping[str, Any], inherited: str | None) -> None:
+def _items(
+    tree: Mapping[str, Any], prefix: str = "", inherited: str | None = None
+) -> Iterator[tuple[str, Any, str | None]]:
+    """Each group and dataset, with its path and units."""
     for name, value in tree.items():
         units = UNITS.get(name, inherited)
+        yield prefix + name, value, units
         if isinstance(value, Mapping):
-            _write_tree(group.create_group(name), value, units)
-            continue
-        dataset = group.create_dataset(name, data=value)
-        if units:
-            dataset.attrs["units"] = f"square of: {units}" if name == "squares" else units
+            yield from _items(value, f"{prefix}{name}/", units)
+
+
+def _is_in_slabs(name: str, slabs: Ranks) -> bool:
+    return slabs.size > 1 and any(fnmatchcase(name, pattern) for pattern in _IN_SLABS)
+
+
+def _along_x(ndim: int, start: int, stop: int | None) -> tuple[Any, ...]:
+    return (..., slice(start, stop), *[slice(None)] * (2 if ndim >= 3 else 0))
+
+
+def _write_slabs(file: h5py.File, name: str, own: Array, slabs: Ranks) -> None:
+    """Only the root has a file."""
+    axis, shape, start = -3 if own.ndim >= 3 else -1, list(own.shape), 0
+    shape[axis] = slabs.span(own.shape[axis])[1]
+    dataset = file.create_dataset(name, shape, own.dtype) if slabs.is_root else None
+    for part in slabs.in_turn(np.ascontiguousarray(own)):
+        dataset[_along_x(own.ndim, start, start + part.shape[axis])] = part  # type: ignore[index]
+        start += part.shape[axis]
+
+
+def _own(dataset: h5py.Dataset, slabs: Ranks) -> Any:
+    if not _is_in_slabs(dataset.name[1:], slabs):
+        return ...
+    is_flat = dataset.ndim < 3
+    n = (dataset.file["state/position"] if is_flat else dataset).shape[-1]
+    planes, unit = slabs.planes(n), n**2 if is_flat else 1
+    stop = None if slabs.rank == slabs.size - 1 else planes.stop * unit
+    return _along_x(dataset.ndim, planes.start * unit, stop)

@@ -60,7 +60,9 @@ class Iteration:
         require(
             np.isfinite(start.log_density), "The log-posterior is not finite where a chain stands."
         )
-        end, transition, memory = self.sampler.step(target, start, memory, self.rng, self.phase)
+        end, transition, memory = self.sampler.step(
+            target, start, memory, self.rng, self.phase, self.stage.posterior.model.slabs
+        )
         return end, replace(transition, gradients=transition.gradients + 1), memory
 
 

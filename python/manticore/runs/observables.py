@@ -21,9 +21,12 @@ _CURVE_DENSITIES = np.geomspace(0.05, 100, 40)
 class Observables:
     def __init__(self, posterior: Target) -> None:
         self._posterior, self._shells = posterior, posterior.shells
+        self._device, self._slabs = posterior.model.device, posterior.model.slabs
         observed = np.flatnonzero(posterior.survey.observed)
-        self._probes = np.sort(stream(0, "probes").permutation(observed)[:_PROBES])
-        self._device = posterior.model.device
+        start, total = self._slabs.span(len(observed))
+        chosen = np.sort(stream(0, "probes").choice(total, min(total, _PROBES), False)) - start
+        self._own_probes = observed[chosen[(chosen >= 0) & (chosen < len(observed))]]
+        self._probes = self._slabs.whole(self._own_probes + posterior.survey.first_voxel)
 
     def of_run(self) -> dict[str, Any]:
         posterior, survey, grid = (
@@ -43,8 +46,8 @@ class Observables:
             },
             "survey": {
                 "positions": survey.positions.astype(np.float32),
-                "counts": survey.counts.sum(axis=1).astype(np.int32).reshape(grid.shape),
-                "uniform_counts": uniform.reshape(grid.shape),
+                "counts": survey.counts.sum(axis=1).astype(np.int32).reshape(posterior.model.shape),
+                "uniform_counts": uniform.reshape(posterior.model.shape),
                 "probe_voxels": self._probes,
             },
             "bias_curve_densities": _CURVE_DENSITIES,
@@ -66,22 +69,23 @@ class Observables:
         power, voxels = np.full_like(self._shells.k, np.nan), np.full(len(self._probes), np.nan)
         if model.grid == self._posterior.model.grid:
             power = self._shells.power(point.noise)
-            voxels = self._device.to_host(take(point.density, self._device.upload(self._probes)))
+            own = take(point.density, self._device.upload(self._own_probes))
+            voxels = self._slabs.whole(self._device.to_host(own))
         row |= {"noise_power": power, "voxel_density": voxels}
         return {name: np.asarray(value, np.float64) for name, value in row.items()}
 
     def of_sample(self, draw: Draw) -> tuple[dict[str, Array], dict[str, Array]]:
         """The arrays to save, and the fields to average."""
-        posterior, grid = self._posterior, self._posterior.model.grid
-        expected, totals = np.zeros(grid.size), []
+        posterior = self._posterior
+        expected, totals = np.zeros(posterior.model.shape), []
         for voxels, mean in posterior.expected_counts(draw):
-            expected[voxels] += mean
+            expected.ravel()[voxels] += mean
             totals.append(mean.sum())
         on_device = {"noise": draw.noise, **posterior.fields(draw)}
         fields = {name: self._device.to_host(field) for name, field in on_device.items()}
         saved = {name: field for name, field in fields.items() if name != "initial_density"} | {
             "theta": draw.theta,
-            "expected_totals": np.array(totals),
+            "expected_totals": self._slabs.sum(totals),
             "bias_curves": posterior.bias_curves(draw, _CURVE_DENSITIES),
         }
-        return saved, fields | {"expected_counts": expected.reshape(grid.shape)}
+        return saved, fields | {"expected_counts": expected}

@@ -10,6 +10,7 @@ import numpy as np
 
 from manticore.errors import require, require_choice, require_count
 from manticore.posterior import Posterior, Target
+from manticore.posterior.terms import StiffPrior
 from manticore.sampling import Phase
 
 MAX_CHAINS = 1024
@@ -102,6 +103,10 @@ class Plan:
         )
         count = rows * len(posterior.survey.active) + len(posterior.primordial.parameters)
         require(count <= MAX_RIDGES, f"That makes {count} ridges; the limit is {MAX_RIDGES}.")
+        require(
+            not (count and any(isinstance(prior, StiffPrior) for prior in posterior.priors)),
+            "Ridges do not go with the prior on power.",
+        )
         return count
 
     def describe(self) -> dict[str, Any]:

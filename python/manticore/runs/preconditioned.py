@@ -10,7 +10,8 @@ from manticore.posterior.posterior import Evaluation
 from manticore.posterior.target import Draw
 from manticore.runs.coordinates import Coordinates
 from manticore.runs.iteration import Iteration, State
-from manticore.sampling import Memory, Transition, blocks, step_size
+from manticore.runs.ridge_learning import refined_ridges
+from manticore.sampling import Memory, Phase, Transition, blocks, step_size
 from manticore.sampling.microcanonical import SPIKE
 
 _FIRST_BLOCK_STEP = 0.5
@@ -19,8 +20,9 @@ _FIRST_BLOCK_STEP = 0.5
 def preconditioned_iteration(iteration: Iteration, state: State) -> tuple[State, Draw, Transition]:
     """Moves the field with the stiffest galaxy parameters, then all of them given the field."""
     coordinates = Coordinates(iteration, state)
-    start = coordinates(coordinates.origin)
-    end, transition, tuning = iteration.trajectory(coordinates, start, state.memory["sampler"])
+    end, transition, tuning = iteration.trajectory(
+        coordinates, coordinates(coordinates.origin), state.memory["sampler"]
+    )
     assert end.evaluation is not None
     theta = end.evaluation.theta
     steps = state.memory.get("block_steps") or step_size.begin([_FIRST_BLOCK_STEP] * theta.shape[1])
@@ -30,16 +32,14 @@ def preconditioned_iteration(iteration: Iteration, state: State) -> tuple[State,
     memory = coordinates.memory(
         transition.gradients if abs(transition.energy_error) <= SPIKE else 0
     )
-    # A ridge that knew the next trajectory's start would pull the parameters off their posterior.
-    ridges, probes = coordinates.refined_ridges(start)
-    memory = memory | ridges | {"sampler": tuning, "block_steps": steps}
+    memory = memory | {"sampler": tuning, "block_steps": steps}
     position = iteration.posterior.model.device.to_host(end.field)
-    transition = replace(transition, gradients=transition.gradients + probes)
-    return (
-        State(position, theta, memory, end.parameters[theta.size :]),
-        end.evaluation.draw,
-        transition,
-    )
+    state = State(position, theta, memory, end.parameters[theta.size :])
+    if coordinates.ridges and iteration.phase is Phase.LEARNING:
+        learnt, probes = refined_ridges(iteration, state, coordinates.ridges)
+        state = replace(state, memory=memory | learnt)
+        transition = replace(transition, gradients=transition.gradients + probes)
+    return state, end.evaluation.draw, transition
 
 
 def _moved_parameters(

@@ -8,6 +8,7 @@ import numpy as np
 
 from manticore.arrays import Array, beside, take
 from manticore.devices import on_host
+from manticore.parallel import ALONE, Ranks
 from manticore.sampling.kernel import Memory, Point
 
 _FIRST_LENGTH = 2.5
@@ -24,9 +25,9 @@ def is_guessed(memory: Memory) -> bool:
     return len(memory.get("series", [])) < _FEWEST
 
 
-def update(memory: Memory, point: Point, time: float) -> Memory:
+def update(memory: Memory, point: Point, time: float, ranks: Ranks = ALONE) -> Memory:
     """After a trajectory that took `time` to reach `point`."""
-    series = np.array([*memory.get("series", []), _watched(point)][-_MOST:])
+    series = np.array([*memory.get("series", []), _watched(point, ranks)][-_MOST:])
     times = np.array([*memory.get("times", []), time][-_MOST:])
     length = memory["length"]
     if len(series) >= _FEWEST:
@@ -34,12 +35,15 @@ def update(memory: Memory, point: Point, time: float) -> Memory:
     return {"length": length, "series": series, "times": times}
 
 
-def _watched(point: Point) -> Array:
+def _watched(point: Point, ranks: Ranks) -> Array:
     """The point's own `slow_quantities()`, if it has them, and else some of its coordinates."""
     if hasattr(point, "slow_quantities"):
         return np.asarray(point.slow_quantities(), np.float64)
-    indices = np.linspace(0, point.position.size - 1, _WATCHED).astype(np.int64)
-    return on_host(take(point.position, beside(point.position, indices))).astype(np.float64)
+    position = point.position
+    start, total = ranks.span(position.size)
+    indices = np.linspace(0, total - 1, _WATCHED).astype(np.int64) - start
+    own = beside(position, indices[(indices >= 0) & (indices < position.size)])
+    return ranks.whole(on_host(take(position, own))).astype(np.float64)
 
 
 def _correlation_lag(series: Array) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from manticore.arrays import Field
+from manticore.parallel import ALONE, Ranks
 from manticore.randomness import white_noise_like
 from manticore.sampling import step_size as steps
 from manticore.sampling.kernel import Memory, P, Phase, Transition
@@ -37,11 +38,12 @@ class HMC:
         memory: Memory,
         rng: np.random.Generator,
         phase: Phase,
+        ranks: Ranks = ALONE,
     ) -> tuple[P, Transition, Memory]:
         size = steps.jittered(float(steps.current(memory, phase.adapts)), rng)
         count = int(rng.integers((self.max_steps + 1) // 2, self.max_steps, endpoint=True))
-        momentum = white_noise_like(rng, start.position)
-        path = integrate(target, start, momentum, newtonian_kick, LEAPFROG, size, count)
+        momentum = white_noise_like(rng, start.position, ranks)
+        path = integrate(target, start, momentum, newtonian_kick, LEAPFROG, size, count, ranks)
         if phase.adapts:
             memory = steps.update(memory, path.energy_error, self.target_acceptance)
         transition = path.transition()

@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from manticore.arrays import Field
+from manticore.parallel import ALONE, Ranks
 
 
 class Point(Protocol):
@@ -66,5 +67,10 @@ class Sampler(Protocol):
         memory: Memory,
         rng: np.random.Generator,
         phase: Phase,
+        ranks: Ranks = ALONE,
     ) -> tuple[P, Transition, Memory]:
-        """One trajectory. The sampler may tune itself only if `phase.adapts`."""
+        """One trajectory. The sampler may tune itself only if `phase.adapts`.
+
+        Each of `ranks` has a part of every field, and the same `rng`. The one field that the memory
+        may hold is then named `momentum`.
+        """

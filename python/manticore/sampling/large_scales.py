@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from manticore.arrays import Array, Field
+from manticore.arrays import Array
 from manticore.devices import get_device
 from manticore.fourier import Band, Isotropic, wavenumbers
 from manticore.sampling.band_powers import BandPowers
@@ -35,9 +35,12 @@ class LargeScales:
             fiducial=bands.fiducial[:entries],
         )
 
-        columns, shape = precisions.astype(isotropic.dtype).tocsc(), (isotropic.n,) * 3
+        columns, shape = (
+            precisions.astype(isotropic.dtype).tocsc(),
+            isotropic.slabs.shape(isotropic.n),
+        )
         fields = (columns[:, [c]].toarray().reshape(shape) for c in range(columns.shape[1]))
-        coarse = [self._coarse(isotropic.device.upload(field), self._grid) for field in fields]
+        coarse = [isotropic.coarse(isotropic.device.upload(field), self._grid) for field in fields]
         self._precisions = np.array(coarse) * (n / isotropic.n) ** 1.5
 
     def sweep(
@@ -53,9 +56,9 @@ class LargeScales:
         if not self._count:
             return ratios
         signal, n = field.signal(), self._grid.n
-        start = self._coarse(signal, self._moved)
+        start = self._isotropic.coarse(signal, self._moved)
         precision = np.einsum("c,cxyz->xyz", weights[:, 0], self._precisions)
-        source = self._coarse(field.gradient(weights), self._moved) + precision * start
+        source = self._isotropic.coarse(field.gradient(weights), self._moved) + precision * start
         layout = np.zeros(n**3, np.int32), np.arange(n**3 + 1)
         terms = [sparse.csr_array((x.ravel(), *layout)) for x in (precision, source, 0 * source)]
 
@@ -68,10 +71,6 @@ class LargeScales:
             if sample_power:
                 own[:-1] = self._bands.draw(coarse.power(), rng)[:-1]
 
-        change = self._isotropic.device.upload(coarse.signal() - start)
-        signal += self._isotropic.merge([change], [self._moved])
+        signal += self._isotropic.from_coarse(coarse.signal() - start, self._moved)
         field.load(signal)
         return np.append(own[:-1], ratios[self._count :])
-
-    def _coarse(self, field: Field, band: Band) -> Array:
-        return self._isotropic.device.to_host(self._isotropic.split(field, [band])[0])

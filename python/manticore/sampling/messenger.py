@@ -11,6 +11,7 @@ from scipy import sparse
 
 from manticore.arrays import Array, Field
 from manticore.devices import Device
+from manticore.parallel import ALONE, Ranks
 from manticore.sampling import step_size
 from manticore.sampling.kernel import Memory
 
@@ -50,17 +51,22 @@ class MessengerField:
     """
 
     def __init__(
-        self, n: int, terms: Sequence[sparse.csr_array], dtype: np.dtype[Any], device: Device
+        self,
+        n: int,
+        terms: Sequence[sparse.csr_array],
+        dtype: np.dtype[Any],
+        device: Device,
+        slabs: Ranks = ALONE,
     ) -> None:
-        self._shape, self._dtype, self._device = (n, n, n), dtype, device
+        self._shape, self._dtype, self._device = slabs.shape(n), dtype, device
         compiled, catalogues = device.compiled("Messenger", dtype), terms[0].shape[1]
         first_entry, catalogue, values = _in_batches(terms, n, compiled.LANES, dtype)
         arrays = (device.expose(device.upload(x)) for x in (first_entry, catalogue, values))
-        self._core: _Messenger = compiled(n, *arrays, len(catalogue), catalogues)
+        self._core: _Messenger = compiled(slabs, n, *arrays, len(catalogue), catalogues)
         self._unit = 1.0  # s over what the core holds
 
-        self._totals = terms[0].sum(axis=0)
-        self._overlaps = (terms[0].T @ terms[0]).toarray()
+        self._totals = slabs.sum(terms[0].sum(axis=0))
+        self._overlaps = slabs.sum((terms[0].T @ terms[0]).toarray())
 
     def load(self, signal: Field) -> None:
         self._core.load(self._device.expose(signal))
@@ -125,7 +131,7 @@ class MessengerField:
 
     def mean_precision(self, weights: Array) -> tuple[float, float]:
         """⟨q⟩ over the box, and the share of it that is in effect observed: ⟨q⟩²/⟨q²⟩."""
-        own, size = weights[:, 0], np.prod(self._shape)
+        own, size = weights[:, 0], self._shape[-1] ** 3
         mean = (self._totals * own).sum() / size
         return mean, mean**2 * size / np.einsum("c,cd,d", own, self._overlaps, own)
 
@@ -158,5 +164,5 @@ def _in_batches(
     values = np.zeros((len(keys), 3, lanes), dtype)
     for index, term in enumerate(terms):
         values[entry, index, z % lanes] = term.data
-    sizes = np.bincount(keys // catalogues, minlength=n * n * per_row)
+    sizes = np.bincount(keys // catalogues, minlength=terms[0].shape[0] // n * per_row)
     return np.append(0, np.cumsum(sizes)), (keys % catalogues).astype(np.int32), values

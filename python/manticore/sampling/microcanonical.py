@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from manticore.arrays import Array, Field, beside, dot
+from manticore.arrays import Array, Field, beside
 from manticore.devices import on_host
+from manticore.parallel import ALONE, Ranks
 from manticore.randomness import white_noise_like
 from manticore.sampling import decoherence
 from manticore.sampling import step_size as steps
@@ -55,6 +56,7 @@ class MCLMC:
         memory: Memory,
         rng: np.random.Generator,
         phase: Phase,
+        ranks: Ranks = ALONE,
     ) -> tuple[P, Transition, Memory]:
         # Bias does no harm while the coordinates are being learnt, so steps are longer until then.
         rough = phase is Phase.LEARNING and self.target_acceptance > _ROUGH_ACCEPTANCE
@@ -64,8 +66,11 @@ class MCLMC:
         size = float(steps.current(tuned, phase.adapts) * memory.get("retreat", 1))
         size = steps.jittered(size, rng) if self.adjusted else size
 
-        momentum, count = _direction(start.position, memory, rng), self._count(length, size, rng)
-        path = integrate(target, start, momentum, microcanonical_kick, MINIMAL_NORM, size, count)
+        momentum = _direction(start.position, memory, rng, ranks)
+        count = self._count(length, size, rng)
+        path = integrate(
+            target, start, momentum, microcanonical_kick, MINIMAL_NORM, size, count, ranks
+        )
         transition, elapsed = path.transition(), size * path.gradients
         after = {"step": tuned, "decoherence": memory["decoherence"], "rough": np.array(rough)}
         if self.adjusted:
@@ -85,7 +90,9 @@ class MCLMC:
             largest = np.inf if self.adjusted else _UNADJUSTED_STEP
             after["step"] = steps.update(tuned, path.energy_error, acceptance, largest)
         if phase.adapts and accepted:
-            after["decoherence"] = decoherence.update(memory["decoherence"], path.end, elapsed)
+            after["decoherence"] = decoherence.update(
+                memory["decoherence"], path.end, elapsed, ranks
+            )
         return (path.end if accepted else start), transition, after
 
     def _count(self, length: float, size: float, rng: np.random.Generator) -> int:
@@ -98,13 +105,13 @@ class MCLMC:
         return max(int(longest * rng.uniform(_SHORTEST, 1) + rng.random()), 1)
 
 
-def _direction(position: Field, memory: Memory, rng: np.random.Generator) -> Field:
+def _direction(position: Field, memory: Memory, rng: np.random.Generator, ranks: Ranks) -> Field:
     """A momentum of length √d: noise, and what is kept of the last one."""
-    momentum = white_noise_like(rng, position)
+    momentum = white_noise_like(rng, position, ranks)
     if "momentum" in memory:
         kept = float(memory["kept"])
         momentum = kept * beside(momentum, memory["momentum"]) + (1 - kept**2) ** 0.5 * momentum
-    return momentum * (momentum.size / dot(momentum, momentum)) ** 0.5
+    return momentum * (ranks.span(momentum.size)[1] / ranks.dot(momentum, momentum)) ** 0.5
 
 
 def bias_bound(energy_errors: Array) -> float:

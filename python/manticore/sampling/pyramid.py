@@ -11,17 +11,18 @@ its transforms.
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from manticore.arrays import Array, Field
 from manticore.fourier import Band, Isotropic, mode_counts, wavenumbers
+from manticore.parallel import ALONE, Ranks
 from manticore.sampling.algebra import principal_axes
 from manticore.sampling.kernel import Memory
 
-_SMOOTHING = 1.2  # cells of a band's own grid
+_SMOOTHING, _SMOOTHING_REACH = 1.2, 5  # cells of a band's own grid
 _LARGEST_MODE = 5  # in fundamentals, along each axis, that D reaches
 _LEVEL = 0.35  # of the last band's curvature, so that each fit leaves B less to do
 _MILD_PEAK, _MILD_SQUARE = 4.0, 1.5  # of a curvature that shortens steps by under a tenth
@@ -54,11 +55,11 @@ class Pyramid:
 
     def __init__(self, isotropic: Isotropic, fitted: Memory, recording: bool = False) -> None:
         self._isotropic, self._device, self._recording = isotropic, isotropic.device, recording
-        self._bands, self._largest = octave_bands(isotropic.n), [_largest_modes(isotropic.n)]
+        self._bands, self._largest = octave_bands(isotropic.n), _largest_modes(isotropic.n)
         self._excess: dict[int, Field] = {
             int(b): self._device.upload(scale - 1) for b, scale in fitted.get("scales", {}).items()
         }
-        self._axes = fitted.get("axes", np.zeros((0, self._largest[0].n ** 3), isotropic.dtype))
+        self._axes = fitted.get("axes", np.zeros((0, self._largest.n**3), isotropic.dtype))
         self._shrinkage = fitted.get("shrinkage", np.zeros(0, isotropic.dtype))
         self._power: list[Field] = [0.0] * len(self._bands)
         self._samples: list[Array] = []
@@ -110,32 +111,32 @@ class Pyramid:
         return result
 
     def _coarse(self, field: Field) -> Array:
-        return self._device.to_host(self._isotropic.split(field, self._largest)[0]).ravel()
+        return self._isotropic.coarse(field, self._largest).ravel()
 
     def _shrunk(self, field: Field, coarse: Array | None = None) -> Field:
         if not len(self._axes):
             return field
         coarse = self._coarse(field) if coarse is None else coarse
         along = np.einsum("am,m->a", self._axes, coarse) * self._shrinkage
-        excess = np.einsum("am,a->m", self._axes, along).reshape((self._largest[0].n,) * 3)
-        return field - self._isotropic.merge([self._device.upload(excess)], self._largest)
+        excess = np.einsum("am,a->m", self._axes, along).reshape((self._largest.n,) * 3)
+        return field - self._isotropic.from_coarse(excess, self._largest)
 
 
-def fit(record: Memory, fading: float) -> tuple[Memory, Memory]:
+def fit(record: Memory, fading: float, slabs: Ranks = ALONE) -> tuple[Memory, Memory]:
     """The fitted values, and the record to go on with, whose maps are weighted by `fading`."""
     power, scales = _in_order(record["power"]), {}
-    for b, (band, total) in enumerate(zip(octave_bands(len(power[0])), power, strict=True)):
+    smoothed = partial(gaussian_filter, sigma=_SMOOTHING, mode="wrap", radius=_SMOOTHING_REACH)
+    for b, (band, total) in enumerate(zip(octave_bands(power[0].shape[-1]), power, strict=True)):
         white = float(np.average(band.table**2, weights=mode_counts(band.n)) * record["count"])
-        curvature = np.maximum(gaussian_filter(total / white, _SMOOTHING, mode="wrap"), 1)
-        if curvature.max() > _MILD_PEAK or np.square(curvature).mean() > _MILD_SQUARE:
+        curvature = np.maximum(slabs.periodic(smoothed, total / white, _SMOOTHING_REACH), 1)
+        mean, square = slabs.sum([curvature.sum(), np.square(curvature).sum()]) / band.n**3
+        if slabs.any((curvature > _MILD_PEAK).any()) or square > _MILD_SQUARE:
             scales[str(b)] = curvature**-0.5
 
     # Samples are centred, or D would take a steady pull for stiffness, and then never yield to it.
     new = (record["new_samples"] - record["new_samples"].mean(axis=0))[::_THINNING]
     samples = np.array([*record.get("samples", []), *new][-_MOST_SAMPLES:])
-    return {"scales": scales} | _stiff_axes(
-        samples, level=max(_LEVEL * float(curvature.mean()), 1)
-    ), {
+    return {"scales": scales} | _stiff_axes(samples, level=max(_LEVEL * float(mean), 1)), {
         "count": fading * record["count"],
         "power": {name: fading * total for name, total in record["power"].items()},
         "samples": samples[len(samples) // 20 :],

@@ -1,13 +1,13 @@
 """Directions in which a parameter carries the field along with it.
 
 Given the field, such a parameter is far narrower than its posterior. A ridge moves it together with
-the mean of everything else, and is one deviation long. The warm-up learns each one from how the
-gradient changes along it: what remains across the ridge is the error in its direction.
+the mean of everything else, and is one deviation long. Of the gradient's change along it, what
+lies across the ridge is the error in its direction.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from manticore.sampling.algebra import on_one_thread
 from manticore.sampling.kernel import Memory
 
 _FIRST_LENGTH = 0.01
-_LAST_GAIN, _LAST_LENGTH_GAIN = 0.08, 0.3
+_LAST_GAIN = 0.3
 _MOST_GROWTH = 5.0
 
 
@@ -27,7 +27,7 @@ class Ridges:
 
     fields: the flattened field's change for a unit change in that ridge's parameter.
     scores: its move of all the parameters' normal scores.
-    updates: the times that they have been refined.
+    updates: the times that they have been scaled or turned.
     """
 
     fields: Field
@@ -56,27 +56,25 @@ class Ridges:
         with on_one_thread():
             return on_host(self.fields @ namespace(by_field).reshape(by_field, (-1,)))
 
-    @property
-    def gain(self) -> float:
-        """The share of the next correction to take."""
-        return max(2 / (self.updates + 2), _LAST_GAIN)
-
-    def refined(self, changes: Array, fields: Field, scores: Array, curvature: Array) -> Ridges:
+    def turned(self, changes: Array, fields: Field) -> Ridges:
         """Each row of `changes`, in the parameters, should have come with that much more of
-        `fields` and `scores`. The ridges are also scaled towards a `curvature` of the identity."""
+        `fields`."""
+        with on_one_thread():
+            return replace(self, fields=self.fields + _combined(np.linalg.inv(changes), fields))
+
+    def scaled(self, missing: Array, curvature: Array) -> Ridges:
+        """With a share of their `missing` scores, and towards a `curvature` of the identity."""
+        gain = max(4 / (self.updates + 4), _LAST_GAIN)
         prior = np.einsum("kp,jp->kj", self.scores, self.scores)
         with on_one_thread():
             # The data can make the density convex in places, but no ridge is longer than the prior.
             values, axes = np.linalg.eigh((curvature + curvature.T) / 2 - prior)
             values, axes = np.linalg.eigh((axes * np.maximum(values, 0)) @ axes.T + prior)
-            power = -max(self.gain, _LAST_LENGTH_GAIN) / 2
-            mixing = (axes * np.maximum(values, _MOST_GROWTH**-2) ** power) @ axes.T
-            corrections = _combined(np.linalg.inv(changes), fields)
-            mixed = mixing @ (self.scores + scores)
-        return Ridges(self.fields + corrections, mixed, self.updates + 1)
+            mixing = (axes * np.maximum(values, _MOST_GROWTH**-2) ** (-gain / 2)) @ axes.T
+            return replace(self, scores=mixing @ (self.scores + _LAST_GAIN * missing))
 
     def shortened(self) -> Ridges:
-        return Ridges(self.fields, self.scores / _MOST_GROWTH, self.updates)
+        return replace(self, scores=self.scores / _MOST_GROWTH)
 
 
 def _combined(weights: Array, fields: Field) -> Field:

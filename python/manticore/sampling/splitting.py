@@ -6,13 +6,14 @@ from typing import Generic
 
 import numpy as np
 
-from manticore.arrays import Array, Field, all_finite, dot
+from manticore.arrays import Array, Field, dot
+from manticore.parallel import ALONE, Ranks
 from manticore.sampling.kernel import P, Transition
 
 DIVERGENCE = 1000.0
 """The energy error at which a trajectory is abandoned."""
 
-Kick = Callable[[Field, Field, float], tuple[Field, float]]
+Kick = Callable[[Field, Field, float, Ranks], tuple[Field, float]]
 """From a momentum, a gradient and a time to the new momentum and the change in kinetic energy."""
 
 # A scheme lists the times of one step's kicks. Between each two is a drift of unit time.
@@ -21,14 +22,18 @@ LEAPFROG = (0.5, 0.5)
 MINIMAL_NORM = (2 * _LAMBDA, 2 - 4 * _LAMBDA, 2 * _LAMBDA)
 
 
-def newtonian_kick(momentum: Field, gradient: Field, time: float) -> tuple[Field, float]:
+def newtonian_kick(
+    momentum: Field, gradient: Field, time: float, ranks: Ranks = ALONE
+) -> tuple[Field, float]:
     kicked = momentum + time * gradient
-    return kicked, 0.5 * time * dot(gradient, momentum + kicked)
+    return kicked, 0.5 * time * ranks.dot(gradient, momentum + kicked)
 
 
-def microcanonical_kick(momentum: Field, gradient: Field, time: float) -> tuple[Field, float]:
-    power, force_squared = dot(momentum, gradient), dot(gradient, gradient)
-    kept, added, kinetic = map(float, turning(power, force_squared, time, momentum.size))
+def microcanonical_kick(
+    momentum: Field, gradient: Field, time: float, ranks: Ranks = ALONE
+) -> tuple[Field, float]:
+    sums = ranks.sum([dot(momentum, gradient), dot(gradient, gradient), momentum.size])
+    kept, added, kinetic = map(float, turning(sums[0], sums[1], time, int(sums[2])))
     return kept * momentum + added * gradient, kinetic
 
 
@@ -72,6 +77,7 @@ def integrate(
     scheme: Sequence[float],
     step_size: float,
     steps: int,
+    ranks: Ranks = ALONE,
 ) -> Trajectory[P]:
     """`step_size` is the time of one drift, which costs one gradient."""
     point, kinetic, error, gradients = start, 0.0, 0.0, 0
@@ -80,10 +86,10 @@ def integrate(
             for index, time in enumerate(scheme):
                 if index:
                     position = point.position + step_size * momentum
-                    if not (np.isfinite(point.log_density) and all_finite(position)):
+                    if not (np.isfinite(point.log_density) and ranks.all_finite(position)):
                         return Trajectory(start, momentum, np.inf, step_size, gradients)
                     point, gradients = target(position), gradients + 1
-                momentum, change = kick(momentum, point.gradient, time * step_size)
+                momentum, change = kick(momentum, point.gradient, time * step_size, ranks)
                 kinetic += change
             error = kinetic - (point.log_density - start.log_density)
             if not abs(error) <= DIVERGENCE:

@@ -1,6 +1,6 @@
 """The mean of a Gaussian field, given data with independent noise in each voxel."""
 
-from manticore.arrays import Array, Field, dot, namespace
+from manticore.arrays import Array, Field, namespace
 from manticore.errors import InputError
 from manticore.fourier import Isotropic
 
@@ -15,10 +15,11 @@ def wiener_mean(
     `variance` is the table of S. It stops once the error is below `tolerance` posterior deviations,
     as a root mean square over the voxels, and below that share of the first one.
     """
+    dot = isotropic.slabs.dot
     mean, residual = namespace(source).zeros_like(source), source
     direction, whitened = isotropic.filter(residual, variance), residual  # the latter is S⁻¹ of it
     size = dot(residual, direction)
-    goal = tolerance**2 * min(size, source.size)
+    goal = tolerance**2 * min(size, isotropic.n**3)
     for _ in range(_MAX_ITERATIONS):
         if size <= goal:
             return mean

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from scipy import ndimage, sparse
@@ -14,6 +15,7 @@ from manticore.cosmology import Cosmology
 from manticore.errors import require, require_count
 from manticore.grid import Grid
 from manticore.machine import require_memory
+from manticore.parallel import ALONE, Ranks
 from manticore.survey.selection_function import AnySelection
 from manticore.survey.sky_map import SkyMap
 
@@ -32,8 +34,9 @@ def voxel_responses(
     min_completeness: float = 0.0,
     trim: int = 0,
     weights: Sequence[SkyMap] = (),
+    slabs: Ranks = ALONE,
 ) -> sparse.csr_array:
-    """A float32 matrix with a row for each voxel and a column for each sub-catalogue.
+    """A float32 matrix with a row for each voxel of a slab, and a column for each sub-catalogue.
 
     Each voxel is averaged over the same quasi-random points, with more of them near the observer,
     where it covers much of the sky.
@@ -45,27 +48,37 @@ def voxel_responses(
     require(0 <= min_completeness < np.inf, "min_voxel_completeness must not be negative.")
     require_count("trim", trim, minimum=0)
     averager = _VoxelAverager(selection, grid, cosmology, min_completeness, weights)
-    require_memory(averager.bytes, "Building the survey's response")
-    radii = grid.radii().ravel()
+    require_memory(averager.bytes / slabs.size, "Building the survey's response")
+    planes, shape = slabs.planes(grid.n), slabs.shape(grid.n)
+    radii = grid.radii(planes).ravel()
     voxels = np.flatnonzero(radii < averager.reach)
     # Voxels at like distances share a task, whose radial histogram is then short.
     voxels = voxels[np.argsort(radii[voxels], kind="stable")]
     near = np.searchsorted(radii[voxels], _NEAR_VOXELS * grid.spacing)
     del radii
 
-    points = np.clip(_POINT_BUDGET // max(len(voxels), 1), _FEWEST_POINTS, _MOST_POINTS)
-    tasks = [*_tasks(voxels[:near], _NEAR_POINTS), *_tasks(voxels[near:], points)]
+    in_box, count = voxels + planes.start * grid.n**2, slabs.span(len(voxels))[1]
+    points = np.clip(_POINT_BUDGET // max(count, 1), _FEWEST_POINTS, _MOST_POINTS)
+    tasks = [*_tasks(in_box[:near], _NEAR_POINTS), *_tasks(in_box[near:], points)]
     with ThreadPoolExecutor(core.thread_count()) as pool:
         blocks = list(pool.map(lambda task: averager.average(*task), tasks))
 
     unseen = sparse.csr_array((1, averager.columns), dtype=np.float32)
-    row_of_voxel = np.full(grid.size, len(voxels))
+    row_of_voxel = np.full(np.prod(shape), len(voxels))
     row_of_voxel[voxels] = np.arange(len(voxels))
     rows = sparse.vstack([*blocks, unseen], format="csr")
     if trim:
-        observed = (np.diff(rows.indptr) > 0)[row_of_voxel].reshape(grid.shape)
-        row_of_voxel[~ndimage.binary_erosion(observed, iterations=trim).ravel()] = len(voxels)
+        observed = (np.diff(rows.indptr) > 0)[row_of_voxel].reshape(shape)
+        inner = slabs.periodic(partial(ndimage.binary_erosion, iterations=trim), observed, trim)
+        x = np.arange(grid.n)[planes]
+        inner[(x < trim) | (x >= grid.n - trim)] = False  # the survey does not wrap around
+        row_of_voxel[~inner.ravel()] = len(voxels)
     return rows[row_of_voxel]
+
+
+def values_at(matrix: sparse.csr_array, rows: Array, columns: Array) -> Array:
+    """SciPy's own indexing gives a sparse result where there are no indices."""
+    return np.asarray(matrix[rows, columns] if len(rows) else [], matrix.dtype)
 
 
 def _tasks(voxels: Array, points: int) -> Iterator[tuple[Array, Array]]:

@@ -13,9 +13,10 @@ from manticore.cosmology import Cosmology
 from manticore.cosmology.cosmology import MAX_REDSHIFT
 from manticore.errors import require
 from manticore.grid import Grid
+from manticore.parallel import ALONE, Ranks
 from manticore.survey.catalogue import Catalogue
 from manticore.survey.cuts import Cuts
-from manticore.survey.response import voxel_responses
+from manticore.survey.response import values_at, voxel_responses
 from manticore.survey.selection_function import AnySelection
 from manticore.survey.sky import unit_vectors
 
@@ -27,7 +28,8 @@ class Survey:
 
     It is an error if more than `max_masked_fraction` of a footprint's galaxies lie where its
     completeness is zero, because the map is then likely to be in another frame. `voxel_responses`
-    explains `min_voxel_completeness` and `trim`.
+    explains `min_voxel_completeness` and `trim`. With `slabs`, the matrices have only this rank's
+    voxels.
 
     positions: the galaxies that are used, in redshift space [Mpc/h], shape (galaxies, 3).
     dropped: how many of the others were left out, for each reason.
@@ -43,9 +45,10 @@ class Survey:
         max_masked_fraction: float = 0.05,
         min_voxel_completeness: float = 0.0,
         trim: int = 0,
+        slabs: Ranks = ALONE,
     ) -> None:
         self.selection, self.grid, self.cosmology = selection, grid, cosmology
-        self.galaxies_read = len(catalogue)
+        self.galaxies_read, self.slabs = len(catalogue), slabs
         cuts = Cuts(len(catalogue))
         self._edges = {"min_voxel_completeness": min_voxel_completeness, "trim": trim}
         positions, distance = place(catalogue, cosmology, cuts)
@@ -57,7 +60,7 @@ class Survey:
 
         self.dropped = cuts.dropped
         self._keep(
-            voxel_responses(selection, grid, cosmology, min_voxel_completeness, trim),
+            voxel_responses(selection, grid, cosmology, min_voxel_completeness, trim, slabs=slabs),
             positions[cuts.kept],
             np.array([voxel[cuts.kept], column[cuts.kept]]),
             "in a voxel with no response",
@@ -69,7 +72,15 @@ class Survey:
         if not response:
             return self
         survey = object.__new__(Survey)
-        for name in ("selection", "grid", "cosmology", "galaxies_read", "dropped", "_edges"):
+        for name in (
+            "selection",
+            "grid",
+            "cosmology",
+            "slabs",
+            "galaxies_read",
+            "dropped",
+            "_edges",
+        ):
             setattr(survey, name, getattr(self, name))
         kept = self.response.multiply(self.response > response).tocsr()
         survey._keep(kept, self.positions, self._cells, f"where the response is below {response:g}")
@@ -80,22 +91,31 @@ class Survey:
     ) -> None:
         """`cells` has each galaxy's voxel and sub-catalogue. Those with no response are dropped."""
         cuts = Cuts(len(positions), self.dropped)
-        cuts.keep(reason, response[cells[0], cells[1]] > 0)
+        rows, columns = cells[0] - self.first_voxel, cells[1]
+        own = (rows >= 0) & (rows < response.shape[0])
+        own[own] = values_at(response, rows[own], columns[own]) > 0
+        cuts.keep(reason, self.slabs.sum(own) > 0)
         cuts.require_some()
         self.response, self.dropped = response, cuts.dropped
         self.positions, self._cells = positions[cuts.kept], cells[:, cuts.kept]
-        ones = np.ones(len(self.positions), np.int64)
-        self.counts: sparse.csc_array = sparse.csc_array((ones, self._cells), response.shape)
+        entries = np.ones(own.sum(), np.int64), (rows[own], columns[own])
+        self.counts: sparse.csc_array = sparse.csc_array(entries, response.shape)
+
+    @property
+    def first_voxel(self) -> int:
+        """The flat index, in the whole grid, of the matrices' first row."""
+        return int(self.slabs.planes(self.grid.n).start * self.grid.n**2)
 
     @cached_property
     def totals(self) -> Array:
         """The number of galaxies in each sub-catalogue."""
-        return np.asarray(self.counts.sum(axis=0))
+        return np.bincount(self._cells[1], minlength=self.response.shape[1])
 
     @cached_property
     def volumes(self) -> Array:
         """Σ response for each sub-catalogue, in voxels."""
-        return np.bincount(self.response.indices, self.response.data, self.response.shape[1])
+        response = self.response
+        return self.slabs.sum(np.bincount(response.indices, response.data, response.shape[1]))
 
     @cached_property
     def active(self) -> Array:
@@ -108,8 +128,9 @@ class Survey:
 
     @cached_property
     def observed(self) -> Array:
-        """Whether any active sub-catalogue sees each voxel, shape (n, n, n)."""
-        return np.asarray(np.diff(self.active_response.indptr) > 0).reshape(self.grid.shape)
+        """Whether any active sub-catalogue sees each voxel, in the shape of a field."""
+        entries = np.diff(self.active_response.indptr)
+        return np.reshape(entries > 0, self.slabs.shape(self.grid.n))
 
     def summary(self) -> dict[str, Any]:
         """What was read, cut and kept, ready for JSON."""
@@ -118,7 +139,7 @@ class Survey:
             "galaxies_read": self.galaxies_read,
             "galaxies_used": len(self.positions),
             "galaxies_dropped": self.dropped,
-            "observed_voxels": int(self.observed.sum()),
+            "observed_voxels": int(self.slabs.sum(self.observed.sum())),
             "subcatalogues": [
                 {
                     "name": subcatalogue.name,
@@ -132,11 +153,11 @@ class Survey:
         }
 
     def describe(self) -> dict[str, Any]:
-        counts = self.counts.tocoo()
+        voxels, columns = self._cells
         return {
             "selection": self.selection,
             **self._edges,
-            "galaxies": np.array([*counts.coords, counts.data], np.int64),
+            "galaxies": np.sort(columns * self.grid.size + voxels),
         }
 
 

@@ -1,0 +1,7 @@
+"""Work across processes, with MPI or without."""
+
+from manticore.parallel.launch import world
+from manticore.parallel.ranks import ALONE, Ranks
+from manticore.parallel.teams import ONE_TEAM, Teams
+
+__all__ = ["ALONE", "ONE_TEAM", "Ranks", "Teams", "world"]

@@ -1,0 +1,151 @@
+"""Under mpiexec -n 4: does each case on 2, 3 and 4 slabs, and prints its error against one rank."""
+
+import json
+import sys
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+import emulated  # noqa: F401
+import manticore as mc
+from manticore.parallel import ALONE
+from manticore.runs import files
+from manticore.survey.sky_map import pixel_directions
+from support import COSMOLOGY, noise, small_mock, small_selection
+
+GRAVITIES = {
+    "linear": mc.Linear(),
+    "lpt": mc.LPT(1),
+    "2lpt": mc.LPT(2),
+    "light-cone": mc.LPT(2, light_cone=True),
+    "bullfrog": mc.BullFrog(3),
+    "cola": mc.COLA(3, 3),
+    "leapfrog": mc.Leapfrog(3, 1),
+}
+BOX, VIOLENT = 140.0, 50
+catalogue = cache(lambda: small_mock(phi_star=0.002)[1].catalogue)
+
+
+def model_on(slabs, n=14, gravity=GRAVITIES["bullfrog"], **options):
+    options = {"rsd": gravity != mc.Linear(), "dtype": "float64", **options}
+    return mc.ForwardModel(mc.Grid(n, BOX), COSMOLOGY, gravity, slabs=slabs, **options)
+
+
+@cache
+def survey_on(slabs, n=14, trim=0):
+    selection = small_selection(max_distance=None if trim else 45.0)
+    return mc.Survey(catalogue(), selection, mc.Grid(n, BOX), COSMOLOGY, trim=trim, slabs=slabs)
+
+
+def whole(slabs, field):
+    return np.concatenate(slabs.gather(field), axis=-3)
+
+
+def evaluated(posterior, amplitude, primordial=()):
+    model, theta = posterior.model, posterior.initial_theta() + 0.02
+    found = posterior(amplitude * noise(model.grid.n)[model.planes], theta, primordial)
+    assert np.isfinite(found.log_density)
+    gradient = whole(model.slabs, model.device.to_host(found.gradient))
+    conditional = posterior.conditional(found.state)(theta[:, 1:], np.arange(1, theta.shape[1]))
+    by_parameters = np.append(found.theta_gradient, found.primordial_gradient)
+    return [found.log_density, gradient, by_parameters, conditional]
+
+
+def posterior_case(gravity, slabs):
+    """The violent field throws particles over half of the box."""
+    model, survey = model_on(slabs, gravity=gravity), survey_on(slabs)
+    priors = [mc.PowerPrior(model), mc.MomentPrior(model, survey, simulations=10)]
+    posterior = mc.Posterior(model, survey, priors=priors)
+    if gravity != mc.Linear():
+        moved = model.particles(VIOLENT * noise(14)[model.planes])["displacement"][0]
+        assert abs(whole(slabs, moved)).max() > BOX / 2
+    return [x for amplitude in (1, 4, VIOLENT, 0.5) for x in evaluated(posterior, amplitude)]
+
+
+def extensions_case(slabs):
+    posterior = mc.Posterior(
+        model_on(slabs, gravity=mc.LPT(2), redshift_error=0.003, assignment="tsc"),
+        survey_on(slabs, trim=2),
+        foregrounds=[mc.Foreground("dust", mc.SkyMap(3 + pixel_directions(8)[:, 0]))],
+        primordial=mc.Primordial(f_nl=True, sigma8=True),
+    )
+    return evaluated(posterior, 1, [50.0, 0.7])
+
+
+def forward_case(options, slabs):
+    model = model_on(slabs, **options)
+    w, cotangent = (noise(model.grid.n, seed)[model.planes] for seed in (1, 2))
+    fields = []
+    for amplitude in (1, 4, VIOLENT):
+        density, pullback = model.vjp(amplitude * w)
+        fields += [density, pullback(cotangent), *model.fields(amplitude * w).values()]
+    return [whole(slabs, model.device.to_host(field)) for field in fields]
+
+
+def run_case(name, sampler, slabs):
+    """It is stopped and resumed."""
+    directory = Path(sys.argv[1], f"{name}-{slabs.size}-{slabs.broadcast(mc.world().rank)}")
+    for samples in (1, 2):
+        ridges = ["alpha"] * (name == "ridges")
+        plan = mc.Plan(chains=1, warmup=7, samples=samples, parameter_trajectories=1, ridges=ridges)
+        if name == "ares":
+            posterior, stages = mc.Ares(survey_on(slabs), dtype="float64"), []
+        else:
+            laws = {"bias": mc.PowerLaw(), "likelihood": mc.Poisson()}
+            coarse, model = (model_on(slabs, n, mc.LPT(2), assignment="tsc") for n in (9, 14))
+            stages = [mc.Stage(mc.Posterior(coarse, survey_on(slabs, 9), **laws), 0.2, False)]
+            priors = [] if plan.ridges else [mc.PowerPrior(model)]
+            posterior = mc.Posterior(model, survey_on(slabs), priors=priors, **laws)
+        run = mc.sample(posterior, directory, plan, sampler=sampler, stages=stages, progress=False)
+    trace = run.iterations()
+    return [
+        *(np.array(list(run.samples(field))) for field in (*files.FIELDS, "expected_totals")),
+        *(run.mean(field) for field in (*files.FIELDS, "expected_counts")),
+        *(run.read(f"survey/{x}") for x in ("counts", "uniform_counts", "probe_voxels")),
+        *(trace[x][:, 2:] for x in ("log_posterior", "voxel_density", "largest_modes")),
+    ]
+
+
+SHAPES = {
+    "empty-slabs": {"n": 3},
+    "finer-particles": {"n": 7, "particle_factor": 2, "lattice": "node", "assignment": "tsc"},
+    "recomputed": {"n": 10, "memory": 0, "redshift_error": 0.003},
+    "narrow-windows": {"n": 41, "gravity": mc.BullFrog(2, 2)},
+}
+SAMPLERS = {
+    "mclmc": mc.MCLMC(max_steps=8),
+    "plain-mclmc": mc.MCLMC(max_steps=4, preconditioned=False),
+    "ridges": mc.MCLMC(max_steps=8),
+    "hmc": mc.HMC(4),
+    "ares": mc.Messenger(max_steps=2),
+}
+CASES = {
+    **{name: partial(posterior_case, gravity) for name, gravity in GRAVITIES.items()},
+    "extensions": extensions_case,
+    **{
+        f"{name}-{device}": partial(forward_case, options | {"device": device})
+        for name, options in SHAPES.items()
+        for device in ("cpu", "emulated")
+    },
+    **{name: partial(run_case, name, sampler) for name, sampler in SAMPLERS.items()},
+}
+
+
+def main():
+    world, errors = mc.world(), {}
+    groups = [world.split(world.rank < size) for size in (2, 3, 4)]
+    groups[0].reads_devices = True
+    names = sys.argv[2:] or list(CASES)
+    expected = world.map(lambda name: CASES[name](ALONE), names)
+    for name, serial in zip(names, expected, strict=True):
+        for slabs in (group for group in groups if group.size > 1):
+            pairs = zip(CASES[name](slabs), serial, strict=True)
+            error = np.max([np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in pairs])
+            errors.setdefault(name, {})[slabs.size] = float(error)
+    if world.is_root:
+        print(json.dumps(errors))
+
+
+if __name__ == "__main__":
+    main()
