@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from manticore.errors import require
+
 
 @contextmanager
 def atomically(path: Path) -> Iterator[Path]:
@@ -30,6 +32,7 @@ def atomically(path: Path) -> Iterator[Path]:
 
 
 def file_digest(path: Path) -> str:
+    require(path.is_file(), f"There is no file {path}.")
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -39,7 +39,7 @@ def test_from_mock_to_report(manticore, config, tmp_path):
 
     manticore("report", out)
     page = (out / "report.html").read_text()
-    assert page.count('src="data:image/png') == page.count("src=") == 20
+    assert page.count('src="data:image/png') == page.count("src=") == 23
     assert "Not converged" in page
     assert "Truth and posterior" in page
     assert "&lt;b&gt;run &amp; co" in page

@@ -8,6 +8,7 @@ import manticore as mc
 from manticore.compiled import core
 from manticore.forward.nbody import Painting
 from manticore.interop.start import Start
+from manticore.parallel import ALONE
 from support import COSMOLOGY, noise, noise_for, paint, relative_error
 
 
@@ -17,7 +18,7 @@ def sites(n):
 
 def forces(displacement, softening=0.1, dtype=np.float64):
     n = displacement.shape[1]
-    simulation = getattr(core, f"NBody{8 * np.dtype(dtype).itemsize}")(n, softening)
+    simulation = getattr(core, f"NBody{8 * np.dtype(dtype).itemsize}")(ALONE, n, softening)
     x, u = displacement.astype(dtype), np.zeros(displacement.shape, dtype)
     simulation.load(x, u)
     simulation.step(0, 1)

@@ -10,7 +10,7 @@ from manticore.interop.formats import InitialConditions
 from manticore.resimulation.box import positions_of
 from manticore.resimulation.driver import default_resolution, unfinished
 from manticore.resimulation.statistics import cluster_images
-from manticore.runs.watch import Stop, Stopper
+from manticore.runs.stopping import Stop, Stopper
 from manticore.survey.sky import angles
 from support import relative_error
 
