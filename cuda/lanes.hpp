@@ -17,6 +17,7 @@ struct OneLane {
   MC_KERNEL static T broadcast(T value) { return value; }
   MC_KERNEL static T iota() { return 0; }
   MC_KERNEL static T floor(T x) { return std::floor(x); }
+  MC_KERNEL static T log(T x) { return std::log(x); }
   MC_KERNEL static T max(T a, T b) { return a > b ? a : b; }
   MC_KERNEL static T sum(T x) { return x; }
   MC_KERNEL static T root(T x) { return std::sqrt(x); }

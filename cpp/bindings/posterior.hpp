@@ -14,21 +14,22 @@ class BoundHistogram : Host<Engine> {
  public:
   // The three arrays are those of a valid CSR matrix of `voxels` rows and `count` columns.
   BoundHistogram(py::object slabs, py::object row_start, py::object window, py::object response,
-                 Index voxels, Index entries, int count, double floor, double spacing, int nodes)
+                 Index voxels, Index entries, int count, double floor, double spacing, int origin,
+                 int nodes)
       : Base(slabs),
         kept_alive_(py::make_tuple(row_start, window, response)),
         windows_{voxels, count, Base::template address<const Index>(row_start, voxels + 1),
                  Base::template address<const std::int32_t>(window, entries),
                  Base::template address<const float>(response, entries)},
-        axis_{floor, spacing, nodes} {}
+        axis_{floor, spacing, origin, nodes} {}
 
   static void bind(py::module_& scope, const char* name) {
     using namespace pybind11::literals;
     py::class_<BoundHistogram>(scope, name, py::module_local())
         .def(py::init<py::object, py::object, py::object, py::object, Index, Index, int, double,
-                      double, int>(),
+                      double, int, int>(),
              "slabs"_a, py::kw_only(), "row_start"_a, "window"_a, "response"_a, "voxels"_a,
-             "entries"_a, "count"_a, "floor"_a, "spacing"_a, "nodes"_a)
+             "entries"_a, "count"_a, "floor"_a, "spacing"_a, "origin"_a, "nodes"_a)
         .def("forward", &BoundHistogram::forward)
         .def("adjoint", &BoundHistogram::adjoint);
   }

@@ -38,6 +38,16 @@ struct Vec3 {
   }
 };
 
+inline constexpr std::int32_t kRootHalfBits = 0x3F3504F3;  // as a float32
+
+// ln(2^twos mantissa) to 1e-7, for a mantissa within sqrt(2) of 1.
+template <class T, class V>
+MC_KERNEL V log_of_parts(V twos, V mantissa) {
+  const V z = (mantissa - T(1)) / (mantissa + T(1)), q = z * z;
+  return twos * T(0.6931471805599453) +
+         z * (T(2) + q * (T(2.0 / 3) + q * (T(2.0 / 5) + q * T(2.0 / 7))));
+}
+
 // Row a is the gradient of component a.
 template <class V>
 struct Jacobian {

@@ -156,7 +156,7 @@ class Backend {
   // The partition depends on the work alone, so sums do not depend on the number of threads.
   template <class Task>
   void tally_tasks(Index tasks, std::span<double> sums, const Task& task) {
-    const Index parts = std::clamp<Index>(tasks / 32, 4, 64), slots = sums.size();
+    const Index parts = std::clamp<Index>(tasks / 8, 4, 64), slots = sums.size();
     partial_sums_.resize(std::max<Index>(partial_sums_.size(), parts * slots));
     double* partial = partial_sums_.data();
     parallel_for(parts, [=](Index part) {

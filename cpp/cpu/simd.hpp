@@ -96,6 +96,17 @@ struct Simd {
     return T(1) / root(x);
   }
 
+  // Of positive numbers. In float32, infinity gives NaN.
+  static Value log(Value x) {
+    if constexpr (sizeof(T) == 4) {
+      const Integer twos = (Integer(x) - kRootHalfBits) >> 23;
+      const Value mantissa = Value(Integer(x) - (twos << 23));
+      return log_of_parts<T>(__builtin_convertvector(twos, Value), mantissa) + (x - x);
+    } else {
+      return generate<Value>([&](int lane) { return std::log(x[lane]); });
+    }
+  }
+
   static Value floor(Value x) {
 #ifdef __AVX2__
     if constexpr (sizeof(T) == 4) {

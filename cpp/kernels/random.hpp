@@ -39,13 +39,11 @@ MC_KERNEL T log_uniform(std::uint32_t word) {
   const float whole = float(std::int32_t(word >> 1 | 1));
   std::int32_t bits;
   memcpy(&bits, &whole, sizeof bits);
-  const std::int32_t twos = (bits - 0x3F3504F3) >> 23;  // leaves a mantissa within sqrt(2) of 1
+  const std::int32_t twos = (bits - kRootHalfBits) >> 23;
   bits -= twos << 23;
   float mantissa;
   memcpy(&mantissa, &bits, sizeof bits);
-  const T z = (T(mantissa) - 1) / (T(mantissa) + 1), q = z * z;
-  return T(twos - 31) * T(0.6931471805599453) +
-         z * (2 + q * (T(2.0 / 3) + q * (T(2.0 / 5) + q * T(2.0 / 7))));
+  return log_of_parts<T>(T(twos - 31), T(mantissa));
 }
 
 // A uniform point on the unit circle, to 1e-6, as the square of one on its right half.

@@ -6,72 +6,73 @@
 #include <cmath>
 #include <span>
 
-#include "core/portability.hpp"
+#include "core/particles.hpp"
 
 namespace manticore {
 
-// Node i lies at ln(rho + floor) = ln(floor) + (i - kMargin) * spacing.
+// Node i lies at ln(rho + floor) = (i - origin) * spacing. At least kMargin nodes lie below rho =
+// 0. Float32 must hold 1 / spacing exactly, or a million galaxies would add up its error.
 struct LogDensityAxis {
   static constexpr int kMargin = 4;
 
   double floor, spacing;
-  int nodes;
+  int origin, nodes;
 };
 
-// Weights on four consecutive nodes, or their derivatives with respect to the contrast.
+// For a register of voxels: six times the weights on four consecutive nodes, or their derivatives
+// with respect to the contrast.
+template <class V>
 struct SplineWeights {
-  int first_node;
-  double weight[4];
+  V first_node, weight[4];
 };
 
+template <class Lanes>
 class Binning {
+  using T = typename Lanes::Real;
+  using V = typename Lanes::Value;
+
  public:
   explicit Binning(LogDensityAxis axis)
-      : floor_(axis.floor),
-        per_log_(1 / axis.spacing),
-        origin_(LogDensityAxis::kMargin - std::log(axis.floor) / axis.spacing),
-        top_(axis.nodes - 1 - LogDensityAxis::kMargin) {}
+      : floor_(T(axis.floor)),
+        per_log_(T(1 / axis.spacing)),
+        origin_(T(axis.origin)),
+        top_(T(axis.nodes - 1 - LogDensityAxis::kMargin - axis.origin)) {}
 
-  template <class T>
-  MC_KERNEL SplineWeights weights(T contrast) const {
+  MC_KERNEL SplineWeights<V> weights(V contrast) const {
     const auto [node, t, slope] = locate(contrast);
-    const double s = 1 - t;
-    return {node - 1, {outer(s), inner(t), inner(s), outer(t)}};
+    const V s = T(1) - t;
+    return {node - T(1), {outer(s), inner(t), inner(s), outer(t)}};
   }
 
-  template <class T>
-  MC_KERNEL SplineWeights slopes(T contrast) const {
+  MC_KERNEL SplineWeights<V> slopes(V contrast) const {
     const auto [node, t, slope] = locate(contrast);
-    const double s = 1 - t;
-    return {node - 1,
+    const V s = T(1) - t;
+    return {node - T(1),
             {-slope * outer_slope(s), slope * inner_slope(t), -slope * inner_slope(s),
              slope * outer_slope(t)}};
   }
 
  private:
   struct Place {
-    int node;
-    double fraction, per_contrast;
+    V node, fraction, per_contrast;
   };
 
   // A negative density counts as zero. NaN stays NaN in the weights, but picks a valid node.
-  template <class T>
-  MC_KERNEL Place locate(T contrast) const {
-    const bool negative = contrast < -1;
-    const double rho = (negative ? 0 : 1.0 + contrast) + floor_;
-    const double place = origin_ + per_log_ * std::log(T(rho));
-    const bool beyond = place > top_;
-    const int node = place <= top_ ? int(place) : top_;
-    return {node, beyond ? 0 : place - node, negative || beyond ? 0 : per_log_ / rho};
+  MC_KERNEL Place locate(V contrast) const {
+    const V zero{}, top = Lanes::broadcast(top_);
+    const V rho = (contrast < T(-1) ? zero : contrast + T(1)) + floor_;
+    const V place = per_log_ * Lanes::log(rho);
+    const V node = place <= top ? Lanes::floor(place) : top;
+    const V slope = contrast < T(-1) ? zero : per_log_ / rho;
+    return {node + origin_, place > top ? zero : place - node, place > top ? zero : slope};
   }
 
-  MC_KERNEL static double outer(double t) { return t * t * t * (1.0 / 6); }
-  MC_KERNEL static double outer_slope(double t) { return 0.5 * t * t; }
-  MC_KERNEL static double inner(double t) { return 2.0 / 3 + t * t * (0.5 * t - 1); }
-  MC_KERNEL static double inner_slope(double t) { return t * (1.5 * t - 2); }
+  MC_KERNEL static V outer(V t) { return t * t * t; }
+  MC_KERNEL static V outer_slope(V t) { return T(3) * t * t; }
+  MC_KERNEL static V inner(V t) { return T(4) + t * t * (T(3) * t - T(6)); }
+  MC_KERNEL static V inner_slope(V t) { return t * (T(9) * t - T(12)); }
 
-  double floor_, per_log_, origin_;
-  int top_;
+  T floor_, per_log_, origin_, top_;
 };
 
 // The responses, as a sparse matrix with a row for each voxel and a column for each window.
@@ -90,37 +91,56 @@ struct Windows {
   }
 };
 
+// The voxels of one register. Its index is that of the first.
+template <class Lanes>
+MC_KERNEL Batch voxel_batch(Index index, Index voxels) {
+  const Index first = index * Lanes::kWidth;
+  return {first, {}, voxels - first < Lanes::kWidth ? int(voxels - first) : Lanes::kWidth};
+}
+
 // `result` has shape (windows.count + 1, axis.nodes).
 template <class Backend, class T>
 void histogram(Backend& backend, Windows windows, LogDensityAxis axis, const T* contrast,
                std::span<double> result) {
-  const Binning binning(axis);
-  backend.tally(windows.voxels, result, [=] MC_DEVICE(Index voxel, const auto& add) {
-    const SplineWeights spline = binning.weights(contrast[voxel]);
-    windows.for_each(voxel, [&](int window, double response) {
-      const Index first = Index(window) * axis.nodes + spline.first_node;
-      MC_UNROLL
-      for (int i = 0; i < 4; ++i) add(first + i, response * spline.weight[i]);
-    });
+  using Lanes = typename Backend::Lanes;
+  const Binning<Lanes> binning(axis);
+  const Index batches = round_up(windows.voxels, Lanes::kWidth) / Lanes::kWidth;
+  backend.tally(batches, result, [=] MC_DEVICE(Index index, const auto& add) {
+    const Batch batch = voxel_batch<Lanes>(index, windows.voxels);
+    const auto spline = binning.weights(Lanes::load(contrast + batch.index, batch));
+    for (int lane = 0; lane < batch.count; ++lane) {
+      windows.for_each(batch.index + lane, [&](int window, double response) {
+        const Index first = Index(window) * axis.nodes + int(Lanes::at(spline.first_node, lane));
+        const double sixth = response * (1.0 / 6);
+        MC_UNROLL
+        for (int i = 0; i < 4; ++i) add(first + i, sixth * Lanes::at(spline.weight[i], lane));
+      });
+    }
   });
 }
 
 template <class Backend, class T>
 void histogram_adjoint(Backend& backend, Windows windows, LogDensityAxis axis, const T* contrast,
                        const double* cotangent, T* gradient) {
-  const Binning binning(axis);
-  backend.for_each(windows.voxels, [=] MC_DEVICE(Index voxel) {
-    const SplineWeights spline = binning.slopes(contrast[voxel]);
-    double at_node[4] = {};
-    windows.for_each(voxel, [&](int window, double response) {
-      const double* first = cotangent + Index(window) * axis.nodes + spline.first_node;
+  using Lanes = typename Backend::Lanes;
+  const Binning<Lanes> binning(axis);
+  const Index batches = round_up(windows.voxels, Lanes::kWidth) / Lanes::kWidth;
+  backend.for_each(batches, [=] MC_DEVICE(Index index) {
+    const Batch batch = voxel_batch<Lanes>(index, windows.voxels);
+    const auto spline = binning.slopes(Lanes::load(contrast + batch.index, batch));
+    for (int lane = 0; lane < batch.count; ++lane) {
+      double at_node[4] = {};
+      windows.for_each(batch.index + lane, [&](int window, double response) {
+        const double* first =
+            cotangent + Index(window) * axis.nodes + int(Lanes::at(spline.first_node, lane));
+        MC_UNROLL
+        for (int i = 0; i < 4; ++i) at_node[i] += response * first[i];
+      });
+      double sum = 0;
       MC_UNROLL
-      for (int i = 0; i < 4; ++i) at_node[i] += response * first[i];
-    });
-    double sum = 0;
-    MC_UNROLL
-    for (int i = 0; i < 4; ++i) sum += at_node[i] * spline.weight[i];
-    gradient[voxel] = T(sum);
+      for (int i = 0; i < 4; ++i) sum += at_node[i] * Lanes::at(spline.weight[i], lane);
+      gradient[batch.index + lane] = T(sum * (1.0 / 6));
+    }
   });
 }
 

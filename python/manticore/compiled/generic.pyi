@@ -157,6 +157,7 @@ class _Histogram:
         count: int,
         floor: float,
         spacing: float,
+        origin: int,
         nodes: int,
     ) -> None: ...
     def forward(self, contrast: object, /) -> Array: ...

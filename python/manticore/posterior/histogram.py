@@ -52,9 +52,9 @@ class Histogrammer:
         self._device, margin = device, device.core.HISTOGRAM_MARGIN
         voxels, count = response.shape
         # No voxel can hold more than all of the mass.
-        span = np.log(max(model.grid.size, 1000) / DENSITY_FLOOR)
-        nodes = np.arange(int(span / _SPACING) + 2 * margin + 2)
-        self._log_rho = np.log(DENSITY_FLOOR) + (nodes - margin) * _SPACING
+        origin = margin + int(np.ceil(-np.log(DENSITY_FLOOR) / _SPACING))
+        nodes = np.arange(origin + int(np.log(max(model.grid.size, 1000)) / _SPACING) + margin + 2)
+        self._log_rho = (nodes - origin) * _SPACING
 
         def on_device(values: Array, dtype: DTypeLike) -> object:
             return device.expose(device.upload(values.astype(dtype, copy=False)))
@@ -69,6 +69,7 @@ class Histogrammer:
             count=count,
             floor=DENSITY_FLOOR,
             spacing=_SPACING,
+            origin=origin,
             nodes=len(nodes),
         )
 
