@@ -13,7 +13,8 @@ demo: install
 
 test: lint
 	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --dist=loadfile --ignore=tests/parallel
+	$(BIN)/pytest tests/parallel
 
 lint: develop
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ from astropy.table import MaskedColumn, Table
 
 from manticore import InputError
 from manticore.tables import read_columns
+from manticore.tables.values import sexagesimal
 
 CLEAN = "name,ra,dec,z\nA,10.5,-3.25,0.01\nB,200,45,0.025\nC,359.5,0.5,0.03\n"
 EXPECTED = [[10.5, 200, 359.5], [-3.25, 45, 0.5], [0.01, 0.025, 0.03]]
@@ -33,6 +34,7 @@ VARIANTS = {
     "commented header": f"# made today\n# {HEADER}\n{BODY}# the end\n",
     "quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in CLEAN.splitlines()),
     "comma in a name": CLEAN.replace("B,", '"B, north",'),
+    "line break in a name": CLEAN.replace("A,", '"A\nnorth",'),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "typeset minus": CLEAN.replace("-", "−"),
 }
@@ -89,3 +91,33 @@ def test_an_early_row_with_only_a_name_loses_no_row_above_it(columns, tmp_path):
     np.testing.assert_array_equal(
         read_columns(tmp_path / "t.csv", columns)[0], [1, np.nan, 3, 5, 7]
     )
+
+
+def test_a_first_row_with_only_a_name_is_a_row(tmp_path):
+    (tmp_path / "t.csv").write_text("name,ra,dec\nA,,\nB,1,2\nC,3,4\nD,5,6\n")
+    np.testing.assert_array_equal(
+        read_columns(tmp_path / "t.csv", ["ra", "dec"])[0], [np.nan, 1, 3, 5]
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "in_hours", "degrees"),
+    [
+        ("12:30:36.0", True, 187.65),
+        ("12 30 36", True, 187.65),
+        ("12h30m36s", False, 187.65),
+        ("12 30.6", True, 187.65),
+        ("187d39m00s", True, 187.65),
+        ("-00:30:36", False, -0.51),
+        ("−05° 30′ 36″", False, -5.51),
+        ("+45:00", False, 45),
+    ],
+)
+def test_sexagesimal_angles(text, in_hours, degrees):
+    assert sexagesimal(text, in_hours) == pytest.approx(degrees, abs=1e-12)
+
+
+@pytest.mark.parametrize("text", ["187:39:00", "12:61:00", "12:30:xx", "12.5"])
+def test_impossible_hours_are_refused(text):
+    with pytest.raises(ValueError, match=text):
+        sexagesimal(text, in_hours=True)

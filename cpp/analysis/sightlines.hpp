@@ -9,16 +9,17 @@
 namespace manticore::analysis {
 
 using cpu::Floats;
+using Observer = std::array<float, 3>;  // in node indices
 
 // Trilinear interpolation of a periodic n^3 grid with `kCount` values at each node.
 template <class Value, int kCount>
-std::array<Value, kCount> trilinear(const float* values, int n, float observer,
+std::array<Value, kCount> trilinear(const float* values, int n, Observer observer,
                                     const float* direction, float distance) {
   constexpr int kLanes = sizeof(Value) / sizeof(float);
   Index node[3][2];
   float weight[3][2];
   for (int axis = 0; axis < 3; ++axis) {
-    const float x = observer + distance * direction[axis], below = std::floor(x);
+    const float x = observer[axis] + distance * direction[axis], below = std::floor(x);
     int index = int(below);
     if (index < 0 || index >= n) index = (index % n + n) % n;
     node[axis][0] = index, node[axis][1] = index + 1 < n ? index + 1 : 0;
@@ -43,7 +44,7 @@ template <class Value, int kScalars>
 struct Channels {
   const float* values;
   int n;
-  float observer;
+  Observer observer;
 
   // The velocity along `direction`, and then the scalars.
   std::array<Value, 1 + kScalars> at(const float* direction, float distance) const {
@@ -75,7 +76,8 @@ inline void integrate_sightlines(const float* fields, int n, Index lines, const 
     const float* direction = directions + 3 * line;
     Floats sum{};
     for (int i = 0; i < count; ++i) {
-      sum += weights[i] * trilinear<Floats, 1>(fields, n, 0.5f * n, direction, distances[i])[0];
+      sum += weights[i] * trilinear<Floats, 1>(fields, n, {0.5f * n, 0.5f * n, 0.5f * n}, direction,
+                                               distances[i])[0];
     }
     cpu::store_unaligned(sums + line * cpu::kFloats, sum);
   });

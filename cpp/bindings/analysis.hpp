@@ -18,8 +18,8 @@ const float* with_shape(const Array& array, std::initializer_list<py::ssize_t> s
   return array.data();
 }
 
-inline py::tuple sample_sightlines(const Input& field, float observer, const Input& directions,
-                                   const Input& distances) {
+inline py::tuple sample_sightlines(const Input& field, analysis::Observer observer,
+                                   const Input& directions, const Input& distances) {
   const py::ssize_t n = field.shape(0), lines = directions.shape(0), count = distances.size();
   const analysis::Channels<float, 1> channels{with_shape(field, {n, n, n, 4}), int(n), observer};
   const float* along = with_shape(directions, {lines, 3});
@@ -46,13 +46,13 @@ inline Output integrate_sightlines(const Input& fields, const Input& directions,
   return sums;
 }
 
-inline Output weigh_trials(const Input& fields, int samples, const Input& directions,
-                           const Input& coefficients, const Input& velocities, const Input& widths,
-                           Output& pooled) {
+inline Output weigh_trials(const Input& fields, analysis::Observer observer, int samples,
+                           const Input& directions, const Input& coefficients,
+                           const Input& velocities, const Input& widths, Output& pooled) {
   const py::ssize_t n = fields.shape(0), objects = directions.shape(0), count = velocities.size();
   if (count > analysis::Trials::kMost) throw std::invalid_argument("there are too many trials");
   const analysis::Channels<cpu::Floats, 2> channels{with_shape(fields, {n, n, n, 5, cpu::kFloats}),
-                                                    int(n), 0.5f * n};
+                                                    int(n), observer};
   const analysis::Trials trials{int(count), velocities.data(), with_shape(widths, {count})};
   const float *along = with_shape(directions, {objects, 3}),
               *c = with_shape(coefficients, {objects, 3});
@@ -99,7 +99,7 @@ inline void bind_analysis(py::module_& scope) {
   scope.attr("MAX_RADIAL_NODES") = int(analysis::RadialNodes::kMost);
   scope.def("sample_sightlines", &sample_sightlines);
   scope.def("integrate_sightlines", &integrate_sightlines);
-  scope.def("weigh_trials", &weigh_trials, "fields"_a, "samples"_a, "directions"_a,
+  scope.def("weigh_trials", &weigh_trials, "fields"_a, "observer"_a, "samples"_a, "directions"_a,
             "coefficients"_a, "velocities"_a, "widths"_a, "pooled"_a.noconvert());
   scope.def("redshift_log_likelihoods", &redshift_log_likelihoods, "nodes"_a, "tracers"_a,
             "velocity"_a, "log_density"_a, py::kw_only(), "alpha"_a, "beta"_a, "sigma"_a, "limit"_a,

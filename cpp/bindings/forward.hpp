@@ -149,12 +149,12 @@ class BoundIsotropic : Host<Engine> {
 using Pair = std::array<double, 2>;
 using StepRow = std::array<double, 4>;
 
-inline ModelSettings make_settings(int n, int particle_factor, int force_factor,
-                                   bool centred_lattice, bool tsc, bool redshift_space,
-                                   int taped_steps, std::vector<double> amplitude, Pair position,
-                                   Pair move, const std::vector<StepRow>& steps,
-                                   double velocity_per_move, Pair velocity,
-                                   const std::vector<StepRow>& light_cone,
+inline ModelSettings make_settings(int n, std::array<double, 3> centre, int particle_factor,
+                                   int force_factor, bool centred_lattice, bool tsc,
+                                   bool redshift_space, int taped_steps,
+                                   std::vector<double> amplitude, Pair position, Pair move,
+                                   const std::vector<StepRow>& steps, double velocity_per_move,
+                                   Pair velocity, const std::vector<StepRow>& light_cone,
                                    double light_cone_reach) {
   if (n < 1 || particle_factor < 1 || force_factor < 1) {
     throw std::invalid_argument("grid sizes must be positive");
@@ -185,16 +185,17 @@ inline ModelSettings make_settings(int n, int particle_factor, int force_factor,
           redshift_space,
           taped_steps,
           std::move(amplitude),
-          std::move(schedule)};
+          std::move(schedule),
+          {centre[0], centre[1], centre[2]}};
 }
 
 inline void bind_settings(py::module_& scope) {
   using namespace pybind11::literals;
   py::class_<ModelSettings>(scope, "ModelSettings", py::module_local())
-      .def(py::init(&make_settings), py::kw_only(), "n"_a, "particle_factor"_a, "force_factor"_a,
-           "centred_lattice"_a, "tsc"_a, "redshift_space"_a, "taped_steps"_a, "amplitude"_a,
-           "position"_a, "move"_a, "steps"_a, "velocity_per_move"_a, "velocity"_a, "light_cone"_a,
-           "light_cone_reach"_a);
+      .def(py::init(&make_settings), py::kw_only(), "n"_a, "centre"_a, "particle_factor"_a,
+           "force_factor"_a, "centred_lattice"_a, "tsc"_a, "redshift_space"_a, "taped_steps"_a,
+           "amplitude"_a, "position"_a, "move"_a, "steps"_a, "velocity_per_move"_a, "velocity"_a,
+           "light_cone"_a, "light_cone_reach"_a);
   scope.attr("LIGHT_CONE_TERMS") = int(LightCone<double>::kTerms);
 }
 

@@ -12,12 +12,14 @@ class BoundRadialBlur : Host<Engine> {
   using T = typename Base::T;
 
  public:
-  BoundRadialBlur(py::object slabs, int n)
-      : Base(slabs), voxels_(this->backend.slab(n).cells()), blur_(this->backend, n) {}
+  BoundRadialBlur(py::object slabs, int n, std::array<T, 3> observer)
+      : Base(slabs),
+        voxels_(this->backend.slab(n).cells()),
+        blur_(this->backend, n, {observer[0], observer[1], observer[2]}) {}
 
   static void bind(py::module_& scope, const char* name) {
     py::class_<BoundRadialBlur>(scope, name, py::module_local())
-        .def(py::init<py::object, int>())
+        .def(py::init<py::object, int, std::array<T, 3>>())
         .def("apply", &BoundRadialBlur::apply);
   }
 

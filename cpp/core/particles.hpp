@@ -37,6 +37,12 @@ struct Lattice {
     return {Lanes::broadcast(T(slab.first_plane + batch.site.x)), Lanes::broadcast(T(batch.site.y)),
             Lanes::iota() + T(batch.site.z)};
   }
+  // The same, counted from `first` in place of 0.
+  template <class Lanes, class T>
+  MC_KERNEL Vec3<typename Lanes::Value> sites(Batch batch, Vec3<T> first) const {
+    const auto indices = sites<Lanes>(batch);
+    return {indices[0] + first[0], indices[1] + first[1], indices[2] + first[2]};
+  }
 };
 
 // Where a stencil lies on a mesh.

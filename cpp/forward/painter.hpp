@@ -18,13 +18,14 @@ class Painter {
                 {backend.lattice(settings.particles_per_side()), settings.n,
                  T(1.0 / settings.particle_factor),
                  T(settings.lattice_shift() / settings.particle_factor), T(1)},
-                settings.assignment, settings.redshift_space) {}
+                settings.assignment, settings.redshift_space, settings.first_site<T>()) {}
 
   Painter(Backend& backend, const Placement<T>& placement, Assignment assignment,
-          bool redshift_space = false)
+          bool redshift_space = false, Vec3<T> first_site = {})
       : backend_(backend),
         assignment_(assignment),
         redshift_space_(redshift_space),
+        first_site_(first_site),
         placement_(placement),
         mass_(placement.per_site * placement.per_site * placement.per_site),
         field_(backend, placement.cells),
@@ -37,10 +38,11 @@ class Painter {
     if (redshift_space_) {
       Vec3<V>* shifted = shifted_.data();
       const auto placement = placement_;
+      const Vec3<T> first_site = first_site_;
       backend_.for_each_batch(placement.lattice, [=] MC_DEVICE(Batch batch) {
         const Vec3<V> x = particles.position[batch.index];
-        shifted[batch.index] =
-            x + redshift_shift<T>(from_observer(placement, batch, x), particles.velocity(batch));
+        shifted[batch.index] = x + redshift_shift<T>(from_observer(placement, first_site, batch, x),
+                                                     particles.velocity(batch));
       });
     }
     density(observed(particles), contrast);
@@ -73,11 +75,10 @@ class Painter {
   MC_LAUNCHERS
 
   // Not wrapped into the box, so that the line of sight is continuous across its faces.
-  MC_KERNEL static Vec3<V> from_observer(const Placement<T>& placement, Batch batch,
-                                         const Vec3<V>& displacement) {
-    const V corner = V{} + (placement.origin - T(0.5) * T(placement.cells));
-    return placement.lattice.template sites<Lanes>(batch) * placement.per_site +
-           Vec3<V>{corner, corner, corner} + displacement;
+  MC_KERNEL static Vec3<V> from_observer(const Placement<T>& placement, Vec3<T> first_site,
+                                         Batch batch, const Vec3<V>& displacement) {
+    return placement.lattice.template sites<Lanes>(batch, first_site) * placement.per_site +
+           displacement;
   }
 
   const Vec3<V>* observed(Particles<T, V> particles) const {
@@ -105,13 +106,15 @@ class Painter {
     const Vec3<V>* seen = observed(particles);
     const auto placement = placement_;
     const bool redshift_space = redshift_space_;
+    const Vec3<T> first_site = first_site_;
     const T mass = mass_;
     backend_.for_each_batch(placement.lattice, [=] MC_DEVICE(Batch batch) {
       const Vec3<V> pull =
           deposit_adjoint<Scheme, Lanes>(mesh, placement, batch, seen[batch.index]) * mass;
       PhaseCotangent<V> shift{};
       if (redshift_space) {
-        const Vec3<V> r = from_observer(placement, batch, particles.position[batch.index]);
+        const Vec3<V> r =
+            from_observer(placement, first_site, batch, particles.position[batch.index]);
         shift = redshift_shift_adjoint<T>(r, particles.velocity(batch), pull);
       }
       result.set(batch, pull + shift.position, shift.velocity);
@@ -122,6 +125,7 @@ class Painter {
   Backend& backend_;
   Assignment assignment_;
   bool redshift_space_;
+  Vec3<T> first_site_;
   Placement<T> placement_;
   T mass_;
   typename Backend::Field field_;

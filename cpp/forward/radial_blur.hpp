@@ -50,9 +50,10 @@ class RadialBlur {
   static constexpr int kFields = 8;
 
  public:
-  RadialBlur(Backend& backend, int n)
+  RadialBlur(Backend& backend, int n, Vec3<T> observer)
       : backend_(backend),
         n_(n),
+        observer_(observer),
         field_size_((backend.slab(n).planes + 2 * Rows::kReach) * Rows::plane_size(n)),
         ghosts_(backend.ranks(), n, Rows::plane_size(n), held_planes(backend.ranks(), n)),
         memory_(kFields * field_size_) {}
@@ -80,11 +81,11 @@ class RadialBlur {
   void take_fluxes(Rows u, const T* weight) {
     const Slab slab = backend_.slab(n_);
     const Vec3<Rows> flux = fields(0), rough = fields(3);
-    const T observer = T(n_) / 2;
+    const Vec3<T> observer = observer_;
     pad(u);
     ghosts_.fill(backend_, u.data);
     backend_.for_each_node(slab, [=] MC_DEVICE(Node node) MC_FLATTEN {
-      const Vec3<T> r{slab.first_plane + node.x - observer, node.y - observer, node.z - observer};
+      const Vec3<T> r = Vec3<T>{T(slab.first_plane + node.x), T(node.y), T(node.z)} - observer;
       const T w = weight[slab.dense_offset(node)];
       const T along = w * r.dot({u.slope(node, 0), u.slope(node, 1), u.slope(node, 2)});
       MC_UNROLL
@@ -138,6 +139,7 @@ class RadialBlur {
 
   Backend& backend_;
   int n_;
+  Vec3<T> observer_;  // in node indices
   Index field_size_;
   GhostPlanes<T> ghosts_;
   typename Backend::template Buffer<T> memory_;

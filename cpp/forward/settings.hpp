@@ -53,7 +53,16 @@ struct ModelSettings {
   int taped_steps = 0;
   std::vector<double> amplitude;  // sqrt(P n^3 / L^3), indexed by the integer k^2
   Schedule schedule;
+  Vec3<double> centre{};  // the box's, from the observer
 
+  // Where a particle at the first lattice site lies, in lattice spacings from the observer.
+  template <class T>
+  Vec3<T> first_site() const {
+    const auto along = [&](int i) {
+      return T((centre[i] - 0.5 * n) * particle_factor + lattice_shift());
+    };
+    return {along(0), along(1), along(2)};
+  }
   int particles_per_side() const { return n * particle_factor; }
   double lattice_shift() const { return centred_lattice ? 0.5 : 0.0; }
 };

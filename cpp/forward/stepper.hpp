@@ -72,7 +72,7 @@ class Stepper {
       : backend_(backend),
         schedule_(settings.schedule),
         lattice_(backend.lattice(settings.particles_per_side())),
-        observer_(T(0.5 * lattice_.slab.n - settings.lattice_shift())),
+        first_site_(settings.first_site<T>()),
         gravity_(backend, settings),
         state_(lattice_.batches(), schedule_.lpt_order()),
         cotangent_(lattice_.batches(), schedule_.order_after_start() ? schedule_.lpt_order() : 0) {
@@ -166,15 +166,14 @@ class Stepper {
   struct Epochs {
     LightCone<T> cone;
     Lattice lattice;
-    T observer;
+    Vec3<T> first_site;
 
     MC_KERNEL Epoch<V> operator()(Batch batch) const {
-      const V centre = Lanes::broadcast(observer);
-      return cone.template at<Lanes>(lattice.sites<Lanes>(batch) - Vec3<V>{centre, centre, centre});
+      return cone.template at<Lanes>(lattice.sites<Lanes>(batch, first_site));
     }
   };
 
-  Epochs epochs() const { return {schedule_.light_cone->template as<T>(), lattice_, observer_}; }
+  Epochs epochs() const { return {schedule_.light_cone->template as<T>(), lattice_, first_site_}; }
 
   void start_on_light_cone(Vec3<V>* x) {
     const auto psi = displacements();
@@ -264,7 +263,7 @@ class Stepper {
   Backend& backend_;
   Schedule schedule_;
   Lattice lattice_;
-  T observer_;  // its lattice index along each axis
+  Vec3<T> first_site_;
   Gravity<Backend> gravity_;
   State state_, cotangent_;
   std::vector<TapedStep> tape_;

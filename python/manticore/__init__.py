@@ -19,6 +19,7 @@ from manticore.errors import InputError
 from manticore.forward import COLA, LPT, BullFrog, ForwardModel, Leapfrog, Linear
 from manticore.forward.nbody import NBody
 from manticore.grid import Grid
+from manticore.interop.borg_import import import_borg
 from manticore.interop.cluster_tables import read_clusters, read_masses
 from manticore.interop.export import export
 from manticore.interop.object_tables import read_positions, read_tracers
@@ -42,6 +43,7 @@ from manticore.posterior import (
     SigmoidDoublePowerLaw,
     make_mock,
 )
+from manticore.posterior.checking import check_gradient
 from manticore.report import run_status, write_report
 from manticore.report.slices import plot_slice
 from manticore.resimulation import (
@@ -59,11 +61,13 @@ from manticore.survey import (
     DistanceSelection,
     FluxBin,
     Footprint,
+    KCorrection,
     RadialProfile,
     Schechter,
     Selection,
     SkyMap,
     Survey,
+    fit_schechter,
 )
 
 __all__ = [
@@ -91,6 +95,7 @@ __all__ = [
     "GriddedField",
     "Haloes",
     "InputError",
+    "KCorrection",
     "Leapfrog",
     "Linear",
     "LinearBias",
@@ -121,9 +126,12 @@ __all__ = [
     "Web",
     "against_controls",
     "bispectrum",
+    "check_gradient",
     "cross_correlate",
     "export",
     "find_haloes",
+    "fit_schechter",
+    "import_borg",
     "import_swift",
     "local_volume",
     "luminosity_bias",

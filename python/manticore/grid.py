@@ -1,5 +1,6 @@
-"""The periodic cubic grid, with the observer at its centre."""
+"""The periodic cubic grid, and the observer's place in it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,22 +8,31 @@ import numpy as np
 from manticore.arrays import Array
 from manticore.errors import require, require_count
 
+_FARTHEST = 10
+
 
 @dataclass(frozen=True)
 class Grid:
     """`n`³ voxels in a box of side `box` [Mpc/h], indexed [x, y, z] along the ICRS axes.
 
-    Node i lies at (i − n/2)·box/n from the observer, and a voxel is centred on its node.
+    Node i lies at (i − n/2)·box/n from the box's `centre`, which is given in Mpc/h from the
+    observer. A voxel is centred on its node.
     """
 
     n: int
     box: float
+    centre: Sequence[float] = (0.0, 0.0, 0.0)
 
     def __post_init__(self) -> None:
         require_count("The grid's n", self.n, minimum=2)
         require(0 < self.box < np.inf, f"The grid's box must be a positive length, not {self.box}.")
         object.__setattr__(self, "n", int(self.n))
         object.__setattr__(self, "box", float(self.box))
+        require(
+            np.shape(self.centre) == (3,) and (np.abs(self.centre) <= _FARTHEST * self.box).all(),
+            f"The grid's centre must be three lengths, each within {_FARTHEST} boxes.",
+        )
+        object.__setattr__(self, "centre", tuple(map(float, self.centre)))
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -43,21 +53,48 @@ class Grid:
 
     @property
     def axis(self) -> Array:
-        """The nodes' coordinates along one axis [Mpc/h]."""
+        """The nodes' coordinates along one axis, from the box's centre [Mpc/h]."""
         return (np.arange(self.n) - self.n / 2) * self.spacing
+
+    @property
+    def axes(self) -> Array:
+        """The nodes' coordinates from the observer [Mpc/h], shape (3, n)."""
+        return np.add.outer(self.centre, self.axis)
+
+    @property
+    def observer(self) -> Array:
+        """Its place, as fractional node indices."""
+        return self.in_cells(np.zeros(3))
+
+    @property
+    def reach(self) -> float:
+        """The distance along an axis to the farthest face [Mpc/h]."""
+        return self.box / 2 + max(map(abs, self.centre))
+
+    @property
+    def farthest(self) -> float:
+        """A distance that no part of any voxel passes [Mpc/h]."""
+        return float(np.linalg.norm(np.abs(self.centre) + (self.box + self.spacing) / 2))
+
+    def contains(self, positions: Array) -> Array:
+        return np.asarray((abs(positions - self.centre) <= self.box / 2 * (1 + 1e-12)).all(axis=-1))
+
+    def require_centred(self, job: str) -> None:
+        require(not any(self.centre), f"{job} needs a box that is centred on the observer.")
 
     def radii(self, planes: slice = slice(None)) -> Array:
         """Each node's distance from the observer [Mpc/h], shape (x planes, n, n)."""
-        squared = self.axis**2
-        return np.asarray(np.sqrt(squared[planes, None, None] + squared[:, None] + squared))
+        x, y, z = self.axes**2
+        return np.asarray(np.sqrt(x[planes, None, None] + y[:, None] + z))
 
     def positions(self, voxels: Array) -> Array:
         """The centres [Mpc/h], shape (..., 3), of voxels given by flat index."""
-        return self.axis[np.stack(np.unravel_index(voxels, self.shape), axis=-1)]
+        nodes = np.stack(np.unravel_index(voxels, self.shape), axis=-1)
+        return np.asarray(self.axis[nodes] + self.centre)
 
     def in_cells(self, positions: Array) -> Array:
         """Positions [Mpc/h] as fractional node indices."""
-        return positions / self.spacing + self.n / 2
+        return np.asarray((positions - np.array(self.centre)) / self.spacing + self.n / 2)
 
     def voxels(self, positions: Array) -> Array:
         """The flat index of the voxel around each position (..., 3), or −1 outside the box."""

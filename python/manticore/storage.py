@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,9 +17,9 @@ from manticore.errors import require
 
 
 @contextmanager
-def atomically(path: Path) -> Iterator[Path]:
+def atomically(path: Path, previous: Path | None = None) -> Iterator[Path]:
     """Yields a path to write, as a file or a folder of files. `path` gets its content whole, and
-    only if the block succeeds."""
+    only if the block succeeds. What it held before then moves to `previous`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
@@ -26,7 +27,14 @@ def atomically(path: Path) -> Iterator[Path]:
         for file in partial.iterdir() if partial.is_dir() else [partial]:
             with file.open("rb") as written:
                 os.fsync(written.fileno())
+        if previous and path.exists():
+            path.replace(previous)
         partial.replace(path)
+    except (OSError, RuntimeError) as error:
+        # HDF5 buries the system's error, such as a full disk, in a long text.
+        if buried := re.search(r"errno = (\d+)", str(error)):
+            raise OSError(int(buried[1]), os.strerror(int(buried[1])), str(path)) from None
+        raise
     finally:
         shutil.rmtree(partial) if partial.is_dir() else partial.unlink(missing_ok=True)
 

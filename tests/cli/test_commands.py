@@ -2,6 +2,7 @@
 
 import json
 import re
+import resource
 import signal
 import subprocess
 import sys
@@ -116,3 +117,31 @@ def test_the_real_catalogue_is_found_and_divided(manticore, data_folder):
     assert len(check["subcatalogues"]) == 32
     assert check["galaxies_used"] + sum(check["galaxies_dropped"].values()) == 67_224
     assert "in a voxel with no response" not in check["galaxies_dropped"]
+
+
+def test_a_write_that_fails_gives_a_message_and_the_run_resumes(manticore, config, tmp_path):
+    """A limit on a file's size, which samples meet and later checkpoints do not, stands in for a
+    full disk."""
+    manticore("run", config, "--out", tmp_path / "whole")
+    size = (tmp_path / "whole" / "chain-0" / "checkpoint.h5").stat().st_size // 2
+    failed = subprocess.run(
+        [sys.executable, "-m", "manticore", "run", config, "--out", tmp_path / "full"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
+        capture_output=True,
+        text=True,
+    )
+    assert failed.returncode == 1
+    assert "File too large" in failed.stderr
+    assert "Traceback" not in failed.stderr
+    manticore("run", config, "--out", tmp_path / "full")
+    np.testing.assert_equal(*(mc.open_run(tmp_path / x).iterations() for x in ("full", "whole")))
+
+
+def test_a_changed_run_is_refused_with_every_difference(manticore, config, tmp_path):
+    arguments = "run", config, "--out", tmp_path / "run", "--max-time=0s"
+    manticore(*arguments)
+    message = manticore(*arguments, "--set=seed=4", "--set=gravity.steps=3", fails=True)
+    assert "gravity.steps (2 then, 3 now), plan.seed (3 then, 4 now)" in message
+    catalogue = config.with_name("catalogue.csv")
+    catalogue.write_text("\n".join(catalogue.read_text().splitlines()[:-5]))
+    assert f"did not include this {catalogue}" in manticore(*arguments, fails=True)

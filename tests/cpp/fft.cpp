@@ -59,6 +59,7 @@ TEST(offsets_are_right_past_two_to_the_31) {
   CHECK(mesh.slab.dense_offset({n - 1, n - 1, n - 1}) == 2151685170LL);
   CHECK(mesh.offset(n - 1, n - 1, n - 1) > 2151685170LL);
   CHECK(mesh.offset(n - 1, 0, 0) - mesh.offset(n - 2, 0, 0) == mesh.plane_stride);
+  CHECK(3 * backend.slab(895).cells() == 2150752125LL);
   const Lattice lattice{mesh.slab, 1};
   CHECK(lattice.batch(n - 1, n - 1, n - 1).index == lattice.batches() - 1);
   CHECK(lattice.batches() == 2151685171LL);

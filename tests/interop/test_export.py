@@ -118,6 +118,16 @@ def test_particles_fall_towards_the_peak_in_each_codes_units(run, tmp_path, form
     assert abs(overdensity) == pytest.approx(linear * COSMOLOGY.growth.factors(a)[0], rel=0.01)
 
 
+def test_borgs_layout_holds_the_peak(run, tmp_path):
+    with h5py.File(sample(run, "borg", tmp_path) / "mcmc_0.h5") as file:
+        fields = file["scalars/s_field"][...], np.fft.irfftn(file["scalars/s_hat_field"][...])
+        np.testing.assert_allclose(
+            GRID.positions(file["scalars/BORG_final_density"][...].argmax()), PEAK
+        )
+    for field in fields:
+        assert_is_the_peak(field.ravel(), lattice(16, 0))
+
+
 def test_cubes_hold_the_peak_and_its_infall(run, tmp_path):
     field = read_hdf5(sample(run, "hdf5", tmp_path / "h") / "fields.h5")
     assert field.grid == GRID

@@ -29,7 +29,13 @@ catalogue = cache(lambda: small_mock(phi_star=0.002)[1].catalogue)
 
 def model_on(slabs, n=14, gravity=GRAVITIES["bullfrog"], **options):
     options = {"rsd": gravity != mc.Linear(), "dtype": "float64", **options}
-    return mc.ForwardModel(mc.Grid(n, BOX), COSMOLOGY, gravity, slabs=slabs, **options)
+    return mc.ForwardModel(
+        mc.Grid(n, BOX, options.pop("centre", (0, 0, 0))),
+        COSMOLOGY,
+        gravity,
+        slabs=slabs,
+        **options,
+    )
 
 
 @cache
@@ -110,7 +116,7 @@ def run_case(name, sampler, slabs):
 SHAPES = {
     "empty-slabs": {"n": 3},
     "finer-particles": {"n": 7, "particle_factor": 2, "lattice": "node", "assignment": "tsc"},
-    "recomputed": {"n": 10, "memory": 0, "redshift_error": 0.003},
+    "recomputed": {"n": 10, "memory": 0, "centre": (30, -9, 4), "redshift_error": 0.003},
     "narrow-windows": {"n": 41, "gravity": mc.BullFrog(2, 2)},
 }
 SAMPLERS = {

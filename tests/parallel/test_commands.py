@@ -14,6 +14,7 @@ import pytest
 import manticore as mc
 from manticore.parallel import Ranks, Teams
 from manticore.runs import files
+from support import COSMOLOGY, random_sky
 
 
 @pytest.fixture
@@ -116,6 +117,16 @@ def test_ensembles_on_ranks_are_the_serial_ones(manticore, command, known_run, t
     for path in written:
         other = tmp_path / "ranks" / path.relative_to(tmp_path / "serial")
         assert other.read_bytes() == path.read_bytes()
+
+
+def test_evidence_on_ranks_is_the_serial_one(manticore, command, known_run, tmp_path):
+    rng = np.random.default_rng(0)
+    z = rng.uniform(0.004, 0.012, 40)
+    columns = [*random_sky(rng, 40), z, rng.normal(COSMOLOGY.distance_modulus(z), 0.1), 0 * z + 0.1]
+    np.savetxt(tmp_path / "t.txt", np.transpose(columns), header="ra dec z mu e_mu")
+    arguments = "evidence", known_run.directory, tmp_path / "t.txt", "--kind=modulus", "--json"
+    arguments += "--samples=3", "--max-distance=40 Mpc/h"
+    assert manticore(*arguments) in command(2, *arguments).output()
 
 
 def test_other_commands_run_once(command, known_run):

@@ -1,4 +1,5 @@
 import fcntl
+import os
 import signal
 from dataclasses import dataclass, replace
 
@@ -126,6 +127,17 @@ def test_a_crashed_run_resumes_bit_for_bit(start, whole, tmp_path):
     assert list(tmp_path.glob("chain-0/sample-*"))
     assert_identical(start(tmp_path), whole)
     assert not list(tmp_path.rglob("*.partial"))
+
+
+@pytest.mark.parametrize("damaged", ["checkpoint.h5", "checkpoint*.h5"])
+def test_a_truncated_checkpoint_loses_nothing(start, whole, tmp_path, damaged, capsys):
+    for samples in (1, 2):
+        start(tmp_path, replace(PLAN, samples=samples))
+    for path in tmp_path.glob(f"chain-1/{damaged}"):
+        os.truncate(path, path.stat().st_size // 2)
+    assert mc.open_run(tmp_path).progress()[1].samples == (damaged == "checkpoint.h5")
+    assert_identical(start(tmp_path), whole)
+    assert "is damaged" in capsys.readouterr().err
 
 
 def test_a_run_can_be_extended_and_never_shrinks(start, whole, tmp_path):

@@ -51,13 +51,13 @@ def test_a_map_in_the_wrong_frame_is_caught(mock_survey):
 
 
 def test_wrong_units_are_caught(mock_survey, tmp_path):
-    ra, dec, z, magnitude = vars(mock_survey[1].catalogue).values()
+    ra, dec, z, magnitude = mock_survey[1].catalogue.columns.values()
     path = tmp_path / "galaxies.csv"
     mc.Catalogue(np.radians(ra), np.radians(dec), z, magnitude).write(path)
     np.testing.assert_allclose(mc.Catalogue.read(path, angle_unit="rad").ra, ra)
     with pytest.raises(mc.InputError, match="look like radians"):
         mc.Catalogue.read(path)
-    with pytest.raises(mc.InputError, match="not cz"):
+    with pytest.raises(mc.InputError, match="as cz"):
         mc.Catalogue(ra, dec, 3e5 * z, magnitude)
     with pytest.raises(mc.InputError, match="declinations pass 90"):
         mc.Catalogue(dec, ra, z, magnitude)

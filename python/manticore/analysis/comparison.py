@@ -76,7 +76,8 @@ def velocity_evidence(
         require(
             radius, "The run's signal-to-noise ratio is below 1 at every radius. Give max_distance."
         )
-        max_distance = min(radius, grid.box / 2 - MARGIN)
+        max_distance = min(radius, grid.box - grid.reach - MARGIN)
+        require(max_distance > 0, "The evidence needs a box that reaches all around the observer.")
     test = VelocityTest(tracers, run.cosmology, max_distance, given)
     test.require_memory(len(which))
 

@@ -54,13 +54,13 @@ class Slice:
         first, second, normal = self._axes
         middle = axis[:, None, None] * first + axis[:, None] * second
         low, high = np.clip(
-            self.offset + np.array([-0.5, 0.5]) * self.thickness, -grid.box, grid.box
+            self.offset + np.array([-0.5, 0.5]) * self.thickness, -2 * grid.reach, 2 * grid.reach
         )
         edges = np.linspace(low, high, 2 + int(2 * (high - low) / grid.spacing))
         total, layers = np.zeros((2, pixels, pixels))
         for height in (edges[:-1] + edges[1:]) / 2:
             points = middle + height * normal
-            inside = (abs(points) <= grid.box / 2).all(axis=-1)
+            inside = grid.contains(points)
             total[inside] += interpolate(field, grid, points[inside])
             layers += inside
         return np.asarray(total / np.where(layers, layers, np.nan))
@@ -93,6 +93,12 @@ def shell(field: Array, grid: Grid, directions: Array, inner: float, outer: floa
     radii = (edges[:-1] + edges[1:]) / 2
     layers = [interpolate(field, grid, radius * directions) for radius in radii]
     return np.asarray(np.average(layers, axis=0, weights=radii**2))
+
+
+def shell_in_box(field: Array, grid: Grid, directions: Array, inner: float, outer: float) -> Array:
+    """As `shell`, but NaN where that would take the box's periodic images."""
+    inside = grid.contains(inner * directions) & grid.contains(outer * directions)
+    return np.where(inside, shell(field, grid, directions, inner, outer), np.nan)
 
 
 def radial_sums(field: Array, grid: Grid, edges: Array) -> Array:

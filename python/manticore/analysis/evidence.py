@@ -46,14 +46,15 @@ class GriddedField:
     """A density contrast, and a velocity [km/s] with shape (3, n, n, n).
 
     frame: that of the axes: "icrs", "galactic" or "supergalactic".
-    observer: the observer's place, as an index along each axis. By default it is n/2.
+    observer: the observer's place, as one index for all axes or one for each. By default, the
+        grid's.
     """
 
     grid: Grid
     density: Array
     velocity: Array
     frame: str = "icrs"
-    observer: float | None = None
+    observer: ArrayLike | None = None
 
 
 @dataclass(frozen=True)
@@ -122,8 +123,8 @@ class VelocityTest:
 
     def along_sightlines(self, field: GriddedField) -> Prediction:
         grid, cpu = field.grid, get_device("cpu")
-        observer = grid.n / 2 if field.observer is None else field.observer
-        reach = min(observer + 1, grid.n - observer) * grid.spacing
+        observer = grid.observer if field.observer is None else np.broadcast_to(field.observer, 3)
+        reach = min(observer.min() + 1, grid.n - observer.max()) * grid.spacing
         require(
             reach >= self.max_distance + MARGIN - 1e-6,
             f"The field reaches {reach:.0f} Mpc/h, so max_distance must be ≤ {reach - MARGIN:.0f}.",
@@ -138,7 +139,7 @@ class VelocityTest:
         require_choice("frame", field.frame, _FRAMES)
         directions = self.tracers.directions @ rotation_to(field.frame).T
         cells = np.minimum(self._distances, reach - grid.spacing) / grid.spacing
-        velocity, density = core.sample_sightlines(channels, observer, directions, cells)
+        velocity, density = core.sample_sightlines(channels, observer.tolist(), directions, cells)
         return Prediction(
             velocity, np.log(np.maximum(density, _LEAST_DENSITY, out=density), out=density)
         )

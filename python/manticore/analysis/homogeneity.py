@@ -49,7 +49,7 @@ def homogeneity(
     import healpy
 
     half = Grid(grid.n // 2, grid.n // 2 * grid.spacing)
-    outward = np.array(np.meshgrid(*[grid.axis.astype(np.float32)] * 3, indexing="ij"))
+    outward = np.array(np.meshgrid(*grid.axes.astype(np.float32), indexing="ij"))
     outward /= np.maximum(grid.radii(), grid.spacing / 2)
     directions, sides = pixel_directions(_NSIDE), triangle_sides(grid)
 

@@ -25,7 +25,7 @@ class LinearFlow:
 
     def __init__(self, positions: Array, uniform_counts: Array, grid: Grid) -> None:
         fine = min(int(np.ceil(grid.box / _FINE_SPACING / 8)) * 8, _LARGEST_GRID)
-        self._grid = Grid(max(grid.n, fine), grid.box)
+        self._grid = Grid(max(grid.n, fine), grid.box, grid.centre)
         self._isotropic = Isotropic(self._grid.n, np.float32, get_device("cpu"))
 
         selection, shrinkage = uniform_counts / grid.spacing**3, 1 / _TYPICAL_POWER

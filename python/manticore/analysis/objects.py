@@ -112,9 +112,11 @@ def at_objects(
     directions = lines.directions[order].astype(np.float32)
     in_cells = (lines.coefficients[order] / grid.spacing).astype(np.float32)
     pooled, means = np.zeros((len(order), len(trials)), np.float32), []
-    for count, interleaved in _batches(samples, _central_cube(grid, lines), grid.spacing, floor):
+    nodes = _central_cube(grid, lines)
+    observer = (grid.observer - nodes.start).tolist()
+    for count, interleaved in _batches(samples, nodes, grid.spacing, floor):
         batch = core.weigh_trials(
-            interleaved, count, directions, in_cells, trials, np.gradient(trials), pooled
+            interleaved, observer, count, directions, in_cells, trials, np.gradient(trials), pooled
         )
         means.append(batch[..., :count])
 
@@ -129,7 +131,7 @@ def _central_cube(grid: Grid, lines: Sightlines) -> range:
     """The nodes along each axis that the lines of sight can reach."""
     farthest = lines.distances(np.full(len(lines.directions), -_FASTEST))
     reach = (abs(lines.directions).max(axis=1) * farthest).max(initial=0) / grid.spacing
-    margin = max(int(grid.n / 2 - reach) - 2, 0)
+    margin = max(int(grid.n - grid.reach / grid.spacing - reach) - 2, 0)
     return range(margin, grid.n - margin)
 
 

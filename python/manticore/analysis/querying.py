@@ -112,7 +112,7 @@ def query(
     require(len(which) >= 2, f"Errors need at least 2 samples, but there are {len(which)} to use.")
 
     directions = lines.directions
-    in_box = valid & (abs(directions * lines.coefficients[:, :1]) < grid.box / 2).all(axis=1)
+    in_box = valid & grid.contains(directions * lines.coefficients[:, :1])
 
     fields = zip(source.samples("density", which), source.samples("velocity", which), strict=True)
     # A run without redshift space has put the galaxies' structures at their redshift distances.

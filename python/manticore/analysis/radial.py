@@ -16,17 +16,16 @@ _SMOOTHING, _SMOOTHING_VOXELS = 10.0, 1.5  # Mpc/h; the larger counts
 class RadialShells:
     """Each voxel belongs to the shell that holds its centre.
 
-    edges: in Mpc/h, from 0. By default they are a voxel apart, out to the faces of the box.
+    edges: in Mpc/h, from 0. By default they are a voxel apart, out to the farthest face of the
+        box. Only the part of a shell that is in the box counts.
     """
 
     def __init__(self, grid: Grid, edges: ArrayLike | None = None) -> None:
-        every_voxel = np.append(0, np.arange(1.5, grid.n / 2)) * grid.spacing
+        every_voxel = np.append(0, np.arange(1.5, grid.reach / grid.spacing - 1e-9)) * grid.spacing
         self.edges = every_voxel if edges is None else np.asarray(edges, dtype=float)
         require(
-            self.edges[0] == 0
-            and (np.diff(self.edges) > 0).all()
-            and self.edges[-1] <= grid.box / 2,
-            f"The shells' edges must rise from 0 to at most {grid.box / 2:g} Mpc/h.",
+            self.edges[0] == 0 and (np.diff(self.edges) > 0).all() and self.edges[-1] <= grid.reach,
+            f"The shells' edges must rise from 0 to at most {grid.reach:g} Mpc/h.",
         )
         count = len(self.edges) - 1
         shell = np.digitize(grid.radii().ravel(), self.edges) - 1

@@ -76,7 +76,8 @@ class VoidFinder:
         labels = watershed(image, seeds, connectivity=3, mask=mask)[(slice(margin, -margin),) * 3]
 
         moved = self._model.particles(noise)["displacement"].reshape(3, -1)[:, minima].T
-        position = (grid.positions(minima) + moved + grid.box / 2) % grid.box - grid.box / 2
+        corner = grid.axes[:, 0]
+        position = (grid.positions(minima) + moved - corner) % grid.box + corner
         volume = np.bincount(labels.ravel(), minlength=len(minima) + 1)[1:] * grid.spacing**3
         return Voids(labels, field.ravel()[minima], position, np.cbrt(volume * 3 / (4 * np.pi)))
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from manticore.analysis.web import Web
-from manticore.cli import lensing, printing, results, twin
+from manticore.cli import borg, lensing, printing, results, twin
 from manticore.cli.arguments import (
     AngleUnit,
     AsJson,
@@ -153,7 +153,7 @@ def report(
         Path | None, typer.Option(metavar="TABLE", help="A catalogue to draw on the slices.")
     ] = None,
     columns: Columns = None,
-    angle_unit: AngleUnit = "deg",
+    angle_unit: AngleUnit = None,
     thickness: Annotated[str, typer.Option(help="Of the slices, e.g. '20 Mpc/h'.")] = "0 Mpc",
     compare: Annotated[
         list[Path] | None, typer.Option(metavar="RUN", help="Another run, to correlate with.")
@@ -185,6 +185,8 @@ app.command()(lensing.lensing)
 app.command()(twin.resimulate)
 app.command()(twin.import_swift)
 app.command()(twin.clusters)
+app.command()(borg.convert)
+app.command()(borg.import_borg)
 
 
 def main() -> None:

@@ -24,10 +24,10 @@ Columns = Annotated[
     typer.Option(
         "--column",
         metavar="QUANTITY=COLUMN",
-        help="A column's name or number, e.g. z=zCMB or cz=Vcmb.",
+        help="A column's name or number, e.g. z=zCMB, cz=Vcmb or l=GLON.",
     ),
 ]
-AngleUnit = Annotated[str, typer.Option(help="deg or rad.")]
+AngleUnit = Annotated[str | None, typer.Option(help="deg, rad or hour.")]
 
 
 def named_columns(

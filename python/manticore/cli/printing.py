@@ -1,5 +1,6 @@
 """Results as text for a terminal."""
 
+import json
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -23,6 +24,14 @@ def check(summary: dict[str, Any]) -> None:
     for reason, count in summary["galaxies_dropped"].items():
         print(f"  {count:,} left out: {reason}")
     print(f"Galaxies used: {summary['galaxies_used']:,}, in {summary['observed_voxels']:,} voxels")
+    box, centre = (json.dumps(value) for value in summary["suggested_grid"].values())
+    print(f"A grid that fits them has box = {box} and centre = {centre}")
+    if summary["schechter"]:
+        print(
+            "Schechter function: m_star = {m_star:g}, alpha = {alpha:g}".format(
+                **summary["schechter"]
+            )
+        )
     _table(
         ("Sub-catalogue", "Galaxies", "Status"),
         (

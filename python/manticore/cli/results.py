@@ -50,7 +50,7 @@ def query(
         Path, typer.Option(metavar="FILE", help="The table to write; its ending sets the format.")
     ],
     columns: Columns = None,
-    angle_unit: AngleUnit = "deg",
+    angle_unit: AngleUnit = None,
     distance_unit: Annotated[
         str | None, typer.Option(help="Mpc or Mpc/h: read a comoving `distance` in place of z.")
     ] = None,
@@ -137,7 +137,7 @@ def evidence(
     table: Table,
     kind: Annotated[str, typer.Option(help=", ".join(INDICATORS))],
     columns: Columns = None,
-    angle_unit: AngleUnit = "deg",
+    angle_unit: AngleUnit = None,
     max_distance: Annotated[
         str | None, typer.Option(help="E.g. '100 Mpc/h'. By default, the constrained radius.")
     ] = None,
@@ -213,7 +213,7 @@ def export(
     }
     given = {name: value for name, value in options.items() if value is not None}
     folders = export_run(run, format, out, samples=samples, ranks=world(), **given)
-    count = sum(folder.name.startswith("chain") for folder in folders)
+    count = len(run.independent(samples))
     print(f"Wrote {count} of the run's {len(run.saved())} samples to {folders[0].parent}")
     printing.warn_if_unconverged(run)
 

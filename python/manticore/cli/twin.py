@@ -105,7 +105,7 @@ def clusters(
         Path | None, typer.Argument(help="Your clusters. By default, 14 nearby ones.")
     ] = None,
     columns: Columns = None,
-    angle_unit: AngleUnit = "deg",
+    angle_unit: AngleUnit = None,
     distance_unit: Annotated[
         str | None, typer.Option(help="Mpc or Mpc/h: place clusters by a comoving `distance`.")
     ] = None,

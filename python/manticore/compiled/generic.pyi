@@ -11,13 +11,14 @@ MAX_RADIAL_NODES: int
 def thread_count() -> int: ...
 def set_thread_count(count: int, /) -> None: ...
 def sample_sightlines(
-    field: Array, observer: float, directions: Array, distances: Array, /
+    field: Array, observer: Sequence[float], directions: Array, distances: Array, /
 ) -> tuple[Array, Array]: ...
 def integrate_sightlines(
     fields: Array, directions: Array, distances: Array, weights: Array, /
 ) -> Array: ...
 def weigh_trials(
     fields: Array,
+    observer: Sequence[float],
     samples: int,
     directions: Array,
     coefficients: Array,
@@ -53,6 +54,7 @@ class ModelSettings:
         self,
         *,
         n: int,
+        centre: Sequence[float],
         particle_factor: int,
         force_factor: int,
         centred_lattice: bool,
@@ -110,7 +112,7 @@ class Isotropic32(_Isotropic): ...
 class Isotropic64(_Isotropic): ...
 
 class _RadialBlur:
-    def __init__(self, slabs: Ranks, n: int, /) -> None: ...
+    def __init__(self, slabs: Ranks, n: int, observer: Sequence[float], /) -> None: ...
     def apply(
         self, field: object, weight: object, series: Sequence[float], result: object, /
     ) -> None: ...

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from manticore.arrays import Array
 from manticore.config.exponents import read_exponents
 from manticore.config.laws import Laws
 from manticore.config.loading import config_text, config_values
-from manticore.config.quantities import length
+from manticore.config.quantities import coordinate, length
 from manticore.config.schema import Config, GravitySection, PriorsSection
 from manticore.config.surveys import Surveys
 from manticore.cosmology import Cosmology
@@ -24,6 +24,8 @@ from manticore.devices import get_device
 from manticore.errors import require, require_choice, require_count
 from manticore.forward import COLA, LPT, BullFrog, ForwardModel, Gravity, Leapfrog, Linear
 from manticore.grid import Grid
+from manticore.interop.borg_chains import BorgSample
+from manticore.interop.borg_import import import_borg
 from manticore.parallel import ALONE, Ranks, Teams
 from manticore.posterior import Ares, MomentPrior, Posterior, PowerPrior, PriorTerm, Target
 from manticore.runs import Plan, Run, Stage, cost, files, sample
@@ -61,7 +63,8 @@ class Job:
         self.config, sampler = config, config.sampler
         changes = config.cosmology.given()
         self.cosmology = Cosmology.named(changes.pop("name", config.cosmology.name), **changes)
-        self.grid = Grid(config.grid.n, length(config.grid.box, self.cosmology.h))
+        centre = [coordinate(text, self.cosmology.h) for text in config.grid.centre]
+        self.grid = Grid(config.grid.n, length(config.grid.box, self.cosmology.h), centre)
 
         self.laws = Laws(config)
 
@@ -147,7 +150,14 @@ class Job:
         memory = cost.memory_bytes([posterior.model for posterior in posteriors], self.plan, ridges)
         available = {name: get_device(name).total_memory() for name in memory}
         rate = cost.seconds_per_work(model)
+        box, centre = self.survey.fitting_box
+        schechter = getattr(self.selection, "luminosity_function", None)
         return self.posterior.survey.summary() | {
+            "suggested_grid": {
+                "box": f"{box:.0f} Mpc/h",
+                "centre": [f"{x:z.0f} Mpc/h" for x in centre],
+            },
+            "schechter": schechter and asdict(schechter),
             "memory_bytes": memory,
             "total_memory_bytes": available,
             "fits_in_memory": all(memory[name] <= available[name] for name in memory),
@@ -169,6 +179,7 @@ class Job:
             self.plan,
             sampler=self.sampler,
             stages=self.stages,
+            starts=[BorgSample.read(Path(path)).noise for path in self.config.sampler.start],
             progress=progress,
             truth=self._truth(),
             config=config_text(config_values(self.config)),
@@ -176,6 +187,12 @@ class Job:
             teams=self.teams,
             max_time=None if max_time is None else max_time - (time.monotonic() - started),
         )
+
+    def import_borg(self, chains: Sequence[Path], directory: Path, first: int, every: int) -> Run:
+        """The priors on the field play no part."""
+        posterior = self.ares if self._is_ares else self._posterior(self.model, PriorsSection())
+        provenance = {"config": config_text(config_values(self.config)), "inputs": self.inputs}
+        return import_borg(posterior, chains, directory, first=first, every=every, **provenance)
 
     def wiener(self) -> dict[str, Array]:
         """The Wiener mean's `density` and `velocity`. The biases are the exponents, if there are
@@ -191,7 +208,7 @@ class Job:
     def _model(self, section: GravitySection, coarsening: int = 1) -> ForwardModel:
         require_count("coarsening", coarsening)
         n = max(self.grid.n // coarsening, min(self.grid.n, _COARSEST_GRID))
-        grid = Grid(n, self.grid.box)
+        grid = replace(self.grid, n=n)
         require_choice("gravity", section.kind, [*_INTEGRATORS, "lpt", "linear"])
         require(section.kind == "lpt" or not section.light_cone, 'A light cone needs kind = "lpt".')
         gravity: Gravity = (
@@ -235,7 +252,9 @@ class Job:
                 files.read_tree(file, self.teams.slabs),
                 file.attrs["catalogue_sha256"],
             )
-        same_grid = Grid(truth["noise"].shape[-1], truth.pop("box")) == self.grid
+        same_grid = (
+            Grid(truth["noise"].shape[-1], truth.pop("box"), truth.pop("centre")) == self.grid
+        )
         return truth if same_grid and catalogue == self.inputs[survey.catalogue] else None
 
 

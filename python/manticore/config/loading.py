@@ -3,18 +3,31 @@
 from __future__ import annotations
 
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 from pydantic import ValidationError
 
-from manticore.config.schema import Config
+from manticore.config.schema import UNIFORM, Config
 from manticore.cosmology.spectra import SOLVERS
 from manticore.errors import InputError, require, unknown
 from manticore.presets import PRESETS, preset_text
 from manticore.survey.datasets import is_reference
+
+# The keys that hold paths, each with the words that it may have instead.
+_PATHS: dict[str, Collection[str]] = {
+    "cosmology.spectrum": SOLVERS,
+    "survey.distance_bins.radial": [UNIFORM],
+    **{f"survey.{key}": () for key in ("catalogue", "truth", "k_correction")},
+    **{
+        f"survey.{sky}.{key}": ()
+        for sky in ("distance_bins", "flux_bins.*")
+        for key in ("completeness", "randoms.catalogue")
+    },
+    **dict.fromkeys(("galaxies.exponents", "galaxies.foregrounds.*.map", "sampler.start.*"), ()),
+}
 
 
 def load_config(source: str | Path, changes: Sequence[str] = ()) -> Config:
@@ -61,22 +74,19 @@ def config_values(config: Config) -> dict[str, Any]:
 
 def map_paths(values: dict[str, Any], change: Callable[[Path], str]) -> None:
     """Changes, in place, each value that is the path of a file."""
-    survey = values.get("survey")
-    flux_bins = survey.get("flux_bins") if isinstance(survey, dict) else None
-    places = [(survey, "catalogue"), (survey, "truth"), (values.get("cosmology"), "spectrum")]
-    distance_bins = survey.get("distance_bins") if isinstance(survey, dict) else None
-    places += [(distance_bins, "completeness"), (distance_bins, "radial")]
-    galaxies = values.get("galaxies")
-    foregrounds = galaxies.get("foregrounds") if isinstance(galaxies, dict) else None
-    places += [(galaxies, "exponents")]
-    places += [(f, "map") for f in foregrounds.values()] if isinstance(foregrounds, dict) else []
-    places += [(flux, "completeness") for flux in flux_bins] if isinstance(flux_bins, list) else []
-    for table, key in places:
-        if isinstance(table, dict) and isinstance(text := table.get(key), str):
-            if key == "spectrum" and text.lower() in SOLVERS:
-                table[key] = text.lower()
-            elif not is_reference(text):
-                table[key] = change(Path(text))
+    for pattern, words in _PATHS.items():
+        for table, key in _places(values, pattern.split(".")):
+            if not isinstance(text := table[key], str) or is_reference(text):
+                continue
+            table[key] = text.lower() if text.lower() in words else change(Path(text))
+
+
+def _places(table: Any, keys: list[str]) -> Iterator[tuple[Any, Any]]:
+    """The tables and keys that are there. A * stands for any key, or any place in a list."""
+    is_list = isinstance(table, list)
+    for key in range(len(table)) if is_list else table if isinstance(table, dict) else ():
+        if keys[0] in ("*", key):
+            yield from _places(table[key], keys[1:]) if keys[1:] else [(table, key)]
 
 
 def _apply(values: dict[str, Any], change: str) -> None:

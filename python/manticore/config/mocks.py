@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from manticore.posterior import make_mock
 from manticore.presets import demo_text
 from manticore.runs import files
 from manticore.storage import atomically, file_digest
+from manticore.survey import Selection
 from manticore.survey.sky import angles, rotation_to
 from manticore.survey.sky_map import pixel_directions
 
@@ -24,7 +26,9 @@ def write_mock(job: Job, directory: Path) -> Path:
     values, config_path = config_values(job.config), directory / _CONFIG
     home = directory.absolute()
     map_paths(values, lambda p: str(p.relative_to(home) if p.is_relative_to(home) else p))
-    del values["survey"]["columns"]
+    del values["survey"]["columns"], values["survey"]["filters"]
+    if isinstance(job.selection, Selection):
+        values["survey"]["schechter"] = asdict(job.selection.luminosity_function)
     values["survey"] |= {"catalogue": _CATALOGUE, "truth": _TRUTH}
     values["survey"] |= {"angle_unit": "deg", "redshift_frame": "cmb"}
     text = config_text(values)
@@ -58,7 +62,11 @@ def write_mock(job: Job, directory: Path) -> Path:
     with atomically(directory / _CATALOGUE) as partial:
         mock.catalogue.write(partial)
     attributes = {"config": text, "catalogue_sha256": file_digest(directory / _CATALOGUE)}
-    files.write(directory / _TRUTH, mock.truth | {"box": job.grid.box}, attributes)
+    files.write(
+        directory / _TRUTH,
+        mock.truth | {"box": job.grid.box, "centre": job.grid.centre},
+        attributes,
+    )
     return config_path
 
 

@@ -26,6 +26,12 @@ def length(text: object, h: float) -> float:
     return float(match["value"]) * _MEGAPARSECS[match["unit"]] * (1 if per_h else h)
 
 
+def coordinate(text: object, h: float) -> float:
+    """A length that may have a sign."""
+    text = str(text).strip()
+    return -length(text[1:], h) if text[:1] in ("-", "−") else length(text.removeprefix("+"), h)
+
+
 def mass(text: str, h: float) -> float:
     """M☉/h, from text such as "Msun", "1e14 Msun/h" or "10^14 Msun"."""
     match = _MASS.fullmatch("".join(text.lower().split()))

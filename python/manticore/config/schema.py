@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
-from manticore.config.quantities import length
+from manticore.config.quantities import coordinate, length
 from manticore.errors import require, require_choice
 from manticore.runs import Plan
 from manticore.survey import Columns
 
+UNIFORM = "uniform"
+"""In place of a radial table's path."""
 
-def _with_unit(text: Any) -> Any:
-    length(text, h=1.0)
+
+def _with_unit(text: Any, read: Callable[[object, float], float] = length) -> Any:
+    read(text, 1.0)
     return text
 
 
 Length = Annotated[str, BeforeValidator(_with_unit)]
+Coordinate = Annotated[str, BeforeValidator(partial(_with_unit, read=coordinate))]
 Name = Annotated[str, BeforeValidator(lambda text: text.lower() if isinstance(text, str) else text)]
 
 
@@ -52,6 +58,7 @@ class CosmologySection(Section):
 class GridSection(Section):
     n: int
     box: Length
+    centre: list[Coordinate] = ["0 Mpc"] * 3
 
 
 class GravitySection(Section):
@@ -73,22 +80,45 @@ class ForwardSection(Section):
 
 
 class ColumnsSection(Section):
-    ra: str | int = Columns.ra
-    dec: str | int = Columns.dec
-    z: str | int = Columns.z
+    ra: str | int | None = None
+    dec: str | int | None = None
+    l: str | int | None = None  # noqa: E741
+    b: str | int | None = None
+    sgl: str | int | None = None
+    sgb: str | int | None = None
+    z: str | int | None = None
+    cz: str | int | None = None
     magnitude: str | int | None = Columns.magnitude
+    weight: str | int | None = None
 
 
 class SchechterSection(Section):
-    m_star: float
-    alpha: float
+    """A key that is None is fitted to the catalogue."""
+
+    m_star: float | None = None
+    alpha: float | None = None
 
 
-class FluxBinSection(Section):
-    bright: float
-    faint: float
+class RandomsSection(Section):
+    catalogue: str
+    columns: ColumnsSection = ColumnsSection()
+    angle_unit: Name | None = None
+
+
+class SkySection(Section):
     completeness: str | None = None
     frame: Name | None = None
+    randoms: RandomsSection | None = None
+
+    @model_validator(mode="after")
+    def _require_one_source(self) -> SkySection:
+        require(not (self.completeness and self.randoms), "Give completeness or randoms, not both.")
+        return self
+
+
+class FluxBinSection(SkySection):
+    bright: float
+    faint: float
 
 
 class DiscSection(Section):
@@ -97,10 +127,8 @@ class DiscSection(Section):
     radius: float
 
 
-class DistanceBinsSection(Section):
+class DistanceBinsSection(SkySection):
     edges: list[Length]
-    completeness: str | None = None
-    frame: Name | None = None
     radial: str | None = None
     radial_smoothing: Length = "50 Mpc/h"
 
@@ -110,9 +138,11 @@ class SurveySection(Section):
 
     catalogue: str
     columns: ColumnsSection = ColumnsSection()
-    angle_unit: Name = "deg"
+    filters: list[str] = []
+    angle_unit: Name | None = None
     redshift_frame: Name = "cmb"
     schechter: SchechterSection | None = None
+    k_correction: list[float] | str | None = None
     absolute_magnitude_edges: list[float] | None = None
     redshift_edges: list[float] | None = None
     max_distance: Length | None = None
@@ -121,6 +151,9 @@ class SurveySection(Section):
     max_masked_fraction: float = 0.05
     min_completeness: float = 0.0
     exclude: list[DiscSection] = []
+    min_galactic_latitude: float = 0.0
+    min_declination: float = -90.0
+    max_declination: float = 90.0
     min_voxel_completeness: float = 0.0
     trim: int = 0
     truth: str | None = None
@@ -128,10 +161,19 @@ class SurveySection(Section):
     @model_validator(mode="after")
     def _require_one_kind(self) -> SurveySection:
         needed = ["schechter", "absolute_magnitude_edges", "flux_bins"]
-        for key in [*needed, "redshift_edges", "max_distance"] if self.distance_bins else ():
+        for key in (
+            [*needed, "redshift_edges", "max_distance", "k_correction"]
+            if self.distance_bins
+            else ()
+        ):
             require(getattr(self, key) is None, f"{key} does not go with distance_bins.")
         for key in () if self.distance_bins else needed:
             require(getattr(self, key) is not None, f"{key} is missing.")
+        require(0 <= self.min_galactic_latitude < 90, "min_galactic_latitude must be from 0 to 90.")
+        require(
+            -90 <= self.min_declination < self.max_declination <= 90,
+            "min_declination must be below max_declination, and both within ±90.",
+        )
         return self
 
 
@@ -205,6 +247,7 @@ class SamplerSection(Section):
     samples: int = Plan.samples
     thin: int = Plan.thin
     target_ess: float | None = Plan.target_ess
+    start: list[str] = []
     start_amplitude: float = Plan.start_amplitude
     parameter_trajectories: int = Plan.parameter_trajectories
     ridges: list[str] = []

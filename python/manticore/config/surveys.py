@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 from manticore.config.quantities import length
-from manticore.config.schema import DistanceBinsSection, FluxBinSection, SurveySection
+from manticore.config.schema import UNIFORM, DistanceBinsSection, SkySection, SurveySection
 from manticore.cosmology import Cosmology
 from manticore.grid import Grid
 from manticore.parallel import Ranks
@@ -16,14 +17,18 @@ from manticore.survey import (
     DistanceSelection,
     FluxBin,
     Footprint,
+    KCorrection,
     RadialProfile,
     Schechter,
     Selection,
     Survey,
+    fit_schechter,
 )
 from manticore.survey.cuts import Cuts
 from manticore.survey.selection_function import AnySelection, require_edges
+from manticore.survey.sky_columns import read_quantities
 from manticore.survey.survey import place
+from manticore.tables import read_table
 
 
 class Surveys:
@@ -37,9 +42,10 @@ class Surveys:
     def locations(self) -> list[str]:
         """Of every file that it reads."""
         section, bins = self._section, self._section.distance_bins
-        others = [bins.completeness, bins.radial] if bins else []
-        others += [flux.completeness for flux in section.flux_bins or ()]
-        return [location for location in (section.catalogue, *others) if location]
+        skies: list[SkySection] = [bins] if bins else [*(section.flux_bins or ())]
+        others = [sky.randoms.catalogue if sky.randoms else sky.completeness for sky in skies]
+        others += [bins.radial] if bins and bins.radial != UNIFORM else []
+        return [x for x in (section.catalogue, *others, section.k_correction) if isinstance(x, str)]
 
     @cached_property
     def selection(self) -> AnySelection:
@@ -47,15 +53,24 @@ class Surveys:
         if section.distance_bins:
             return self._by_distance(section.distance_bins)
         assert section.schechter
-        return Selection(
-            luminosity_function=Schechter(**section.schechter.model_dump()),
-            absolute_magnitude_edges=section.absolute_magnitude_edges or [],
+        edges, k = section.absolute_magnitude_edges or [], section.k_correction
+        require_edges("absolute_magnitude_edges", edges)
+        given = section.schechter.model_dump(exclude_none=True)
+        guess = {"m_star": edges[0] + min((edges[-1] - edges[0]) / 2, 2), "alpha": -1.0}
+        selection = Selection(
+            luminosity_function=Schechter(**guess | given),
+            absolute_magnitude_edges=edges,
+            k_correction=KCorrection.read(k) if isinstance(k, str) else KCorrection(k or [0.0]),
             flux_bins=[
                 FluxBin(f.bright, f.faint, self._footprint(f)) for f in section.flux_bins or ()
             ],
             max_distance=length(section.max_distance, h) if section.max_distance else None,
             **section.model_dump(include={"redshift_edges"}, exclude_none=True),
         )
+        if free := [name for name in guess if name not in given]:
+            fitted = fit_schechter(self._catalogue, selection, self._cosmology, free)
+            return replace(selection, luminosity_function=fitted)
+        return selection
 
     def on(self, grid: Grid) -> Survey:
         if grid not in self._gridded:
@@ -71,21 +86,32 @@ class Surveys:
         section = self._section
         columns = Columns(**section.columns.model_dump())
         columns = replace(columns, magnitude=None) if section.distance_bins else columns
-        options = section.model_dump(include={"angle_unit", "redshift_frame"})
+        options = section.model_dump(include={"angle_unit", "redshift_frame", "filters"})
         return Catalogue.read(section.catalogue, columns, **options)
 
-    def _footprint(self, owner: FluxBinSection | DistanceBinsSection) -> Footprint:
-        whole = Footprint.full_sky()
-        if owner.completeness:
-            whole = Footprint.read(owner.completeness, frame=owner.frame)
-        discs = [(disc.ra, disc.dec, disc.radius) for disc in self._section.exclude]
-        return whole.without(self._section.min_completeness, discs)
+    def _footprint(self, sky: SkySection) -> Footprint:
+        section, whole = self._section, Footprint.full_sky()
+        if sky.completeness:
+            whole = Footprint.read(sky.completeness, frame=sky.frame)
+        if randoms := sky.randoms:
+            wanted = Columns(**randoms.columns.model_dump()).wanted(only_positions=True)
+            table = read_table(Path(randoms.catalogue), list(wanted.values()))
+            whole = Footprint.of_randoms(**read_quantities(table, wanted, randoms.angle_unit))
+        discs = [(disc.ra, disc.dec, disc.radius) for disc in section.exclude]
+        bands = [
+            ("galactic", -section.min_galactic_latitude, section.min_galactic_latitude),
+            ("icrs", -90.0, section.min_declination),
+            ("icrs", section.max_declination, 90.0),
+        ]
+        return whole.without(section.min_completeness, discs, [b for b in bands if b[1] < b[2]])
 
     def _by_distance(self, bins: DistanceBinsSection) -> DistanceSelection:
         cosmology, footprint = self._cosmology, self._footprint(bins)
         edges = [length(edge, cosmology.h) for edge in bins.edges]
         require_edges("distance_bins.edges", edges)
-        if bins.radial:
+        if bins.radial == UNIFORM:
+            profile = RadialProfile.uniform(edges[-1])
+        elif bins.radial:
             profile = RadialProfile.read(bins.radial, cosmology)
         else:
             cuts = Cuts(len(self._catalogue))

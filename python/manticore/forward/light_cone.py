@@ -25,7 +25,7 @@ class LightCone:
 
     @classmethod
     def of(cls, grid: Grid, cosmology: Cosmology) -> LightCone:
-        reach = min(3**0.5 / 2 * (grid.box + grid.spacing), _farthest(cosmology))
+        reach = min(grid.farthest, _farthest(cosmology))
         nodes = chebyshev.chebpts1(core.LIGHT_CONE_TERMS)
         a = scale_factors(reach * (nodes + 1) / 2, cosmology)
         values = np.vstack([cosmology.growth.factors(a), cosmology.growth.rates(a)])

@@ -166,17 +166,15 @@ class ForwardModel:
         return self._errors(field) if self._errors else field
 
     def _velocity_unit(self, axis: Array) -> Field:
-        """aH in km/s per Mpc/h, at the points with those coordinates along each axis."""
+        """aH in km/s per Mpc/h, at the points with those coordinates from the box's centre."""
 
         def at(a: ArrayLike) -> Array:
             return np.asarray(100 * np.asarray(a) * self.cosmology.growth.expansion_rate(a))
 
         if not self.on_light_cone:
             return float(at(self.scale_factor))
-        squares = (axis**2).astype(self.dtype)
-        distance = np.sqrt(
-            squares[self.slabs.planes(len(axis)), None, None] + squares[:, None] + squares
-        )
+        x, y, z = (np.add.outer(self.grid.centre, axis) ** 2).astype(self.dtype)
+        distance = np.sqrt(x[self.slabs.planes(len(axis)), None, None] + y[:, None] + z)
         return self.device.upload(when_seen(at, distance, self.cosmology).astype(self.dtype))
 
     def _checked(self, field: ArrayLike, name: str = "The noise") -> Field:

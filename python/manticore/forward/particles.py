@@ -32,6 +32,7 @@ class ParticleSolver:
         def compiled(taped_steps: int) -> _ParticleModel:
             settings = device.core.ModelSettings(
                 n=model.grid.n,
+                centre=[x / model.grid.spacing for x in model.grid.centre],
                 particle_factor=model.particle_factor,
                 force_factor=schedule.force_factor,
                 centred_lattice=model.lattice == "centre",

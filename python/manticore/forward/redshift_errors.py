@@ -44,7 +44,7 @@ class RedshiftErrors:
             0 < self._error <= MAX_ERROR,
             f"redshift_error is σ_z/(1 + z), from 0 to {MAX_ERROR}, not {self._error}.",
         )
-        widest = self._in_voxels(np.linspace(0, 3**0.5 / 2 * self._grid.box, 4096)).max()
+        widest = self._in_voxels(np.linspace(0, self._grid.farthest, 4096)).max()
         require(
             widest <= MAX_VOXELS,
             f"The redshift errors span {widest:.0f} voxels; the limit is {MAX_VOXELS}.",
@@ -74,5 +74,7 @@ class RedshiftErrors:
         radii = self._grid.radii(self._slabs.planes(self._grid.n))
         squares = np.maximum(radii / self._grid.spacing, 0.5) ** 2
         weight = self._in_voxels(radii) ** 2 / (2 * squares * self._rate)
-        core = self._device.compiled("RadialBlur", self._dtype)(self._slabs, self._grid.n)
+        core = self._device.compiled("RadialBlur", self._dtype)(
+            self._slabs, self._grid.n, self._grid.observer.tolist()
+        )
         return core, self._device.upload(weight.astype(self._dtype))

@@ -26,7 +26,7 @@ def read_clusters(
     cosmology: Cosmology,
     columns: Mapping[str, Column] | None = None,
     *,
-    angle_unit: str = "deg",
+    angle_unit: str | None = None,
     distance_unit: float | None = None,
 ) -> Clusters:
     """From the columns `ra`, `dec`, `z` and, if it is there, `name`; `columns` renames them.

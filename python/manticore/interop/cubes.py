@@ -26,7 +26,7 @@ def write_hdf5(path: Path, fields: Fields, grid: Grid, h: float) -> None:
                 "box_units": UNITS["box"],
                 "h": h,
                 "frame": "icrs",
-                "observer": grid.n / 2,
+                "observer": grid.observer,
             }
         )
         for name, values in fields.items():
@@ -43,9 +43,11 @@ def read_hdf5(path: Path) -> GriddedField:
             )
             grid, options = Grid(len(file["density"]), float(file.attrs["box"])), file.attrs
             frame = np.asarray(options.get("frame", "icrs"), str).item().lower()
-            observer = float(options.get("observer", grid.n / 2))
+            observer = np.broadcast_to(np.asarray(options.get("observer", grid.n / 2), float), 3)
             return GriddedField(grid, file["density"][...], file["velocity"][...], frame, observer)
-    except (OSError, TypeError) as error:
+    except InputError:
+        raise
+    except (OSError, TypeError, ValueError) as error:
         raise InputError(f"{path} cannot be read as a field in HDF5: {error}") from error
 
 
@@ -54,8 +56,9 @@ def write_fits(path: Path, fields: Fields, grid: Grid, h: float) -> None:
     Mpc."""
     from astropy.io import fits
 
-    axes = {"CRPIX": grid.n / 2 + 1, "CRVAL": 0.0, "CDELT": grid.spacing / h, "CUNIT": "Mpc"}
+    axes = {"CRVAL": 0.0, "CDELT": grid.spacing / h, "CUNIT": "Mpc"}
     header = fits.Header({f"{key}{i}": value for i in (1, 2, 3) for key, value in axes.items()})
+    header.update({f"CRPIX{i}": index + 1 for i, index in enumerate(grid.observer.tolist(), 1)})
     header.update(CTYPE1="X", CTYPE2="Y", CTYPE3="Z", LITTLEH=h)
     header["COMMENT"] = "Comoving, along the ICRS axes, with the observer at the origin."
     units = fits.HDUList([fits.PrimaryHDU()])
@@ -91,7 +94,7 @@ def write_shells(
     ):
         healpy.write_map(
             folder / f"{name}.fits",
-            [cosmography.shell(field, grid, directions, *pair) for pair in shells],
+            [cosmography.shell_in_box(field, grid, directions, *pair) for pair in shells],
             coord=COORDSYS[frame],
             dtype=np.float32,
             column_names=[f"SHELL_{i}" for i in range(1, len(shells) + 1)],

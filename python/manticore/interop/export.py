@@ -1,17 +1,15 @@
-"""Writes a run's independent samples in other codes' formats, each in a folder of its own."""
+"""Writes a run's independent samples in other codes' formats."""
 
 from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Callable
 from dataclasses import fields
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from manticore.errors import require, require_choice
-from manticore.interop.formats import FORMATS, Exporter, InitialConditions, sample_name
+from manticore.interop.formats import FORMATS, Exporter, InitialConditions
 from manticore.machine import require_space
 from manticore.parallel import ALONE, Ranks
 from manticore.runs import Run
@@ -50,14 +48,13 @@ def export(
     require(saved, f"The run in {run.directory} has no samples yet.")
     which = ranks.on_root(lambda: run.independent(samples))
 
-    writers = {sample_name(i): partial(exporter.write_sample, run=run, index=i) for i in which}
-    every: dict[str, Callable[[Path], None]] = {**writers, **exporter.summaries(run)}
+    every = exporter.folders(run, which)
     missing = ranks.on_root(lambda: [name for name in every if not (out / name).exists()])
-    ranks.on_root(
-        lambda: require_space(out, size * len(missing), "The export", "Export fewer samples.")
-    )
+    needed = size * max(len(which), len(every)) * len(missing) / len(every)
+    ranks.on_root(lambda: require_space(out, needed, "The export", "Export fewer samples."))
     settings = {"run": digest(run.settings), "saved_samples": saved, "samples": which}
     settings |= vars(exporter) | {"cosmology": run.settings["cosmology"]}
+    settings["observer_mpc_h"] = (run.grid.observer * run.grid.spacing).tolist()
     ranks.on_root(lambda: _claim(out, describe(settings)))
     for name in ranks.share(missing):
         for abandoned in out.glob(f".{name}.*.partial"):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,7 +15,7 @@ from manticore.arrays import Array
 from manticore.errors import require, require_choice, require_count
 from manticore.forward.resolution import at_resolution
 from manticore.grid import Grid
-from manticore.interop import cubes, particles, white_noise
+from manticore.interop import borg_chains, cubes, particles, white_noise
 from manticore.interop.start import Start, starting_model
 from manticore.machine import require_memory
 from manticore.randomness import stream
@@ -24,6 +25,8 @@ from manticore.runs.run import SampleIndex
 from manticore.survey.sky_map import COORDSYS
 
 _MOST_SHELLS, _LARGEST_NSIDE = 999, 2048
+Writers = dict[str, Callable[[Path], None]]
+"""Each fills a folder of that name."""
 
 
 def sample_name(index: SampleIndex) -> str:
@@ -34,10 +37,12 @@ class Exporter(Protocol):
     def bytes(self, run: Run) -> float:
         """The size of one sample on disk. It refuses a job that cannot be done."""
 
-    def write_sample(self, folder: Path, run: Run, index: SampleIndex) -> None: ...
+    def folders(self, run: Run, which: Sequence[SampleIndex]) -> Writers:
+        """For those samples, and for any summaries."""
 
-    def summaries(self, run: Run) -> dict[str, Callable[[Path], None]]:
-        """Writers of further folders, by name."""
+
+def _one_each(write: Callable[..., None], run: Run, which: Sequence[SampleIndex]) -> Writers:
+    return {sample_name(index): partial(write, run=run, index=index) for index in which}
 
 
 @dataclass(frozen=True)
@@ -90,8 +95,8 @@ class InitialConditions:
     def write_sample(self, folder: Path, run: Run, index: SampleIndex) -> None:
         _START_WRITERS[self.code](folder, self.start(run, index))
 
-    def summaries(self, run: Run) -> dict[str, Callable[[Path], None]]:
-        return {}
+    def folders(self, run: Run, which: Sequence[SampleIndex]) -> Writers:
+        return _one_each(self.write_sample, run, which)
 
     @property
     def _has_particles(self) -> bool:
@@ -106,7 +111,7 @@ class InitialConditions:
         )
 
     def _grid(self, run: Run) -> Grid:
-        return Grid(run.grid.n if self.resolution is None else self.resolution, run.grid.box)
+        return run.grid if self.resolution is None else replace(run.grid, n=self.resolution)
 
 
 @dataclass(frozen=True)
@@ -119,8 +124,8 @@ class Cubes:
     def write_sample(self, folder: Path, run: Run, index: SampleIndex) -> None:
         self._write(run, lambda name: next(run.samples(name, [index])), folder)
 
-    def summaries(self, run: Run) -> dict[str, Callable[[Path], None]]:
-        return {
+    def folders(self, run: Run, which: Sequence[SampleIndex]) -> Writers:
+        return _one_each(self.write_sample, run, which) | {
             "mean": partial(self._write, run, run.mean),
             "std": partial(self._write, run, run.std),
         }
@@ -134,7 +139,7 @@ class Cubes:
 
 @dataclass(frozen=True)
 class Shells:
-    """shell_width: in Mpc/h; by default two voxels. The shells reach the faces of the box."""
+    """shell_width: in Mpc/h; by default two voxels. The shells reach the farthest face."""
 
     code: str
     nside: int = 32
@@ -155,8 +160,10 @@ class Shells:
     def write_sample(self, folder: Path, run: Run, index: SampleIndex) -> None:
         self._write(run, lambda name: next(run.samples(name, [index])), folder)
 
-    def summaries(self, run: Run) -> dict[str, Callable[[Path], None]]:
-        return {"mean": partial(self._write, run, run.mean)}
+    def folders(self, run: Run, which: Sequence[SampleIndex]) -> Writers:
+        return _one_each(self.write_sample, run, which) | {
+            "mean": partial(self._write, run, run.mean)
+        }
 
     def _write(self, run: Run, field: Callable[[str], Array], folder: Path) -> None:
         values = {name: field(name) for name in ("density", "velocity")}
@@ -164,12 +171,27 @@ class Shells:
 
     def _edges(self, grid: Grid) -> Array:
         width = 2 * grid.spacing if self.shell_width is None else self.shell_width
-        reach = grid.box / 2
+        reach = grid.reach
         require(
             reach / _MOST_SHELLS <= width <= reach,
             f"The shells must be from {reach / _MOST_SHELLS:.3g} to {reach:.4g} Mpc/h wide.",
         )
         return width * np.arange(int(reach / width + 1e-9) + 1)
+
+
+@dataclass(frozen=True)
+class BorgChains:
+    code: str
+
+    def bytes(self, run: Run) -> float:
+        run.require_initial_conditions("BORG's layout")
+        return 25 * run.grid.size
+
+    def folders(self, run: Run, which: Sequence[SampleIndex]) -> Writers:
+        return {
+            f"chain-{chain}": partial(borg_chains.write_chain, run=run, which=list(own))
+            for chain, own in groupby(which, key=lambda index: index[0])
+        }
 
 
 _START_WRITERS = {
@@ -183,4 +205,5 @@ FORMATS: dict[str, Any] = {
     **dict.fromkeys(_START_WRITERS, InitialConditions),
     **dict.fromkeys(_CUBE_WRITERS, Cubes),
     "healpix": Shells,
+    "borg": BorgChains,
 }

@@ -15,11 +15,11 @@ from manticore.analysis.tracers import Tracers, column_names
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
 from manticore.cosmology.cosmology import MAX_REDSHIFT
-from manticore.cosmology.spectra import SPEED_OF_LIGHT
-from manticore.errors import require, require_choice
+from manticore.errors import require_choice
 from manticore.storage import atomically
-from manticore.survey.catalogue import looks_like_radians, require_sky
+from manticore.survey.catalogue import require_sky
 from manticore.survey.sky import unit_vectors
+from manticore.survey.sky_columns import columns_for, read_quantities
 from manticore.tables import Column, LoadedTable, read_table
 
 _FORMATS = {
@@ -46,29 +46,16 @@ class ObjectTable:
 
     @classmethod
     def read(
-        cls, path: str | Path, names: list[str], columns: Mapping[str, Column], angle_unit: str
+        cls,
+        path: str | Path,
+        names: list[str],
+        columns: Mapping[str, Column],
+        angle_unit: str | None,
     ) -> ObjectTable:
-        """Each of `names` is in the column of that name, unless `columns` says otherwise.
-
-        An entry for "cz" [km/s] takes the place of "z".
-        """
-        require_choice("angle unit", angle_unit, ("deg", "rad"))
-        require(not columns.keys() >= {"z", "cz"}, "Give a column for z or for cz, but not both.")
-        names = ["cz" if name == "z" and "cz" in columns else name for name in names]
-        for name in columns:
-            require_choice("quantity", name, names)
-        wanted = {name: columns.get(name, name) for name in names}
+        """`columns_for` explains `names` and `columns`."""
+        wanted = columns_for(names, columns)
         loaded = read_table(Path(path), list(wanted.values()))
-        values = {name: loaded.numbers(column) for name, column in wanted.items()}
-        if angle_unit == "rad":
-            values |= {name: np.degrees(values[name]) for name in ("ra", "dec")}
-        require(
-            not looks_like_radians(values["ra"], values["dec"]),
-            f"{path}: the angles look like radians. If they are, set the angle unit to 'rad'.",
-        )
-        if "cz" in values:
-            values["z"] = values.pop("cz") / SPEED_OF_LIGHT
-        return cls(loaded, values)
+        return cls(loaded, read_quantities(loaded, wanted, angle_unit))
 
 
 def read_tracers(
@@ -76,7 +63,7 @@ def read_tracers(
     kind: str,
     columns: Mapping[str, Column] | None = None,
     *,
-    angle_unit: str = "deg",
+    angle_unit: str | None = None,
 ) -> Tracers:
     """`kind` is "modulus", "tully-fisher" or "supernova". `columns` renames that kind's
     quantities."""
@@ -90,7 +77,7 @@ def read_positions(
     cosmology: Cosmology,
     columns: Mapping[str, Column] | None = None,
     *,
-    angle_unit: str = "deg",
+    angle_unit: str | None = None,
 ) -> Array:
     """ICRS positions [Mpc/h] at the redshift distances, from `ra`, `dec` and a CMB-frame `z`.
 

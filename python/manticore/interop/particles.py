@@ -1,4 +1,4 @@
-"""Particle initial conditions for SWIFT and Gadget-4. The observer is at the centre of the box."""
+"""Particle initial conditions for SWIFT and Gadget-4."""
 
 from pathlib import Path
 from typing import Any

@@ -86,6 +86,7 @@ class Convergence:
             self.nside <= MAX_NSIDE and int(self.nside).bit_count() == 1,
             f"nside must be a power of 2, up to {MAX_NSIDE}.",
         )
+        self.grid.require_centred("Lensing")
         half = self.grid.box / 2
         require(0 <= self.near < self.far <= half, f"The shell must lie within {half:g} Mpc/h.")
 

@@ -40,7 +40,7 @@ class LinearCounts:
 
         # q is bounded one thin shell at a time, because sub-catalogues peak at other distances.
         shell = (2 * distance / grid.spacing).astype(np.intp)
-        peaks = np.zeros((2 * grid.n, response.shape[1]))
+        peaks = np.zeros((int(2 * grid.farthest / grid.spacing) + 1, response.shape[1]))
         np.maximum.at(peaks, (shell, columns), self.terms[0].data)
         self._peaks = np.max(slabs.gather(peaks), axis=0)
 

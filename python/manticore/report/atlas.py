@@ -73,7 +73,7 @@ def _equatorial(run: Run, thickness: float) -> Figure:
     *rows, last = figure.subplots(len(names) + 1, 3)
     geometry: dict[str, Any] = {
         "frame": "equatorial",
-        "half_width": run.grid.box / 2,
+        "half_width": run.grid.reach,
         "thickness": thickness,
     }
     for name, row in zip(names, rows, strict=True):

@@ -68,7 +68,7 @@ class Maps:
         inner, outer = max(middle - grid.spacing, 0), middle + grid.spacing
         directions = _sky_directions() @ rotation_to("galactic")
         density, velocity = (
-            cosmography.shell(self._run.mean(name), grid, directions, inner, outer)
+            cosmography.shell_in_box(self._run.mean(name), grid, directions, inner, outer)
             for name in ("density", "velocity")
         )
 
@@ -82,7 +82,7 @@ class Maps:
         )
         longitude, latitude = np.radians(angles(inside @ rotation_to("galactic").T))
         axes.scatter((np.pi - longitude) % (2 * np.pi) - np.pi, latitude, s=0.5, c="black", lw=0)
-        limit, title = float(abs(velocity).max()), "Mean radial velocity [km/s]"
+        limit, title = float(np.nan_to_num(abs(velocity)).max()), "Mean radial velocity [km/s]"
         _draw_sky(figure, 122, velocity, title, cmap="RdBu_r", vmin=-limit, vmax=limit)
         return figure
 
@@ -130,10 +130,8 @@ class Maps:
         slices.draw_field(axes, field, self._grid, self._slab, title, **colours)
 
     def _radial(self, velocity: Array) -> Array:
-        axis = self._grid.axis
-        outward = (
-            velocity[0] * axis[:, None, None] + velocity[1] * axis[:, None] + velocity[2] * axis
-        )
+        x, y, z = self._grid.axes
+        outward = velocity[0] * x[:, None, None] + velocity[1] * y[:, None] + velocity[2] * z
         return np.asarray(outward / np.maximum(self._grid.radii(), 1e-9))
 
 

@@ -89,7 +89,7 @@ def plot_slice(
 def survey_reach(run: Run) -> float:
     """A half-width that holds nearly all the galaxies."""
     distances = np.linalg.norm(run.read("survey/positions"), axis=1)
-    return float(min(np.quantile(distances, 0.98) + 2 * run.grid.spacing, run.grid.box / 2))
+    return float(min(np.quantile(distances, 0.98) + 2 * run.grid.spacing, run.grid.reach))
 
 
 def draw_field(

@@ -62,6 +62,7 @@ def resimulate(
     What is not given stays as it was last time. Only `samples` and `controls` may change.
     """
     run.require_initial_conditions("Resimulating")
+    run.grid.require_centred("Resimulating")
     directory, stopper = directory_of(run, out), Stopper(max_time, Teams(ranks, ranks.size))
     given = {"resolution": resolution, "steps": steps, "softening": softening, "seed": seed}
     earlier = read_manifest(run, directory)

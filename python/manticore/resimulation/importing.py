@@ -29,6 +29,7 @@ def import_swift(
     Importing the same haloes again replaces that box.
     """
     run.require_initial_conditions("A resimulation")
+    run.grid.require_centred("A resimulation")
     haloes = read_soap(catalogue)
     _require_same_box(run, catalogue, haloes.box)
     particles, resolution = None, 0

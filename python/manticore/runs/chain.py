@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,7 @@ from manticore.runs.plan import Plan
 from manticore.runs.preconditioned import preconditioned_iteration
 from manticore.runs.running import RunningMoments
 from manticore.sampling import Messenger
+from manticore.sampling.replay import Replay
 
 
 @dataclass
@@ -38,16 +41,24 @@ class Chain:
     seconds: float = 0.0
 
     @classmethod
-    def start(cls, index: int, posterior: Target, plan: Plan) -> Chain:
-        noise = posterior.model.white_noise(stream(plan.seed, "start", index))
+    def start(
+        cls, index: int, posterior: Target, plan: Plan, starts: Sequence[Array] = ()
+    ) -> Chain:
+        model = posterior.model
+        if starts:
+            noise = starts[index % len(starts)][model.planes].astype(model.dtype)
+        else:
+            noise = plan.start_amplitude * model.white_noise(stream(plan.seed, "start", index))
         centres = np.array([p.centre for p in posterior.primordial.parameters], float)
-        state = State(plan.start_amplitude * noise, posterior.initial_theta(), {}, centres)
+        state = State(noise, posterior.initial_theta(), {}, centres)
         return cls(index, 0, -1, state)
 
     def advance(self, stage: int, iteration: Iteration, observables: Observables) -> Draw:
         """If the iteration raises, the chain stays as it was."""
         state = self.state if stage == self.stage else _entering(iteration, self.state)
         move = gibbs_iteration
+        if isinstance(iteration.sampler, Replay):
+            state = replace(state, position=iteration.sampler.noise(self.index, self.iteration))
         if not isinstance(iteration.sampler, Messenger):
             move = preconditioned_iteration if iteration.sampler.preconditioned else plain_iteration
         self.state, end, transition = move(iteration, state)
@@ -73,7 +84,22 @@ class Chain:
         samples = self.moments["noise"].count if self.moments else 0
         counters = {"iteration": self.iteration, "stage": self.stage, "seconds": self.seconds}
         path = files.checkpoint_path(directory, self.index)
-        files.write(path, tree, attributes | counters | {"samples": samples}, slabs)
+        previous = files.previous_checkpoint_path(directory, self.index)
+        files.write(path, tree, attributes | counters | {"samples": samples}, slabs, previous)
+
+    @staticmethod
+    def recover(directory: Path, index: int) -> bool:
+        """Whether there is a checkpoint to load. A damaged one is set aside for the one before."""
+        newest = files.checkpoint_path(directory, index)
+        with files.open_checkpoint(directory, index) as file:
+            whole = file and Path(file.filename)
+        if whole != newest and newest.exists():
+            newest.replace(newest.with_suffix(".damaged"))
+            fallback = "the one before it" if whole else "the start"
+            print(f"{newest} is damaged. That chain goes on from {fallback}.", file=sys.stderr)
+        if whole and whole != newest:
+            whole.replace(newest)
+        return bool(whole)
 
     @classmethod
     def load(cls, directory: Path, index: int, slabs: Ranks = ALONE) -> Chain:

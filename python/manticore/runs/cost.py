@@ -59,7 +59,7 @@ def sample_bytes(model: ForwardModel) -> int:
 
 def disk_bytes(model: ForwardModel, plan: Plan, ridges: int = 0) -> int:
     checkpoint = ((_STATE_FIELDS + ridges) * model.dtype.itemsize + _MOMENT_BYTES) * model.grid.size
-    return plan.chains * plan.samples * sample_bytes(model) + (plan.chains + 1) * checkpoint
+    return plan.chains * plan.samples * sample_bytes(model) + (2 * plan.chains + 1) * checkpoint
 
 
 def gradient_work(model: ForwardModel) -> float:

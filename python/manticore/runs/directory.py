@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,14 @@ from manticore.errors import InputError, require
 from manticore.parallel import ALONE, Ranks
 from manticore.runs import files
 
+_MOST_SHOWN = 8
 
-def require_same_run(directory: Path, settings: dict[str, Any]) -> None:
-    """Refuses a directory that holds another run. `settings` may be a part of the whole."""
+
+def require_same_run(
+    directory: Path, settings: dict[str, Any], inputs: Mapping[str, str] | None = None
+) -> None:
+    """Refuses a directory that holds another run. `settings` may be a part of the whole. `inputs`
+    are file names with their hashes, so that the message can name those that have changed."""
     require(not directory.is_file(), f"{directory} is a file, not a directory.")
     if not files.header_path(directory).exists():
         require(
@@ -25,28 +30,38 @@ def require_same_run(directory: Path, settings: dict[str, Any]) -> None:
         )
         return
     with files.reading(files.header_path(directory)) as header:
-        stored = json.loads(header.attrs["settings"])
-    require_unchanged({key: stored.get(key) for key in settings}, settings, directory, "a run")
+        stored, hashes = (json.loads(header.attrs[key]) for key in ("settings", "input_sha256"))
+    new_files = [name for name, hash in (inputs or {}).items() if hash not in hashes.values()]
+    stored = {key: stored.get(key) for key in settings}
+    require_unchanged(stored, settings, directory, "a run", new_files)
 
 
 def require_unchanged(
-    stored: dict[str, Any], settings: dict[str, Any], directory: Path, holding: str
+    stored: dict[str, Any],
+    settings: dict[str, Any],
+    directory: Path,
+    holding: str,
+    new_files: Sequence[str] = (),
 ) -> None:
     old, new = dict(_leaves(stored)), dict(_leaves(settings))
     changed = [key for key in new | old if old.get(key) != new.get(key)]
-    if changed:
-        key = changed[0]
-        is_digest = len(str(new.get(key))) == 64
-        values = "" if is_digest else f" ({old.get(key)} then, {new.get(key)} now)"
-        raise InputError(
-            f"{directory} holds {holding} that differs in {key}{values}. Use the same settings to "
-            "resume it, or choose another directory."
-        )
+    if not changed:
+        return
+    shown = [
+        key if len(str(new.get(key))) == 64 else f"{key} ({old.get(key)} then, {new.get(key)} now)"
+        for key in changed[:_MOST_SHOWN]
+    ]
+    more = f", and {len(changed) - len(shown)} more" if len(changed) > len(shown) else ""
+    inputs = f" Its inputs did not include this {', '.join(new_files)}." if new_files else ""
+    raise InputError(
+        f"{directory} holds {holding} that differs in {', '.join(shown)}{more}.{inputs} Use the "
+        "same settings to resume it, or choose another directory."
+    )
 
 
 def require_space(directory: Path, size: int) -> None:
     """`size` is that of the whole run; what is already written counts towards it."""
-    written = sum(path.stat().st_size for path in directory.glob("chain-*/sample-*.h5"))
+    written = sum(path.stat().st_size for path in directory.glob("chain-*/[!.]*.h5"))
     machine.require_space(
         directory, size - written, "The run", "Save fewer samples, with a larger thin."
     )

@@ -32,6 +32,7 @@ def sample(
     *,
     sampler: Sampler | Messenger | None = None,
     stages: Sequence[Stage] | None = None,
+    starts: Sequence[Array] = (),
     max_time: float | None = None,
     progress: bool = True,
     truth: Mapping[str, Array] | None = None,
@@ -42,6 +43,7 @@ def sample(
     """Starts a run in `directory`, or resumes the same run there, bit for bit.
 
     stages: the first parts of the warm-up. By default, the galaxy parameters are held for a fifth.
+    starts: whole fields of noise from which the chains start, in turn.
     max_time: seconds after which to save and return, finished or not.
     truth: a mock's true fields, for the report.
     config, inputs: text, and file names with their hashes, to store as the run's provenance.
@@ -59,18 +61,30 @@ def sample(
     _require_compatible([stage.posterior for stage in stages], posterior)
     ridges = plan.ridge_count(posterior)
     settings = describe(
-        {**posterior.describe(), "plan": plan, "sampler": sampler, "stages": stages}
+        {
+            **posterior.describe(),
+            "plan": plan,
+            "sampler": sampler,
+            "stages": stages,
+            "starts": [*starts],
+        }
     )
     stopper, display = Stopper(max_time, teams), Display(progress and teams.everyone.is_root)
     session = Session(posterior, directory, plan, sampler, stages, teams, stopper, display)
+    first = session.first_posterior.model.grid
+    require(
+        all(np.shape(noise) == first.shape for noise in starts),
+        f"A chain's start must be on the first stage's grid, of {first.n}³. Remove any coarser "
+        "stages.",
+    )
     cost.require_memory([stage.posterior.model for stage in session.stages], plan, ridges, teams)
     on_root = teams.everyone.on_root
-    on_root(lambda: require_same_run(directory, settings))
+    on_root(lambda: require_same_run(directory, settings, inputs))
     on_root(lambda: require_space(directory, cost.disk_bytes(posterior.model, plan, ridges)))
 
     with stopper.deferring_signals(), locked(directory, ranks=teams.everyone):
         # Again, in case another process got there first.
-        on_root(lambda: require_same_run(directory, settings))
+        on_root(lambda: require_same_run(directory, settings, inputs))
         provenance = {
             "manticore_version": version("manticore-cosmo"),
             "config": config,
@@ -78,7 +92,7 @@ def sample(
         }
         if not on_root(files.header_path(directory).exists) and teams.index == 0:
             session.write_header(provenance | {"settings": json.dumps(settings)}, truth)
-        session.run(provenance)
+        session.run(provenance, starts)
     return Run(directory)
 
 
@@ -97,7 +111,7 @@ def _require_compatible(stages: Sequence[Target], final: Target) -> None:
             and stage.model.dtype == final.model.dtype
             and stage.model.device is final.model.device
             and stage.model.slabs is final.model.slabs
-            and grid.box == final.model.grid.box,
+            and (grid.box, grid.centre) == (final.model.grid.box, final.model.grid.centre),
             "Every stage must have the posterior's laws, parameters, dtype, device, slabs and box.",
         )
         require(grid.n <= following.model.grid.n, "No stage's grid may be finer than the next's.")

@@ -1,7 +1,8 @@
 """The layout of a run's directory, and its HDF5 files."""
 
+import errno
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ UNITS = {
     "sides": "h/Mpc",
     "bispectrum": "(Mpc/h)^6",
     "box": "Mpc/h",
+    "centre": "Mpc/h, ICRS axes",
     "k": "h/Mpc",
     "power": "(Mpc/h)^3",
 }
@@ -60,12 +62,32 @@ def checkpoint_path(directory: Path, chain: int) -> Path:
     return directory / f"chain-{chain}" / "checkpoint.h5"
 
 
+def previous_checkpoint_path(directory: Path, chain: int) -> Path:
+    return checkpoint_path(directory, chain).with_stem("checkpoint-previous")
+
+
+def open_checkpoint(directory: Path, chain: int) -> AbstractContextManager[h5py.File | None]:
+    """The newest that is whole, if there is one."""
+    for path in checkpoint_path(directory, chain), previous_checkpoint_path(directory, chain):
+        try:
+            h5py.File(path, "r", locking=False).close()
+        except OSError as error:
+            if error.errno in (None, errno.ENOENT):  # HDF5's own errors have no number
+                continue
+        return reading(path)
+    return nullcontext()
+
+
 def sample_path(directory: Path, chain: int, index: int) -> Path:
     return directory / f"chain-{chain}" / f"sample-{index:06d}.h5"
 
 
 def write(
-    path: Path, tree: Mapping[str, Any], attributes: Mapping[str, Any], slabs: Ranks = ALONE
+    path: Path,
+    tree: Mapping[str, Any],
+    attributes: Mapping[str, Any],
+    slabs: Ranks = ALONE,
+    previous: Path | None = None,
 ) -> None:
     """Writes nested dicts of arrays, atomically. A dataset's units follow from its name, or else
     from its group's. The root writes, and takes the others' slabs one at a time."""
@@ -74,7 +96,7 @@ def write(
             if _is_in_slabs(name, slabs) and not isinstance(value, Mapping):
                 _write_slabs(None, name, value, slabs)
         return
-    with atomically(path) as partial, h5py.File(partial, "w", locking=False) as file:
+    with atomically(path, previous) as partial, h5py.File(partial, "w", locking=False) as file:
         file.attrs.update({"format_version": FORMAT_VERSION, **attributes})
         for name, value, units in _items(tree):
             if isinstance(value, Mapping):

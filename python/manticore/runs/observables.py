@@ -37,7 +37,7 @@ class Observables:
         k = wavenumbers(grid.n)[1:] * grid.fundamental
         uniform = survey.active_response @ np.exp(posterior.initial_theta()[0]).astype(np.float32)
         return {
-            "grid": {"n": grid.n, "box": grid.box},
+            "grid": {"n": grid.n, "box": grid.box, "centre": grid.centre},
             "spectrum": vars(posterior.model.cosmology.tabulated_power(k)),
             "shells": {
                 "k": self._shells.k,
@@ -46,7 +46,9 @@ class Observables:
             },
             "survey": {
                 "positions": survey.positions.astype(np.float32),
-                "counts": survey.counts.sum(axis=1).astype(np.int32).reshape(posterior.model.shape),
+                "counts": survey.counts.sum(axis=1)
+                .astype(np.float32)
+                .reshape(posterior.model.shape),
                 "uniform_counts": uniform.reshape(posterior.model.shape),
                 "probe_voxels": self._probes,
             },

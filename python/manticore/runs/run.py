@@ -71,7 +71,7 @@ class Run:
         require(files.header_path(directory).is_file(), f"There is no run in {directory}.")
         with files.reading(files.header_path(directory)) as header:
             attributes = dict(header.attrs)
-            self.grid = Grid(int(header["grid/n"][()]), float(header["grid/box"][()]))
+            self.grid = Grid(*(header["grid"][key][()] for key in ("n", "box", "centre")))
             self.has_truth = "truth" in header
         self.settings: dict[str, Any] = json.loads(attributes["settings"])
         self.survey: dict[str, Any] = json.loads(attributes["survey"])
@@ -209,8 +209,8 @@ class Run:
 
     def _checkpoints(self) -> Iterator[tuple[int, Any]]:
         for index in range(self._first_plan.chains):
-            if (path := files.checkpoint_path(self.directory, index)).exists():
-                with files.reading(path) as file:
+            with files.open_checkpoint(self.directory, index) as file:
+                if file:
                     yield index, file
 
     def _stored_samples(self, name: str, which: Iterable[SampleIndex] | None) -> Iterator[Array]:

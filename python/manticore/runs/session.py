@@ -48,6 +48,7 @@ class Session:
         self.plan, self.sampler = plan, sampler
         self.stages = [*stages, Stage(posterior, 1.0)]
         self.ends = plan.stage_ends([stage.fraction for stage in stages])
+        self.first_posterior = self.stages[bisect_right(self.ends, 0)].posterior
         self.work = np.array([cost.iteration_work(s.posterior, sampler, plan) for s in self.stages])
         self.stopper, self.display, self.observables = stopper, display, Observables(posterior)
         self.teams, self.seconds_per_work = teams, 0.0
@@ -66,8 +67,8 @@ class Session:
             files.header_path(self.directory), tree, attributes | descriptions, self.teams.slabs
         )
 
-    def run(self, provenance: dict[str, Any]) -> None:
-        chains = [self._chain(index) for index in self.teams.share(range(self.plan.chains))]
+    def run(self, provenance: dict[str, Any], starts: Sequence[Array]) -> None:
+        chains = [self._chain(index, starts) for index in self.teams.share(range(self.plan.chains))]
         with self.display.bars:
             stopped = not self._calibrate(chains)
             while goal := self._next_meeting(chains, stopped):
@@ -79,10 +80,10 @@ class Session:
                     self._checkpoint()  # now, because the other teams may take long
             self._checkpoint()
 
-    def _chain(self, index: int) -> Chain:
-        if self.teams.slabs.on_root(files.checkpoint_path(self.directory, index).exists):
+    def _chain(self, index: int, starts: Sequence[Array]) -> Chain:
+        if self.teams.slabs.on_root(partial(Chain.recover, self.directory, index)):
             return Chain.load(self.directory, index, self.teams.slabs)
-        return Chain.start(index, self.stages[bisect_right(self.ends, 0)].posterior, self.plan)
+        return Chain.start(index, self.first_posterior, self.plan, starts)
 
     def _calibrate(self, chains: list[Chain]) -> bool:
         """For every stage that a chain has still to go through. It is false if that was stopped."""
@@ -142,7 +143,7 @@ class Session:
     def _checkpoint(self) -> None:
         started = time.monotonic()
         for chain in self._unsaved.values():
-            seconds_left = self._work_left(chain) * self.seconds_per_work
+            seconds_left = self._work_left(chain) * self.seconds_per_work / self.teams.count
             outlook = {"planned_samples": self.plan.samples, "seconds_left": seconds_left}
             chain.save(self.directory, outlook, self.teams.slabs)
         self._unsaved.clear()
@@ -187,7 +188,7 @@ class Session:
             files.write(path, arrays, provenance | place, self.teams.slabs)
             chain.accumulate(fields)
         seconds = time.monotonic() - started
-        chain.seconds += seconds
+        chain.seconds += seconds / self.teams.count  # so that they add up to the time that passed
         change = seconds / self.work[stage] - self.seconds_per_work
         self.seconds_per_work += 0.1 * change if self.seconds_per_work else change
 

@@ -3,6 +3,8 @@
 from manticore.survey.catalogue import Catalogue, Columns
 from manticore.survey.distance_selection import DistanceSelection, RadialProfile
 from manticore.survey.footprint import Footprint
+from manticore.survey.k_correction import KCorrection
+from manticore.survey.schechter_fit import fit_schechter
 from manticore.survey.selection import FluxBin, Schechter, Selection, Subcatalogue
 from manticore.survey.sky_map import SkyMap
 from manticore.survey.survey import Survey
@@ -13,10 +15,12 @@ __all__ = [
     "DistanceSelection",
     "FluxBin",
     "Footprint",
+    "KCorrection",
     "RadialProfile",
     "Schechter",
     "Selection",
     "SkyMap",
     "Subcatalogue",
     "Survey",
+    "fit_schechter",
 ]

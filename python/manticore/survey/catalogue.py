@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,37 +12,57 @@ from manticore.arrays import Array
 from manticore.cosmology.cosmology import MAX_REDSHIFT
 from manticore.cosmology.spectra import SPEED_OF_LIGHT
 from manticore.errors import InputError, require, require_choice
+from manticore.survey.cuts import Cuts
 from manticore.survey.datasets import locate
 from manticore.survey.sky import unit_vectors
-from manticore.tables import Column, read_columns
+from manticore.survey.sky_columns import columns_for, read_quantities
+from manticore.tables import Column, read_table
+from manticore.tables.filters import Filter
 
 SUN_VELOCITY = np.array([-360.5226, 76.3969, -45.3542])
 """Through the CMB, in km/s along the ICRS axes."""
-
-_ENOUGH_TO_JUDGE = 20
 
 
 @dataclass(frozen=True)
 class Columns:
     """Each quantity's column: a name in any letter case, or a number counted from 1.
 
-    With no `magnitude`, every one is missing.
+    Galactic `l` and `b`, or supergalactic `sgl` and `sgb`, replace `ra` and `dec`, and `cz` [km/s]
+    replaces `z`. With no `magnitude`, every one is missing.
     """
 
-    ra: Column = "ra"
-    dec: Column = "dec"
-    z: Column = "z"
+    ra: Column | None = None
+    dec: Column | None = None
+    z: Column | None = None
     magnitude: Column | None = "magnitude"
+    weight: Column | None = None
+    l: Column | None = None  # noqa: E741
+    b: Column | None = None
+    sgl: Column | None = None
+    sgb: Column | None = None
+    cz: Column | None = None
+
+    def wanted(self, only_positions: bool = False) -> dict[str, Column]:
+        given = {name: column for name, column in vars(self).items() if column is not None}
+        optional = [name for name in ("magnitude", "weight") if name in given]
+        wanted = columns_for(["ra", "dec", "z", *optional], given)
+        return dict(list(wanted.items())[:2]) if only_positions else wanted
 
 
 @dataclass(frozen=True)
 class Catalogue:
-    """ICRS `ra` and `dec` in degrees, and `z` in the CMB frame. NaN marks a missing value."""
+    """ICRS `ra` and `dec` in degrees, and `z` in the CMB frame. NaN marks a missing value.
+
+    weight: what each galaxy counts for, up to a factor.
+    dropped: how many of the file's rows each filter took out.
+    """
 
     ra: Array
     dec: Array
     z: Array
     magnitude: Array
+    weight: Array | None = None
+    dropped: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
     def read(
@@ -49,52 +70,54 @@ class Catalogue:
         location: str | Path,
         columns: Columns | None = None,
         *,
-        angle_unit: str = "deg",
+        angle_unit: str | None = None,
         redshift_frame: str = "cmb",
+        filters: Sequence[str] = (),
     ) -> Catalogue:
-        """`location` is a path, or a data set's file such as "2mpp:2MPP.txt"."""
-        require_choice("angle unit", angle_unit, ("deg", "rad"))
+        """`location` is a path, or a data set's file such as "2mpp:2MPP.txt". Only the rows that
+        pass all the `filters`, such as "flag == 0", are kept."""
         require_choice("redshift frame", redshift_frame, ("cmb", "heliocentric"))
-        wanted = [column for column in astuple(columns or Columns()) if column is not None]
-        ra, dec, z, *others = read_columns(locate(str(location)), wanted)
-        magnitude = others[0] if others else np.full_like(z, np.nan)
-        if angle_unit == "rad":
-            ra, dec = np.degrees(ra), np.degrees(dec)
+        wanted, conditions = (columns or Columns()).wanted(), [Filter(text) for text in filters]
+        names = [*wanted.values(), *(condition.column for condition in conditions)]
+        table = read_table(locate(str(location)), names)
+        cuts = Cuts(len(table.table))
+        for condition in conditions:
+            cuts.keep(f"by the filter {condition.text}", condition.passes(table))
+        cuts.require_some()
+        values = read_quantities(table, wanted, angle_unit, cuts.kept)
+        values.setdefault("magnitude", np.full_like(values["z"], np.nan))
+        if redshift_frame == "heliocentric":
+            values["z"] = in_cmb_frame(values["ra"], values["dec"], values["z"])
         try:
-            require(
-                not looks_like_radians(ra, dec),
-                'the angles look like radians. If they are, set angle_unit = "rad".',
-            )
-            z = in_cmb_frame(ra, dec, z) if redshift_frame == "heliocentric" else z
-            return cls(ra, dec, z, magnitude)
+            return cls(**values, dropped=cuts.dropped)
         except InputError as error:
             raise InputError(f"{location}: {error}") from None
 
     def __post_init__(self) -> None:
-        for name, values in vars(self).copy().items():
+        for name, values in self.columns.items():
             object.__setattr__(self, name, np.asarray(values, dtype=np.float64))
             require(np.shape(values) == (np.size(self.ra),), "the columns must be equally long.")
         require_sky(self.dec, self.z)
+        require(self.weight is None or not (self.weight < 0).any(), "weights cannot be negative.")
 
     def __len__(self) -> int:
         return len(self.ra)
+
+    @property
+    def columns(self) -> dict[str, Array]:
+        return {k: x for k, x in vars(self).items() if k != "dropped" and x is not None}
 
     def write(self, path: Path) -> None:
         """As CSV, with the default column names and every digit."""
         from astropy.table import Table
 
-        Table(vars(self)).write(path, format="ascii.csv", overwrite=True)
+        Table(self.columns).write(path, format="ascii.csv", overwrite=True)
 
 
 def in_cmb_frame(ra: Array, dec: Array, heliocentric: Array) -> Array:
     """Redshifts with the Sun's motion taken out, to first order in its speed."""
     towards = unit_vectors(ra, dec) @ SUN_VELOCITY / SPEED_OF_LIGHT
     return np.asarray((heliocentric + towards) / (1 - towards))
-
-
-def looks_like_radians(ra: Array, dec: Array) -> bool:
-    beyond = (abs(ra) > 6.2832).any() or (abs(dec) > 1.5708).any()
-    return len(ra) >= _ENOUGH_TO_JUDGE and not beyond
 
 
 def require_sky(dec: Array, z: Array | None) -> None:
@@ -104,5 +127,5 @@ def require_sky(dec: Array, z: Array | None) -> None:
     )
     require(
         z is None or (z > MAX_REDSHIFT).sum() <= len(z) / 2,
-        f"most redshifts are above {MAX_REDSHIFT:g}. The column must hold z, not cz.",
+        f"most redshifts are above {MAX_REDSHIFT:g}. Give velocities as cz, not as z.",
     )

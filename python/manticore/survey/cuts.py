@@ -1,5 +1,7 @@
 """Counting why galaxies are left out."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from manticore.arrays import Array
@@ -9,7 +11,7 @@ from manticore.errors import require
 class Cuts:
     """Counts each dropped galaxy under the first cut that it fails."""
 
-    def __init__(self, galaxies: int, dropped: dict[str, int] | None = None) -> None:
+    def __init__(self, galaxies: int, dropped: Mapping[str, int] | None = None) -> None:
         self.kept = np.ones(galaxies, bool)
         self.dropped = dict(dropped or {})
 

@@ -20,12 +20,13 @@ class DataSet:
 
 DATA_SETS = {
     "2mpp": DataSet(
-        description="The 2M++ galaxy redshifts and their two completeness maps (5 MB)",
+        description="The 2M++ galaxy redshifts and their two completeness maps (8 MB)",
         credit="Lavaux & Hudson 2011, MNRAS 416, 2840",
         url="https://raw.githubusercontent.com/svstopyra/void_analysis/"
         "5dad0273484fc7f8f5494493cab9d64593649cc7/cosmology_inference_tests/snapshots/2mpp_data/{}",
         hashes={
             "2MPP.txt": "06bf20e023592bff06530bb91694185dc833da02d219f6d4ce9c6592b7196357",
+            "2m++.txt.gz": "873bcef79a4973a4dd6f1564e1198bc89dae15941511b7bb84048a9973fe2f49",
             "completeness_11_5.fits.gz": (
                 "1eb561b93d6cc95095350d20ce61131a1c44afcdf385dec033817f0dc5a87ace"
             ),

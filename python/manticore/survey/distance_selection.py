@@ -61,6 +61,11 @@ class RadialProfile:
         return cls(distance, np.interp(nodes, z, per_redshift) * rate / distance**2)
 
     @classmethod
+    def uniform(cls, reach: float) -> RadialProfile:
+        """That of a volume-limited sample."""
+        return cls(np.array([0, reach]), np.ones(2))
+
+    @classmethod
     def of(cls, distances: Array, limits: Sequence[float], smoothing: float) -> RadialProfile:
         """From galaxies' own distances within `limits`, with a Gaussian of that deviation [Mpc/h].
         It takes out of the density any structure that is wider and the same in all directions."""

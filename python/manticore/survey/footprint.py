@@ -11,10 +11,11 @@ import numpy as np
 
 from manticore.arrays import Array
 from manticore.errors import InputError, require
-from manticore.survey.sky import rotation_to, unit_vectors
-from manticore.survey.sky_map import SkyMap
+from manticore.survey.sky import angles, rotation_to, unit_vectors
+from manticore.survey.sky_map import SkyMap, pixel_directions
 
-_COARSEST_FOR_DISCS = 64  # nside
+_COARSEST_FOR_DISCS, _COARSEST_FOR_BANDS, _FINEST_FOR_RANDOMS = 64, 256, 1024  # nside
+_RANDOMS_PER_PIXEL = 100
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,20 @@ class Footprint:
         except InputError as error:
             raise InputError(f"{location}: {error}") from None
 
+    @classmethod
+    def of_randoms(cls, ra: Array, dec: Array) -> Footprint:
+        """From ICRS points that follow the completeness, on the finest pixels with 100 each."""
+        import healpy
+
+        known = np.isfinite(ra + dec)
+        require(known.sum() >= _RANDOMS_PER_PIXEL, "A random catalogue needs at least 100 points.")
+        nside = _FINEST_FOR_RANDOMS
+        pixels = healpy.vec2pix(nside, *unit_vectors(ra[known], dec[known]).T, nest=True)
+        counts = np.bincount(pixels, minlength=12 * nside**2)
+        while len(counts) > 12 and counts[counts > 0].mean() < _RANDOMS_PER_PIXEL:
+            counts = counts.reshape(-1, 4).sum(axis=1)
+        return cls(healpy.reorder(counts / np.median(counts[counts > 0]), n2r=True))
+
     def __post_init__(self) -> None:
         values = SkyMap(self.completeness, self.frame).values
         values[np.isnan(values)] = 0
@@ -49,19 +64,24 @@ class Footprint:
         object.__setattr__(self, "completeness", values)
 
     def without(
-        self, up_to: float = 0.0, discs: Sequence[tuple[float, float, float]] = ()
+        self,
+        up_to: float = 0.0,
+        discs: Sequence[tuple[float, float, float]] = (),
+        bands: Sequence[tuple[str, float, float]] = (),
     ) -> Footprint:
         """Leaves out the pixels with a completeness `up_to` that, and those centred in `discs`: an
-        ICRS right ascension, declination and radius, in degrees."""
+        ICRS right ascension, declination and radius, in degrees. It also leaves out those that
+        touch any of `bands`: a frame, and the lowest and highest latitude in it."""
         import healpy
 
-        if not up_to and not discs:
+        if not (up_to or discs or bands):
             return self
         require(
             0 <= up_to < self.completeness.max(),
             f"min_completeness must be from 0 to below the peak, {self.completeness.max():.3g}.",
         )
-        nside = max(self.map.pixelisation[0], _COARSEST_FOR_DISCS if discs else 1)
+        least = _COARSEST_FOR_BANDS if bands else _COARSEST_FOR_DISCS if discs else 1
+        nside = max(self.map.pixelisation[0], least)
         values = healpy.ud_grade(self.completeness, nside)
         excluded = (values > 0) & (values <= up_to)
         if self.excluded is not None:
@@ -73,6 +93,10 @@ class Footprint:
             )
             centre = rotation_to(self.frame) @ unit_vectors(np.array(ra), np.array(dec))
             excluded[healpy.query_disc(nside, centre, np.radians(radius))] = True
+        for frame, lowest, highest in bands:
+            latitude = angles(pixel_directions(nside, self.frame) @ rotation_to(frame).T)[1]
+            reach = healpy.max_pixrad(nside, degrees=True)
+            excluded |= (latitude > lowest - reach) & (latitude < highest + reach)
         return replace(self, completeness=np.where(excluded, 0, values), excluded=excluded)
 
     def excludes(self, positions: Array) -> Array:

@@ -103,7 +103,7 @@ class _VoxelAverager:
         self.columns = copies * len(selection.subcatalogues)
         self._selection, self._grid, self._min_completeness = selection, grid, min_completeness
         self._shell_width = grid.spacing / _SHELLS_PER_VOXEL
-        shells = np.arange(int((grid.n + 2) * _HALF_DIAGONAL * _SHELLS_PER_VOXEL))
+        shells = np.arange(int((grid.farthest / grid.spacing + 1) * _SHELLS_PER_VOXEL))
         distances = (shells[:, None] + (np.arange(8) + 0.5) / 8) * self._shell_width
         self._radial = np.array(
             [

@@ -18,6 +18,7 @@ from manticore.errors import require
 from manticore.survey.catalogue import Catalogue
 from manticore.survey.cuts import Cuts
 from manticore.survey.footprint import Footprint
+from manticore.survey.k_correction import KCorrection
 from manticore.survey.selection_function import (
     SelectionFunction,
     require_edges,
@@ -35,6 +36,12 @@ class Schechter:
     m_star: float
     alpha: float
 
+    def log_density(self, magnitude: Array) -> Array:
+        """ln of the number density in one magnitude, over φ*."""
+        rate = 0.4 * np.log(10)
+        log_luminosity = rate * (self.m_star - magnitude)
+        return np.asarray(np.log(rate) + (self.alpha + 1) * log_luminosity - np.exp(log_luminosity))
+
     def integral(self, bright: ArrayLike, faint: ArrayLike) -> Array:
         """The number density between two magnitudes, over φ*; zero if the range is empty."""
         return np.asarray(np.maximum(self._brighter_than(faint) - self._brighter_than(bright), 0))
@@ -51,8 +58,7 @@ class Schechter:
     @cached_property
     def _cumulative(self) -> tuple[Array, Array]:
         magnitudes = self.m_star + np.linspace(-6, 20, 52_001)
-        luminosity = 10 ** (0.4 * (self.m_star - magnitudes))
-        per_magnitude = 0.4 * np.log(10) * luminosity ** (self.alpha + 1) * np.exp(-luminosity)
+        per_magnitude = np.exp(self.log_density(magnitudes))
         return magnitudes, cumulative_trapezoid(per_magnitude, magnitudes, initial=0)
 
 
@@ -105,6 +111,7 @@ class Selection(SelectionFunction[Subcatalogue]):
     flux_bins: Sequence[FluxBin]
     redshift_edges: Sequence[float] = (0.0, MAX_REDSHIFT)
     max_distance: float | None = None
+    k_correction: KCorrection = field(default_factory=KCorrection)
 
     def __post_init__(self) -> None:
         for name in ("absolute_magnitude_edges", "redshift_edges"):
@@ -134,10 +141,14 @@ class Selection(SelectionFunction[Subcatalogue]):
         )
         return [Subcatalogue(absolute, flux, redshift) for redshift, flux, absolute in bins]
 
+    def modulus(self, z: Array, cosmology: Cosmology) -> Array:
+        """m − M."""
+        return np.asarray(cosmology.distance_modulus(z) + self.k_correction(z))
+
     def radial(self, subcatalogue: Subcatalogue, distance: Array, cosmology: Cosmology) -> Array:
         """The share of the absolute-magnitude bin that is seen at each distance [Mpc/h]."""
         z = np.maximum(cosmology.redshift(distance), 1e-12)
-        visible = subcatalogue.visible_magnitudes(cosmology.distance_modulus(z))
+        visible = subcatalogue.visible_magnitudes(self.modulus(z, cosmology))
         integral = self.luminosity_function.integral
         inside = within(z, subcatalogue.redshift) & (distance < (self.max_distance or np.inf))
         return np.asarray(inside * integral(*visible) / integral(*subcatalogue.absolute))
@@ -151,7 +162,7 @@ class Selection(SelectionFunction[Subcatalogue]):
         cuts.keep("beyond max_distance", distance < (self.max_distance or np.inf))
         in_flux = [within(magnitude, (f.bright, f.faint)) for f in self.flux_bins]
         cuts.keep("outside the apparent-magnitude range", np.any(in_flux, axis=0))
-        absolute = magnitude - cosmology.distance_modulus(np.where(cuts.kept, catalogue.z, 1.0))
+        absolute = magnitude - self.modulus(np.where(cuts.kept, catalogue.z, 1.0), cosmology)
         in_range = within(absolute, self.absolute_magnitude_edges)
         cuts.keep("outside the absolute-magnitude range", in_range)
 
@@ -168,6 +179,6 @@ class Selection(SelectionFunction[Subcatalogue]):
     def draw_magnitudes(
         self, rng: np.random.Generator, subcatalogue: Subcatalogue, z: Array, cosmology: Cosmology
     ) -> Array:
-        modulus = cosmology.distance_modulus(z)
+        modulus = self.modulus(z, cosmology)
         visible = subcatalogue.visible_magnitudes(modulus)
         return np.asarray(self.luminosity_function.draw(rng, *visible) + modulus)

@@ -21,6 +21,7 @@ from manticore.survey.selection_function import AnySelection
 from manticore.survey.sky import unit_vectors
 
 _FEW_GALAXIES = 10
+_MARGIN = 1.25
 
 
 class Survey:
@@ -32,6 +33,7 @@ class Survey:
     voxels.
 
     positions: the galaxies that are used, in redshift space [Mpc/h], shape (galaxies, 3).
+    fitting_box: a side and a centre that hold the selected galaxies, with a margin [Mpc/h].
     dropped: how many of the others were left out, for each reason.
     """
 
@@ -48,11 +50,13 @@ class Survey:
         slabs: Ranks = ALONE,
     ) -> None:
         self.selection, self.grid, self.cosmology = selection, grid, cosmology
-        self.galaxies_read, self.slabs = len(catalogue), slabs
-        cuts = Cuts(len(catalogue))
+        self.galaxies_read, self.slabs = len(catalogue) + sum(catalogue.dropped.values()), slabs
+        cuts = Cuts(len(catalogue), catalogue.dropped)
         self._edges = {"min_voxel_completeness": min_voxel_completeness, "trim": trim}
         positions, distance = place(catalogue, cosmology, cuts)
         column = selection.assign(catalogue, distance, cosmology, cuts)
+        cuts.require_some()
+        self.fitting_box = _fitting_box(positions[cuts.kept])
         voxel = grid.voxels(positions)
         cuts.keep("outside the box", voxel >= 0)
         _apply_footprints(selection, positions, column, cuts, max_masked_fraction)
@@ -63,6 +67,7 @@ class Survey:
             voxel_responses(selection, grid, cosmology, min_voxel_completeness, trim, slabs=slabs),
             positions[cuts.kept],
             np.array([voxel[cuts.kept], column[cuts.kept]]),
+            None if catalogue.weight is None else catalogue.weight[cuts.kept],
             "in a voxel with no response",
         )
 
@@ -83,11 +88,22 @@ class Survey:
         ):
             setattr(survey, name, getattr(self, name))
         kept = self.response.multiply(self.response > response).tocsr()
-        survey._keep(kept, self.positions, self._cells, f"where the response is below {response:g}")
+        survey._keep(
+            kept,
+            self.positions,
+            self._cells,
+            self._weights,
+            f"where the response is below {response:g}",
+        )
         return survey
 
     def _keep(
-        self, response: sparse.csr_array, positions: Array, cells: Array, reason: str
+        self,
+        response: sparse.csr_array,
+        positions: Array,
+        cells: Array,
+        weights: Array | None,
+        reason: str,
     ) -> None:
         """`cells` has each galaxy's voxel and sub-catalogue. Those with no response are dropped."""
         cuts = Cuts(len(positions), self.dropped)
@@ -98,8 +114,19 @@ class Survey:
         cuts.require_some()
         self.response, self.dropped = response, cuts.dropped
         self.positions, self._cells = positions[cuts.kept], cells[:, cuts.kept]
-        entries = np.ones(own.sum(), np.int64), (rows[own], columns[own])
+        self._weights = None if weights is None else weights[cuts.kept]
+        entries = self._worth[own[cuts.kept]], (rows[own], columns[own])
         self.counts: sparse.csc_array = sparse.csc_array(entries, response.shape)
+
+    @property
+    def _worth(self) -> Array:
+        """What each galaxy adds to its count. Weights are scaled so that in each sub-catalogue a
+        count's variance is still its mean."""
+        weights, columns = self._weights, self._cells[1]
+        if weights is None:
+            return np.ones(len(columns), np.int64)
+        sums, squares = (np.bincount(columns, x)[columns] for x in (weights, weights**2))
+        return np.asarray(weights * sums / squares)
 
     @property
     def first_voxel(self) -> int:
@@ -108,8 +135,8 @@ class Survey:
 
     @cached_property
     def totals(self) -> Array:
-        """The number of galaxies in each sub-catalogue."""
-        return np.bincount(self._cells[1], minlength=self.response.shape[1])
+        """The sum of each sub-catalogue's counts."""
+        return np.bincount(self._cells[1], self._worth, self.response.shape[1])
 
     @cached_property
     def volumes(self) -> Array:
@@ -134,7 +161,8 @@ class Survey:
 
     def summary(self) -> dict[str, Any]:
         """What was read, cut and kept, ready for JSON."""
-        rows = zip(self.selection.subcatalogues, self.totals, self.volumes, strict=True)
+        galaxies = np.bincount(self._cells[1], minlength=len(self.totals))
+        rows = zip(self.selection.subcatalogues, galaxies, self.volumes, strict=True)
         return {
             "galaxies_read": self.galaxies_read,
             "galaxies_used": len(self.positions),
@@ -153,21 +181,34 @@ class Survey:
         }
 
     def describe(self) -> dict[str, Any]:
-        voxels, columns = self._cells
+        cells = self._cells[1] * self.grid.size + self._cells[0]
+        order = np.argsort(cells) if self._weights is None else np.lexsort((self._weights, cells))
         return {
             "selection": self.selection,
             **self._edges,
-            "galaxies": np.sort(columns * self.grid.size + voxels),
+            "galaxies": cells[order],
+            "weights": None if self._weights is None else self._weights[order],
         }
 
 
 def place(catalogue: Catalogue, cosmology: Cosmology, cuts: Cuts) -> tuple[Array, Array]:
     """Each galaxy's position and distance, which are arbitrary for those that it cuts."""
     cuts.keep("with a missing value", np.isfinite(catalogue.ra + catalogue.dec + catalogue.z))
+    if catalogue.weight is not None:
+        cuts.keep("with a missing value", np.isfinite(catalogue.weight))
+        cuts.keep("with a weight of zero", catalogue.weight > 0)
     cuts.keep("outside the redshift range", (catalogue.z > 0) & (catalogue.z < MAX_REDSHIFT))
     z, ra, dec = (np.where(cuts.kept, x, 1.0) for x in (catalogue.z, catalogue.ra, catalogue.dec))
     distance = cosmology.comoving_distance(z)
     return unit_vectors(ra, dec) * distance[:, None], distance
+
+
+def _fitting_box(positions: Array) -> tuple[float, Array]:
+    """It stays on the observer unless moving would shorten its side by over a tenth."""
+    low, high = positions.min(axis=0), positions.max(axis=0)
+    side, centred = (high - low).max(), 2 * abs(positions).max()
+    centre = np.round((low + high) / 2) if side < 0.9 * centred else np.zeros(3)
+    return float(np.ceil(_MARGIN * 2 * abs(positions - centre).max())), centre
 
 
 def _apply_footprints(

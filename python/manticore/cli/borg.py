@@ -1,0 +1,46 @@
+"""The commands for BORG's users."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from manticore.cli.arguments import Changes, Config, OutDirectory
+from manticore.config import Job, load_config
+from manticore.config.loading import config_text, validated
+from manticore.errors import require
+from manticore.interop.borg_ini import convert_borg
+from manticore.storage import atomically
+
+
+def convert(
+    ini: Annotated[Path, typer.Argument(help="BORG's or ARES's ini file.")],
+    out: Annotated[Path | None, typer.Option(help="The file to write. By default, print.")] = None,
+) -> None:
+    """Turn BORG's ini file into a config, and name each key that it cannot honour."""
+    require(not (out and out.exists()), f"{out} already exists. Choose another name.")
+    values, unused = convert_borg(ini)
+    validated(values)
+    notes = [f"Not honoured: {line}" for line in unused]
+    text = "".join(f"# {note}\n" for note in notes) + config_text(values)
+    if out is None:
+        print(text, end="")
+        return
+    with atomically(out) as partial:
+        partial.write_text(text, encoding="utf-8")
+    print(*notes, sep="\n", file=sys.stderr)
+    print(f"Wrote {out}")
+
+
+def import_borg(
+    config: Config,
+    chains: Annotated[list[Path], typer.Argument(help="Each a folder of mcmc_N.h5 files.")],
+    out: OutDirectory,
+    first: Annotated[int, typer.Option(help="The first N to use, after the burn-in.")] = 0,
+    every: Annotated[int, typer.Option(help="Use one file in so many.")] = 1,
+    changes: Changes = None,
+) -> None:
+    """Make a run from BORG's chains, for `report`, `query` and the rest."""
+    run = Job(load_config(config, changes or ())).import_borg(chains, out, first, every)
+    print(f"{out} has {len(run.saved())} of BORG's samples.")

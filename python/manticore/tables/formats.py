@@ -1,0 +1,108 @@
+"""Telling a table's format, and reading it through astropy."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import h5py
+import numpy as np
+
+from manticore.arrays import Array
+from manticore.errors import require
+from manticore.tables.table import LoadedTable, naming
+from manticore.tables.text import read_text
+from manticore.tables.values import Column
+
+_BINARY = {
+    **dict.fromkeys((".fits", ".fit", ".fts"), "fits"),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf"), "hdf5"),
+    **dict.fromkeys((".parquet", ".parq", ".pq"), "parquet"),
+}
+_CUT_OFF = re.compile(r"QUERY_STATUS\W+(value\W+)?OVERFLOW|truncated result")
+_TEXT_IN_VOTABLE = re.compile(r"<CSV[^>]*><!\[CDATA\[(.*?)\]\]>", re.DOTALL)
+_CDS_HEADING = "Byte-by-byte Description of file"
+
+
+def read_columns(path: Path, columns: Sequence[Column]) -> list[Array]:
+    """Float64 arrays of the given columns, with NaN where a value is missing."""
+    table = read_table(path, columns)
+    return [table.numbers(column) for column in columns]
+
+
+def read_table(path: Path, wanted: Sequence[Column], numbers: int = 2) -> LoadedTable:
+    """Any file may be gzipped. `read_text` explains `wanted` and `numbers`."""
+    from astropy.units import UnitsWarning
+    from astropy.utils.data import get_readable_fileobj
+
+    require(path.is_file(), f"There is no file {path}.")
+    name = path.name[:-3] if path.suffix.lower() == ".gz" else path.name
+    kind = _BINARY.get(Path(name).suffix.lower())
+    with (
+        naming(path),
+        warnings.catch_warnings(action="ignore", category=UnitsWarning),
+        get_readable_fileobj(str(path), encoding="binary" if kind else "utf-8-sig") as file,
+    ):
+        if kind:
+            table = _read_binary(file, kind)
+            _require_whole(str(table.meta))
+            return LoadedTable(path, table, table.colnames)
+        _require_whole(text := file.read())
+        if embedded := text.lstrip().startswith("<") and _TEXT_IN_VOTABLE.search(text):
+            text = "\n" * text.count("\n", 0, embedded.start()) + embedded[1]
+        elif (table := _read_described(text, path.with_name(name))) is not None:
+            return LoadedTable(path, table, table.colnames)
+        return LoadedTable(path, *read_text(text, wanted, numbers))
+
+
+def _require_whole(text: str) -> None:
+    require(
+        not (("OVERFLOW" in text or "truncated" in text) and _CUT_OFF.search(text)),
+        "the server cut this export off at its limit on rows, so it is not the whole table. "
+        "Export it again without that limit.",
+    )
+
+
+def _read_binary(file: BinaryIO, kind: str) -> Any:
+    """An HDF5 file may have a dataset for each column, in place of a table."""
+    from astropy.table import Table
+
+    if kind != "hdf5":
+        return Table.read(file, format=kind)
+    with h5py.File(file) as root:
+        lists = {k: x for k, x in root.items() if getattr(x, "ndim", 0) == 1 and not x.dtype.names}
+        lists = {k: x[...] for k, x in lists.items() if not k.endswith("__table_column_meta__")}
+        return Table(lists) if lists else Table.read(root, format=kind)
+
+
+def _read_described(text: str, path: Path) -> Any:
+    """ECSV, VOTable or CDS: text that declares its columns, perhaps in a ReadMe. Otherwise None."""
+    from astropy.table import Table
+
+    start, readme = text[:20_000].lstrip(), path.with_name("ReadMe")
+    if start.startswith("# %ECSV"):
+        return Table.read(text, format="ascii.ecsv")
+    if start.startswith("<") and "<VOTABLE" in start:
+        return Table.read(BytesIO(text.encode()), format="votable", use_names_over_ids=True)
+    if _CDS_HEADING in start:
+        return _with_degrees(Table.read(text, format="ascii.cds"))
+    described = readme.read_text(encoding="utf-8") if readme.is_file() else ""
+    pattern = rf"^{_CDS_HEADING}:.*(?<![^\s,]){re.escape(path.name)}(?![^\s,]).*\n(.*\n)*?"
+    if section := re.search(pattern + r"-{9,}\s*\n.*\n-{9,}\s*\n(.*\n)+?-{9,}", described, re.M):
+        return _with_degrees(Table.read(f"{section[0]}\n{text}", format="ascii.cds"))
+    return None
+
+
+def _with_degrees(table: Any) -> Any:
+    """CDS splits a position into seven columns. They become `ra` and `dec`."""
+
+    def joined(*names: str) -> Any:
+        parts = (table[name] / 60**i for i, name in enumerate(names) if name in table.colnames)
+        return np.ma.asarray(sum(np.ma.asarray(part) for part in parts))
+
+    if {"RAh", "RAm", "DE-", "DEd"} <= set(table.colnames):
+        table["ra"] = 15 * joined("RAh", "RAm", "RAs")
+        table["dec"] = np.where(table["DE-"] == "-", -1, 1) * joined("DEd", "DEm", "DEs")
+    return table
