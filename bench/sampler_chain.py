@@ -48,6 +48,7 @@ class BorgRecipe:
         memory: Memory,
         rng: np.random.Generator,
         phase: Phase,
+        ranks: mc.Ranks,
     ) -> tuple[P, Transition, Memory]:
         size, count = rng.uniform(0, self.largest_step), int(rng.integers(1, 51))
         momentum = white_noise_like(rng, start.position)

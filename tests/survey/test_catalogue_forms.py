@@ -171,6 +171,15 @@ def test_weighted_counts_keep_a_poisson_variance(table, survey_of, assert_same_c
     assert survey.summary()["subcatalogues"][3]["count"] == 2
 
 
+def test_a_comma_that_may_mark_thousands_is_refused(tmp_path):
+    path, columns = tmp_path / "galaxies.csv", mc.Columns(cz="cz", magnitude=None)
+    path.write_text("ra;dec;cz\n10,5;20;7176,5\n11;21;950\n")
+    np.testing.assert_allclose(mc.Catalogue.read(path, columns).z * SPEED_OF_LIGHT, [7176.5, 950])
+    path.write_text("ra;dec;cz\n10;20;7,176\n11;21;950\n")
+    with pytest.raises(mc.InputError, match="could mark thousands"):
+        mc.Catalogue.read(path, columns)
+
+
 VIZIER = """<?xml version="1.0"?>
 <VOTABLE><RESOURCE><TABLE>
 <DATA><CSV headlines="3" colsep=";"><![CDATA[

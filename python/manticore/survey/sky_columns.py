@@ -54,6 +54,12 @@ def read_quantities(
     if _FRAMES[pair] != "icrs":
         longitude, latitude = angles(unit_vectors(longitude, latitude) @ rotation_to(_FRAMES[pair]))
     others = {name: table.numbers(wanted[name])[rows] for name in wanted if name not in pair}
+    for name in others.keys() & {"cz", "distance"}:
+        require(
+            not table.may_have_thousands(wanted[name]),
+            f"{table.path}: the commas in column {wanted[name]!r} could mark thousands or "
+            "decimals. Save it without separators for thousands, and with decimal points.",
+        )
     if "z" in others:
         require(
             table.unit(wanted["z"]) != "km/s",

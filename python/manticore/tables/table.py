@@ -15,6 +15,7 @@ from manticore.errors import InputError, require, unknown
 from manticore.tables.text import split_all
 from manticore.tables.values import Column, is_sexagesimal, number, sexagesimal
 
+_THOUSANDS = re.compile(r"[+−-]?[1-9]\d{0,2},\d{3}")
 _IDENTIFIER = re.compile(r"^(0\d+|\d+[eE]\d+|\d{16,})\s*$", re.MULTILINE)
 
 
@@ -43,6 +44,14 @@ class LoadedTable:
         """In degrees. `in_hours` is for values that do not say."""
         what = "hours, minutes and seconds" if in_hours else "degrees, minutes and seconds"
         return self._parsed(column, partial(sexagesimal, in_hours=in_hours), what)
+
+    def may_have_thousands(self, column: Column) -> bool:
+        """Whether its commas could all group digits, and not mark decimals."""
+        values = self._column(column)
+        texts = (
+            [t.strip() for t in _as_texts(values) if "," in t] if values.dtype.kind in "SU" else []
+        )
+        return bool(texts) and all(map(_THOUSANDS.fullmatch, texts))
 
     def is_single(self, column: Column) -> bool:
         dtype = self._column(column).dtype
