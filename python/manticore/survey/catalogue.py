@@ -127,5 +127,6 @@ def require_sky(dec: Array, z: Array | None) -> None:
     )
     require(
         z is None or (z > MAX_REDSHIFT).sum() <= len(z) / 2,
-        f"most redshifts are above {MAX_REDSHIFT:g}. Give velocities as cz, not as z.",
+        f"most redshifts are above {MAX_REDSHIFT:g}. A column z must hold z, not cz. "
+        "Name a column of velocities as cz.",
     )

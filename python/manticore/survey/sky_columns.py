@@ -18,6 +18,7 @@ _DEGREES = {"deg": (1, 1), "rad": (180 / np.pi, 180 / np.pi), "hour": (15, 1)}
 _STATED = {"deg": "deg", "degree": "deg", "degrees": "deg", "rad": "rad", "radians": "rad"}
 _STATED |= {"hourangle": "hour", "h": "hour"}
 _ENOUGH_TO_JUDGE = 20
+_NARROWEST = 2  # of the ranges of right ascension that may be taken for hours
 
 
 def columns_for(quantities: Iterable[str], given: Mapping[str, Column]) -> dict[str, Column]:
@@ -102,13 +103,14 @@ def _angles(
         f"{path}: latitudes pass 90°. Check the angle unit, and which column is which.",
     )
     if not (unit or stated or is_text[0]) and np.isfinite(longitude).sum() >= _ENOUGH_TO_JUDGE:
+        low, high = np.nanmin(longitude), np.nanmax(longitude)
         advice = 'Set the angle unit to "{}" if they are, or else to "deg".'
         require(
             (abs(longitude) > 6.2832).any() or (abs(latitude) > 1.5708).any(),
             f"{path}: the angles look like radians. " + advice.format("rad"),
         )
         require(
-            first != "ra" or (longitude < 0).any() or (longitude > 24).any(),
+            first != "ra" or not (low >= 0 and low + _NARROWEST < high <= 24),
             f"{path}: the right ascensions look like hours. " + advice.format("hour"),
         )
     return [longitude, latitude]
