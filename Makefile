@@ -55,8 +55,9 @@ CUFFT := $(CUFFT_$(CUDA_MAJOR))
 # classy and NaMaster come as source, and go first because each builds in its own environment.
 .venv/developing: .venv/ready $(BUILD_INPUTS)
 	command -v mpiexec || PYTHON=$(PYTHON) sh external/system-packages.sh openmpi-bin
-	$(BIN)/pip install --quiet classy
-	PYTHON=$(PYTHON) sh external/namaster.sh $(BIN)/pip
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir build/wheels classy & \
+		PYTHON=$(PYTHON) sh external/namaster.sh $(BIN)/pip && wait $$!
+	$(BIN)/pip install --quiet --find-links build/wheels classy
 	$(if $(CUFFT),$(BIN)/pip install --quiet --no-deps $(CUFFT))
 	$(EDITABLE) --config-settings=cmake.define.MANTICORE_DEVELOPER=ON \
 		--config-settings=cmake.define.MANTICORE_CUDA=$(if $(CUFFT),ON,AUTO) --editable '.[dev]'

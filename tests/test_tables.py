@@ -121,3 +121,10 @@ def test_sexagesimal_angles(text, in_hours, degrees):
 def test_impossible_hours_are_refused(text):
     with pytest.raises(ValueError, match=text):
         sexagesimal(text, in_hours=True)
+
+
+def test_text_too_large_for_the_memory_is_refused_unread(tmp_path, monkeypatch):
+    (tmp_path / "t.csv").write_text(CLEAN)
+    monkeypatch.setattr("manticore.machine.total_memory", lambda: len(CLEAN))
+    with pytest.raises(InputError, match="Save it as FITS"):
+        read_columns(tmp_path / "t.csv", ["ra"])

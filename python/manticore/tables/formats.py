@@ -12,6 +12,7 @@ import numpy as np
 
 from manticore.arrays import Array
 from manticore.errors import require
+from manticore.machine import require_memory
 from manticore.tables.table import LoadedTable, naming
 from manticore.tables.text import read_text
 from manticore.tables.values import Column
@@ -23,6 +24,7 @@ _BINARY = {
 }
 _CUT_OFF = re.compile(r"QUERY_STATUS\W+(value\W+)?OVERFLOW|truncated result")
 _TEXT_IN_VOTABLE = re.compile(r"<CSV[^>]*><!\[CDATA\[(.*?)\]\]>", re.DOTALL)
+_BYTES_PER_CHARACTER = 4  # at least
 _CDS_HEADING = "Byte-by-byte Description of file"
 
 
@@ -40,6 +42,9 @@ def read_table(path: Path, wanted: Sequence[Column], numbers: int = 2) -> Loaded
     require(path.is_file(), f"There is no file {path}.")
     name = path.name[:-3] if path.suffix.lower() == ".gz" else path.name
     kind = _BINARY.get(Path(name).suffix.lower())
+    if not kind:
+        needed, advice = _BYTES_PER_CHARACTER * path.stat().st_size, "Save it as FITS."
+        require_memory(needed, f"Reading {path}", advice=advice)
     with (
         naming(path),
         warnings.catch_warnings(action="ignore", category=UnitsWarning),
