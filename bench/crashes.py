@@ -24,8 +24,8 @@ from manticore.runs import files
 SMALL = ["grid.n=16", "priors.moment_simulations=50", "sampler.warmup=40", "sampler.thin=1"]
 SMALL += ["sampler.samples=150", "sampler.parameter_trajectories=1", "sampler.max_steps=8"]
 # So that the kills often fall while a checkpoint is being written.
-PROGRAM = """from manticore.runs import session
-session.next_checkpoint = lambda started: started + 0.2
+PROGRAM = """from manticore.runs import runner
+runner.next_checkpoint = lambda started: started + 0.2
 from manticore.cli.app import main
 main()"""
 

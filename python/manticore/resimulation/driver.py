@@ -83,10 +83,10 @@ def resimulate(
         )
 
         own, display = ranks.share(jobs), Display(progress and ranks.is_root)
-        session = _Session(run, settings, device, stopper, display, len(own))
+        runner = _Runner(run, settings, device, stopper, display, len(own))
         with display.bars, suppress(Stop):
             for job in own:
-                session.complete(job)
+                runner.complete(job)
     return Resimulations(run, directory)
 
 
@@ -191,7 +191,7 @@ def _jobs(
 
 
 @dataclass
-class _Session:
+class _Runner:
     run: Run
     settings: _Settings
     device: str

@@ -18,7 +18,7 @@ from manticore.runs import cost, files
 from manticore.runs.directory import locked, require_same_run, require_space
 from manticore.runs.plan import Plan, Stage
 from manticore.runs.run import Run
-from manticore.runs.session import Session
+from manticore.runs.runner import Runner
 from manticore.runs.stopping import Stopper
 from manticore.runs.watch import Display
 from manticore.sampling import MCLMC, Messenger, Sampler
@@ -70,14 +70,14 @@ def sample(
         }
     )
     stopper, display = Stopper(max_time, teams), Display(progress and teams.everyone.is_root)
-    session = Session(posterior, directory, plan, sampler, stages, teams, stopper, display)
-    first = session.first_posterior.model.grid
+    runner = Runner(posterior, directory, plan, sampler, stages, teams, stopper, display)
+    first = runner.first_posterior.model.grid
     require(
         all(np.shape(noise) == first.shape for noise in starts),
         f"A chain's start must be on the first stage's grid, of {first.n}³. Remove any coarser "
         "stages.",
     )
-    cost.require_memory([stage.posterior.model for stage in session.stages], plan, ridges, teams)
+    cost.require_memory([stage.posterior.model for stage in runner.stages], plan, ridges, teams)
     on_root = teams.everyone.on_root
     on_root(lambda: require_same_run(directory, settings, inputs))
     on_root(lambda: require_space(directory, cost.disk_bytes(posterior.model, plan, ridges)))
@@ -91,8 +91,8 @@ def sample(
             "input_sha256": json.dumps(dict(inputs or {})),
         }
         if not on_root(files.header_path(directory).exists) and teams.index == 0:
-            session.write_header(provenance | {"settings": json.dumps(settings)}, truth)
-        session.run(provenance, starts)
+            runner.write_header(provenance | {"settings": json.dumps(settings)}, truth)
+        runner.run(provenance, starts)
     return Run(directory)
 
 

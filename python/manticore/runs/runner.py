@@ -30,7 +30,7 @@ from manticore.runs.watch import Display, next_checkpoint
 from manticore.sampling import Messenger, Sampler
 
 
-class Session:
+class Runner:
     """Teams meet only to calibrate, to look for convergence, and at the end."""
 
     def __init__(
@@ -99,7 +99,7 @@ class Session:
         return True
 
     def _next_meeting(self, chains: list[Chain], stopped: bool) -> int | None:
-        """The iteration to which all the chains go next, or None if the session is over.
+        """The iteration to which all the chains go next, or None if they go no further.
 
         Convergence is judged only at fixed iterations, so that a resumed run stops at the same one.
         """
