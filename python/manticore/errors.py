@@ -3,6 +3,7 @@
 import difflib
 import importlib
 from collections.abc import Iterable
+from pathlib import Path
 from types import ModuleType
 
 
@@ -34,6 +35,10 @@ def require_count(name: str, value: object, minimum: int = 1) -> None:
         is_whole and value >= minimum,  # type: ignore[operator]
         f"{name} must be a whole number of at least {minimum}, not {value!r}.",
     )
+
+
+def require_file(path: Path) -> None:
+    require(path.is_file(), f"There is no file {path}.")
 
 
 def extra(module: str, name: str) -> ModuleType:

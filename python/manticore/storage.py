@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from manticore.errors import require
+from manticore.errors import require_file
 
 
 @contextmanager
@@ -40,7 +40,7 @@ def atomically(path: Path, previous: Path | None = None) -> Iterator[Path]:
 
 
 def file_digest(path: Path) -> str:
-    require(path.is_file(), f"There is no file {path}.")
+    require_file(path)
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

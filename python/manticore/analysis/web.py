@@ -13,7 +13,6 @@ import numpy as np
 from manticore.analysis.tidal import CLASSES, tidal_classes
 from manticore.analysis.voids import RULES, SMOOTHING, VoidFinder
 from manticore.arrays import Array
-from manticore.errors import require
 from manticore.machine import cache_directory, require_memory
 from manticore.parallel import ALONE, Ranks
 from manticore.runs import Run, files
@@ -67,7 +66,7 @@ class Web:
         ranks.wait()
 
     def _classified(self, run: Run, which: Sequence[SampleIndex]) -> Iterator[Array]:
-        require(which, f"The run in {run.directory} has no samples yet.")
+        run.require_samples(which)
         for path in self._cached(run, which):
             with np.load(path) as stored:
                 yield stored["codes"]

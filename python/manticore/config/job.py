@@ -21,7 +21,7 @@ from manticore.config.surveys import Surveys
 from manticore.cosmology import Cosmology
 from manticore.cosmology.spectra import SOLVERS
 from manticore.devices import get_device
-from manticore.errors import require, require_choice, require_count
+from manticore.errors import require, require_choice, require_count, require_file
 from manticore.forward import COLA, LPT, BullFrog, ForwardModel, Gravity, Leapfrog, Linear
 from manticore.grid import Grid
 from manticore.interop.borg_chains import BorgSample
@@ -246,7 +246,7 @@ class Job:
         survey = self.config.survey
         if not survey.truth:
             return None
-        require(Path(survey.truth).is_file(), f"There is no file {survey.truth}.")
+        require_file(Path(survey.truth))
         with files.reading(Path(survey.truth)) as file:
             truth, catalogue = (
                 files.read_tree(file, self.teams.slabs),

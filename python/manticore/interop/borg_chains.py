@@ -13,7 +13,7 @@ from scipy import fft
 
 from manticore.arrays import Array
 from manticore.cosmology.spectra import sigma8
-from manticore.errors import InputError, require
+from manticore.errors import InputError, require, require_file
 from manticore.runs import Run
 from manticore.runs.run import SampleIndex
 
@@ -31,7 +31,7 @@ class BorgSample:
     @classmethod
     def read(cls, path: Path) -> BorgSample:
         """BORG's options can flip the noise, so its sign comes from the density."""
-        require(path.is_file(), f"There is no file {path}.")
+        require_file(path)
         try:
             with h5py.File(path, "r", locking=False) as file:
                 for name in ("s_hat_field", "BORG_final_density"):

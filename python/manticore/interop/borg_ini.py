@@ -9,7 +9,7 @@ from itertools import pairwise, product
 from pathlib import Path
 from typing import Any, TypeVar
 
-from manticore.errors import InputError, require
+from manticore.errors import InputError, require, require_file
 
 T = TypeVar("T")
 _LAWS = {
@@ -74,7 +74,7 @@ class _Ini:
     """It notes which keys have been honoured."""
 
     def __init__(self, path: Path) -> None:
-        require(path.is_file(), f"There is no file {path}.")
+        require_file(path)
         self.path, self._used = path, set[tuple[str, str]]()
         self.parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes="#;")
         try:

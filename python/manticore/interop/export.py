@@ -45,7 +45,7 @@ def export(
     exporter: Exporter = FORMATS[format](format, **options)
     size, out = exporter.bytes(run), Path(out or run.directory / "export" / format)
     saved = ranks.on_root(lambda: len(run.saved()))
-    require(saved, f"The run in {run.directory} has no samples yet.")
+    run.require_samples(saved)
     which = ranks.on_root(lambda: run.independent(samples))
 
     every = exporter.folders(run, which)

@@ -14,7 +14,7 @@ import numpy as np
 
 from manticore.analysis.haloes import Haloes, nearest_image
 from manticore.arrays import Array
-from manticore.errors import InputError, require
+from manticore.errors import InputError, require, require_file
 from manticore.forward.nbody import Particles
 from manticore.grid import Grid
 from manticore.machine import require_memory
@@ -67,7 +67,7 @@ def read_snapshot(path: str | Path) -> tuple[Particles, Grid]:
 
 @contextmanager
 def _opened(path: Path, kind: str) -> Iterator[h5py.File]:
-    require(path.is_file(), f"There is no file {path}.")
+    require_file(path)
     try:
         with h5py.File(path, "r", locking=False) as file:
             yield file

@@ -149,7 +149,7 @@ def cross_correlate(
 
 def usable(run: Run, most: int) -> list[SampleIndex]:
     which = run.saved(most)
-    require(which, f"The run in {run.directory} has no samples yet.")
+    run.require_samples(which)
     return which
 
 

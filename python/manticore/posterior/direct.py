@@ -56,9 +56,9 @@ class DirectLikelihood:
         for column, ends in enumerate(pairwise(response.indptr)):
             own, seen = response.indices[slice(*ends)], response.data[slice(*ends)]
             found = counts[:, [column]].toarray()[own, 0]
+            arrays = found, np.log(seen, dtype=float), modulation.templates[column]
             for kind in (np.flatnonzero(found), np.flatnonzero(found == 0)):
                 for rows in (kind[i : i + _CHUNK] for i in range(0, len(kind), _CHUNK)):
-                    arrays = found, np.log(seen, dtype=float), modulation.templates[column]
                     parts = (np.ascontiguousarray(x[..., rows], dtype) for x in arrays)
                     self._chunks.append(_Chunk(column, slice(start, start + len(rows)), *parts))
                     voxels.append(own[rows])

@@ -159,7 +159,7 @@ def _choose(
     if count is not None:
         require_count("samples", count, minimum=0)
     saved, chosen = run.saved(), [i for i in earlier if any(directory.glob(f"{sample_name(i)}.*"))]
-    require(saved or count == 0, f"The run in {run.directory} has no samples yet.")
+    run.require_samples(saved or count == 0)
     if count is None:
         return run.independent(DEFAULT_SAMPLES)
     if count and not chosen:

@@ -98,10 +98,11 @@ class Coordinates:
         evaluation = self._evaluate(noise, *axes.split(point.theta))
         by_field = pullback(evaluation.gradient)
         by_values = np.append(evaluation.theta_gradient, evaluation.primordial_gradient)
+        by_scores = point.by_scores(by_values)
         if self._learning:
-            by_z = axes.split(point.by_scores(by_values))[0]
+            by_z = axes.split(by_scores)[0]
             self._information += np.einsum("pb,qb->bpq", by_z, by_z)
-        by_rest = axes.projected(point.by_scores(by_values))
+        by_rest = axes.projected(by_scores)
         if ridges:
             by_values[axes.on_ridge] += self._slabs.sum(ridges.projected(by_field))
             by_rest = np.append(

@@ -96,6 +96,10 @@ class Run:
         priors = (self.settings.get("primordial", {}).get(name) for name in PRIORS)
         return [Parameter(**{f.name: p[f.name] for f in fields(Parameter)}) for p in priors if p]
 
+    def require_samples(self, found: object) -> None:
+        """`found` is a list or a count of this run's samples."""
+        require(found, f"The run in {self.directory} has no samples yet.")
+
     def require_initial_conditions(self, job: str) -> None:
         require(
             not self.is_ares,

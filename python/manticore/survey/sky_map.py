@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from manticore.arrays import Array
-from manticore.errors import InputError, require, require_choice, unknown
+from manticore.errors import InputError, require, require_choice, require_file, unknown
 from manticore.survey.datasets import locate
 from manticore.survey.sky import rotation_to
 
@@ -84,7 +84,7 @@ class SkyMap:
 
 def existing(location: str | Path) -> Path:
     path = locate(str(location))
-    require(path.is_file(), f"There is no file {path}.")
+    require_file(path)
     return path
 
 

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 from manticore.arrays import Array
-from manticore.errors import require
+from manticore.errors import require, require_file
 from manticore.machine import require_memory
 from manticore.tables.table import LoadedTable, naming
 from manticore.tables.text import read_text
@@ -39,7 +39,7 @@ def read_table(path: Path, wanted: Sequence[Column], numbers: int = 2) -> Loaded
     from astropy.units import UnitsWarning
     from astropy.utils.data import get_readable_fileobj
 
-    require(path.is_file(), f"There is no file {path}.")
+    require_file(path)
     name = path.name[:-3] if path.suffix.lower() == ".gz" else path.name
     kind = _BINARY.get(Path(name).suffix.lower())
     if not kind:

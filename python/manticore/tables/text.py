@@ -40,7 +40,7 @@ def read_text(text: str, columns: Sequence[Column], numbers: int) -> TextTable:
     rows = {n: line for n, line in rows.items() if n >= first}
 
     try:
-        body = [line if separator != " " else " ".join(line.split()) for line in rows.values()]
+        body = list(_tidy(rows.values(), separator))
         table = ascii_tables.read(
             body, format="no_header", delimiter=separator, comment=None, guess=False
         )
@@ -86,8 +86,11 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def split_all(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    tidy = (" ".join(line.split()) if separator == " " else line for line in lines)
-    return csv.reader(tidy, delimiter=separator or ",", skipinitialspace=True)
+    return csv.reader(_tidy(lines, separator), delimiter=separator or ",", skipinitialspace=True)
+
+
+def _tidy(lines: Iterable[str], separator: str) -> Iterator[str]:
+    return (" ".join(line.split()) if separator == " " else line for line in lines)
 
 
 def _census(values: list[str]) -> tuple[int, int]:

@@ -25,7 +25,7 @@ def sexagesimal(text: str, in_hours: bool = False) -> float:
     `in_hours` and it does not say degrees."""
     if text.strip().lower() in _MISSING:
         return np.nan
-    if not (parts := _SEXAGESIMAL.fullmatch(" ".join(_plain(text).split()))):
+    if not (parts := _sexagesimal_parts(text)):
         raise ValueError(text)
     value = int(parts["whole"]) + float(parts["minutes"]) / 60 + float(parts["seconds"] or 0) / 3600
     if parts["mark"] == "h" or (in_hours and parts["mark"] in ": "):
@@ -36,7 +36,11 @@ def sexagesimal(text: str, in_hours: bool = False) -> float:
 
 
 def is_sexagesimal(text: str) -> bool:
-    return bool(_SEXAGESIMAL.fullmatch(" ".join(_plain(text).split())))
+    return bool(_sexagesimal_parts(text))
+
+
+def _sexagesimal_parts(text: str) -> re.Match[str] | None:
+    return _SEXAGESIMAL.fullmatch(" ".join(_plain(text).split()))
 
 
 def _plain(text: str) -> str:
