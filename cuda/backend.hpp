@@ -63,6 +63,47 @@ class Backend {
     Fft<Runtime, Backend, T>& fft_;
   };
 
+  // Transforms of one spectrum times each of several factors, as in the CPU back end.
+  class SeparableTransforms {
+   public:
+    SeparableTransforms(Backend& backend, int) : backend_(backend) {}
+
+    Index bytes() const { return 0; }
+
+    template <class Target, class Use>
+    void to_real(const Field& spectrum, std::span<const Separable<T>> factors, Target target,
+                 Use use) {
+      for (size_t i = 0; i < factors.size(); ++i) {
+        multiply(spectrum, factors[i], target(i), false, false);
+        target(i).to_real();
+        use(i);
+      }
+    }
+
+    template <class Source>
+    void to_fourier(Field& spectrum, std::span<const Separable<T>> factors, Source source) {
+      for (size_t i = 0; i < factors.size(); ++i) {
+        Field& field = source(i);
+        field.to_fourier();
+        multiply(field, factors[i], spectrum, true, i > 0);
+      }
+    }
+
+    MC_LAUNCHERS
+
+    void multiply(const Field& field, Separable<T> factor, Field& result, bool conjugate,
+                  bool add) {
+      const auto from = field.spectrum(), to = result.spectrum();
+      backend_.for_each_mode(from.n, [=] MC_DEVICE(Mode mode) {
+        const Complex<T> term = from[mode] * (conjugate ? factor(mode).conj() : factor(mode));
+        to[mode] = add ? to[mode] + term : term;
+      });
+    }
+
+   private:
+    Backend& backend_;
+  };
+
   explicit Backend(const Communicator& ranks) : ranks_(ranks) {}
 
   const Communicator& ranks() const { return ranks_; }

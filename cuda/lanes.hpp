@@ -46,7 +46,7 @@ struct OneLane {
 
   class Reader {
    public:
-    MC_KERNEL Reader(const Mesh<T>& mesh, const Vec3<int>& corner) : mesh_(mesh) {
+    MC_KERNEL Reader(const Mesh<T>& mesh, const Vec3<int>& corner, int) : mesh_(mesh) {
       mesh_.data += mesh.offset(corner[0], corner[1], corner[2]);
     }
     MC_KERNEL void read_pair(int x, int y, int z, T& first, T& second) const {

@@ -60,6 +60,14 @@ struct Mode {
   int x, y, z;
 };
 
+// A function of the mode that is a product of one factor for each axis.
+template <class T>
+struct Separable {
+  const Complex<T>*x, *y, *z;
+
+  MC_KERNEL Complex<T> operator()(Mode mode) const { return x[mode.x] * y[mode.y] * z[mode.z]; }
+};
+
 // The signed wavenumber of an FFT index, in units of the fundamental. Nyquist is positive.
 MC_KERNEL inline int wavenumber(int index, int n) { return 2 * index > n ? index - n : index; }
 

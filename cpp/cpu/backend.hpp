@@ -41,6 +41,45 @@ class Backend {
     Fft<Backend, T>& fft_;
   };
 
+  // Transforms of one spectrum times each of several factors. Neighbours in the list that have
+  // the same factor along x share that pass.
+  class SeparableTransforms {
+   public:
+    SeparableTransforms(Backend& backend, int n) : fft_(backend.fft(n)), planes_(backend, n) {}
+
+    Index bytes() const { return planes_.bytes(); }
+
+    // Makes target(i) the real field of the spectrum times factor i, and then calls use(i).
+    template <class Target, class Use>
+    void to_real(const Field& spectrum, std::span<const Separable<T>> factors, Target target,
+                 Use use) {
+      T* planes = planes_.mesh().data;
+      for (size_t i = 0; i < factors.size(); ++i) {
+        if (i == 0 || factors[i].x != factors[i - 1].x) {
+          fft_.inverse_along_x(spectrum.mesh().data, planes, factors[i].x);
+        }
+        fft_.inverse_in_planes(planes, target(i).mesh().data, factors[i]);
+        use(i);
+      }
+    }
+
+    // The adjoint: the sum over the real fields source(i), which it may overwrite.
+    template <class Source>
+    void to_fourier(Field& spectrum, std::span<const Separable<T>> factors, Source source) {
+      T* planes = planes_.mesh().data;
+      for (size_t i = 0, first = 0; i < factors.size(); ++i) {
+        fft_.forward_in_planes(source(i).mesh().data, planes, factors[i], i > first);
+        if (i + 1 < factors.size() && factors[i + 1].x == factors[i].x) continue;
+        fft_.forward_along_x(planes, spectrum.mesh().data, factors[i].x, first > 0);
+        first = i + 1;
+      }
+    }
+
+   private:
+    Fft<Backend, T>& fft_;
+    Field planes_;
+  };
+
   explicit Backend(const Communicator& ranks = kSingleProcess) : ranks_(ranks) {}
 
   const Communicator& ranks() const { return ranks_; }
@@ -78,10 +117,11 @@ class Backend {
 
   template <class Body>
   void for_each_batch(Lattice lattice, const Body& body) const {
-    parallel_for(lattice.slab.planes, [=](Index x) {
-      for (int y = 0; y < lattice.slab.n; ++y) {
+    const RowBlocks blocks{lattice.slab};
+    parallel_for(blocks.count(), [=](Index block) {
+      blocks.for_each_row(block, [&](int x, int y) {
         for (int i = 0; i < lattice.batches_per_row(); ++i) body(lattice.batch(x, y, i));
-      }
+      });
     });
   }
 

@@ -10,6 +10,7 @@
 #include <new>
 #include <span>
 
+#include "cpu/cache.hpp"
 #include "cpu/threads.hpp"
 
 namespace manticore::cpu {
@@ -35,7 +36,7 @@ class Buffer {
   }
 
  private:
-  static constexpr Index kCacheLine = 64, kHugePage = 2 << 20;
+  static constexpr Index kHugePage = 2 << 20;
 
   struct Free {
     void operator()(Element* memory) const { std::free(memory); }

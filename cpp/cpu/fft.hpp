@@ -1,22 +1,19 @@
-// The three-dimensional real FFT, in place and unnormalised, from passes that each fit in cache.
-//
-// FFTW vectorises complex transforms far better than real ones. So two neighbouring real columns
-// are transformed along y as one complex column, and then separated. That makes y the halved axis.
+// The three-dimensional real FFT, unnormalised: one pass over planes and one over tiles of lines
+// along x. Each plane or tile is fetched into the cache while the one before is transformed.
 #pragma once
 
 #include <algorithm>
 #include <vector>
 
 #include "core/transposition.hpp"
-#include "cpu/buffer.hpp"
-#include "cpu/fftw.hpp"
-#include "cpu/real_pairs.hpp"
+#include "cpu/plane_fft.hpp"
 
 namespace manticore::cpu {
 
 template <class Backend, class T>
 class Fft {
   using C = Complex<T>;
+  using Scratch = typename PlaneFft<T>::Scratch;
 
  public:
   Fft(Backend& backend, int n)
@@ -24,18 +21,12 @@ class Fft {
         ranks_(backend.ranks()),
         n_(n),
         row_stride_(off_power_of_two(n + kGhosts, 8)),
-        mode_stride_(
-            off_power_of_two(std::max<Index>(n + 1, ranks_.size > 1 ? round_up(n, kTile) : 0), 4)),
-        pairs_(round_up((n + 1) / 2, kLines)),
-        halves_(round_up(n / 2 + 1, kLines)),
-        half_stride_(off_power_of_two(halves_, 4)),
+        mode_stride_(off_power_of_two(std::max(n + 1, 2 * PlaneFft<T>::pairs(n)), 4)),
         columns_(round_up(Index(HalfModes::room(ranks_, n)) * mode_stride_, kTile)),
         plane_stride_(off_power_of_two(std::max({Index(n + kGhosts) * row_stride_, 2 * columns_,
-                                                 2 * Index(halves_) * mode_stride_}),
+                                                 2 * round_up(n / 2 + 1, kLines) * mode_stride_}),
                                        16)),
-        along_y_(n, pairs_, row_stride_ / 2, mode_stride_),
-        along_z_(n, halves_, half_stride_, mode_stride_),
-        along_x_(n, kTile, kTile, mode_stride_),
+        plane_(n, row_stride_ / 2, mode_stride_),
         transposition_(ranks_, n, plane_stride_ / 2, mode_stride_),
         planes_at_once_(planes_at_once()) {}
 
@@ -45,16 +36,16 @@ class Fft {
 
   void forward(T* data) {
     to_lines(data);
-    for_each_tile(data, [this](Index, C* tile, C* lines) {
-      along_x_.forward_in_layout(tile, lines);
-      return lines;
+    for_each_tile(data, data, 1, [this](Index, C* lines, C* spare, auto& meanwhile) {
+      plane_.forward_lines(lines, spare, kTile, meanwhile);
+      return spare;
     });
   }
 
   void inverse(T* data) {
-    for_each_tile(data, [this](Index, C* tile, C* lines) {
-      along_x_.inverse_in_layout(tile, lines);
-      return lines;
+    for_each_tile(data, data, 1, [this](Index, C* lines, C* spare, auto& meanwhile) {
+      plane_.inverse_lines(lines, spare, kTile, meanwhile);
+      return spare;
     });
     to_planes(data);
   }
@@ -63,55 +54,82 @@ class Fft {
   template <class Kernel>
   void convolve(T* data, const Kernel& kernel) {
     to_lines(data);
-    for_each_tile(data, [this, kernel](Index first_column, C* tile, C* lines) {
-      along_x_.forward(tile, lines);
-      for (int i = 0; i < kTile; ++i) {
-        const int y = (first_column + i) / mode_stride_, z = (first_column + i) % mode_stride_;
-        if (z >= n_ || 2 * y > n_) continue;
-        C* line = lines + Index(i) * mode_stride_;
-        const int n = n_;
+    for_each_tile(data, data, 2, [this, kernel](Index column, C* tile, C* spare, auto& meanwhile) {
+      const int n = n_;
+      for (int first = 0; first < kTile; first += kLines) {
+        const int y = (column + first) / mode_stride_, z = (column + first) % mode_stride_;
+        if (z >= n || 2 * y > n) continue;
+        C* lines = tile + Index(first) * mode_stride_;
+        plane_.forward_lines(lines, spare, kLines, meanwhile);
+        for (int i = 0; i < std::min(kLines, n - z); ++i) {
+          C* line = spare + Index(i) * mode_stride_;
 #pragma omp simd
-        for (int x = 0; x < n; ++x) {
-          const T factor = kernel(Mode{x, y, z});
-          line[x].re *= factor;
-          line[x].im *= factor;
+          for (int x = 0; x < n; ++x) {
+            const T factor = kernel(Mode{x, y, z + i});
+            line[x].re *= factor;
+            line[x].im *= factor;
+          }
         }
+        plane_.inverse_lines(spare, lines, kLines, meanwhile);
       }
-      along_x_.inverse(lines, tile);
       return tile;
     });
     to_planes(data);
   }
 
+  // The two halves of `inverse`, from one field to another, each with its part of a factor.
+  void inverse_along_x(T* from, T* to, const C* factor) {
+    for_each_tile(from, to, 1, [=, this](Index, C* lines, C* spare, auto& meanwhile) {
+      for (Index i = 0; i < kTile * mode_stride_; i += mode_stride_) {
+        multiply<false>(lines + i, factor, C{1, 0}, lines + i, n_);
+      }
+      plane_.inverse_lines(lines, spare, kTile, meanwhile);
+      return spare;
+    });
+    for_each_group([&](PlaneRange group) { transposition_.swap(backend_, to, group); });
+  }
+
+  void inverse_in_planes(T* from, T* to, Separable<T> factor) {
+    for_each_plane(from, to, {0, n_},
+                   [=, this](C* in, C* out, const Scratch& scratch, auto& meanwhile) {
+                     plane_.inverse(in, out, &factor, scratch, meanwhile);
+                   });
+  }
+
+  // Their adjoints, which may overwrite `from`, and may add to `to`.
+  void forward_in_planes(T* from, T* to, Separable<T> factor, bool add) {
+    for_each_plane(from, to, {0, n_},
+                   [=, this](C* in, C* out, const Scratch& scratch, auto& meanwhile) {
+                     plane_.forward(in, out, &factor, add, scratch, meanwhile);
+                   });
+  }
+
+  void forward_along_x(T* from, T* to, const C* factor, bool add) {
+    for_each_group([&](PlaneRange group) { transposition_.swap(backend_, from, group); });
+    const Spectrum<T, 1> sum = spectrum(to);
+    for_each_tile(from, to, 1, [=, this](Index column, C* lines, C* spare, auto& meanwhile) {
+      plane_.forward_lines(lines, spare, kTile, meanwhile);
+      if (add) gather_columns(rows_of(sum, column), lines, mode_stride_, n_, kTile);
+      for (Index i = 0; i < kTile * mode_stride_; i += mode_stride_) {
+        multiply<true>(spare + i, factor, C{1, 0}, lines + i, n_, add);
+      }
+      return lines;
+    });
+  }
+
  private:
-  static constexpr int kLines = 4;  // FFTW's vector code wants a multiple of this many lines
-  static constexpr int kTile = 16;
+  static constexpr int kTile = PlaneFft<T>::kStrip;
   static constexpr Index kCachedBytes = 1 << 20, kMessageBytes = 1 << 17;
 
   // An odd multiple of `unit`: power-of-two strides would map a column to a single cache set.
   static Index off_power_of_two(Index size, Index unit) { return round_up(size, unit) | unit; }
 
-  // Forward from strided columns to contiguous rows, and inverse the other way.
-  struct Pass {
-    Pass(int n, int lines, int column_stride, int row_stride)
-        : forward(n, lines, {column_stride, 1}, {1, row_stride}, FFTW_FORWARD),
-          inverse(n, lines, {1, row_stride}, {column_stride, 1}, FFTW_BACKWARD),
-          forward_in_layout(n, lines, {column_stride, 1}, {column_stride, 1}, FFTW_FORWARD),
-          inverse_in_layout(n, lines, {column_stride, 1}, {column_stride, 1}, FFTW_BACKWARD) {}
-    LineTransform<T> forward, inverse, forward_in_layout, inverse_in_layout;
-  };
-
-  struct Scratch {
-    Buffer<C> rows, columns;
-  };
+  static auto rows_of(Spectrum<T, 1> modes, Index column) {
+    return [=](int x) { return modes.data + modes.offset_of_x[x] + column; };
+  }
 
   void reserve_scratch() {
-    while (std::ssize(scratch_) < thread_count()) {
-      scratch_.push_back({Buffer<C>(Index(std::max(pairs_, kTile)) * mode_stride_),
-                          Buffer<C>(Index(n_ + 1) * std::max(half_stride_, kTile))});
-      scratch_.back().rows.data();
-      scratch_.back().columns.data();
-    }
+    while (std::ssize(scratch_) < thread_count()) scratch_.push_back(plane_.scratch());
   }
 
   // So few that they stay in cache from their transform to their exchange.
@@ -133,7 +151,10 @@ class Fft {
 
   void to_lines(T* data) {
     for_each_group([&](PlaneRange group) {
-      for_each_plane(data, group, &Fft::forward_plane);
+      for_each_plane(data, data, group,
+                     [this](C* in, C* out, const Scratch& scratch, auto& meanwhile) {
+                       plane_.forward(in, out, nullptr, false, scratch, meanwhile);
+                     });
       transposition_.swap(backend_, data, group);
     });
   }
@@ -141,78 +162,66 @@ class Fft {
   void to_planes(T* data) {
     for_each_group([&](PlaneRange group) {
       transposition_.swap(backend_, data, group);
-      for_each_plane(data, group, &Fft::inverse_plane);
+      for_each_plane(data, data, group,
+                     [this](C* in, C* out, const Scratch& scratch, auto& meanwhile) {
+                       plane_.inverse(in, out, nullptr, scratch, meanwhile);
+                     });
     });
   }
 
-  void for_each_plane(T* data, PlaneRange group, void (Fft::*transform)(C*, C*, C*) const) {
+  template <class Transform>
+  void for_each_plane(T* from, T* to, PlaneRange group, const Transform& transform) {
     reserve_scratch();
     const int end = std::min(group.last + 1, ranks_.slab(n_).planes);
+    const Index bytes = plane_stride_ * sizeof(T), per_line = bytes / (n_ + 1);
     parallel_for(end - group.first, [=, this](Index i) {
-      const Scratch& scratch = scratch_[thread_index()];
-      (this->*transform)(reinterpret_cast<C*>(data + (group.first + i) * plane_stride_),
-                         scratch.rows.data(), scratch.columns.data());
+      const Index offset = (group.first + i) * plane_stride_;
+      auto fetch_ahead = [=, done = Index(0), due = Index(0)]() mutable {
+        for (due += per_line; done < due; done += kCacheLine) {
+          prefetch(from + offset, bytes + done);
+          if (to != from) prefetch(to + offset, done);
+        }
+      };
+      transform(reinterpret_cast<C*>(from + offset), reinterpret_cast<C*>(to + offset),
+                scratch_[thread_index()], fetch_ahead);
     });
   }
 
-  // transform(first_column, tile, spare) returns the tile to write back.
+  // transform(first_column, lines, spare, meanwhile) makes so many `passes` over a tile's lines,
+  // and returns those to write.
   template <class Transform>
-  void for_each_tile(T* data, const Transform& transform) {
+  void for_each_tile(T* from, T* to, int passes, const Transform& transform) {
     reserve_scratch();
-    const Spectrum<T, 1> modes = spectrum(data);
+    const Spectrum<T, 1> in = spectrum(from), out = spectrum(to);
     const HalfModes rows(ranks_, n_);
     // A process that has every row treats them as one.
     const bool joined = rows.step == 1;
     const Index per_row = joined ? columns_ / kTile : (n_ + kTile - 1) / kTile;
+    const int n = n_, per_line = n / (passes * kTile) + 1;
     parallel_for(per_row * (joined ? 1 : rows.count), [=, this](Index index) {
       const Scratch& scratch = scratch_[thread_index()];
       const Index column = Index(rows[index / per_row]) * mode_stride_ + index % per_row * kTile;
-      C* tile = scratch.columns.data();
-      for (int x = 0; x < modes.n; ++x) {
-        const C* from = modes.data + modes.offset_of_x[x] + column;
-        std::memcpy(tile + x * kTile, from, kTile * sizeof(C));
-        for (int i = 0; i < kTile; i += 64 / sizeof(C)) __builtin_prefetch(from + kTile + i, 1, 2);
-      }
-      const C* result = transform(column, tile, scratch.rows.data());
-      for (int x = 0; x < modes.n; ++x) {
-        std::memcpy(modes.data + modes.offset_of_x[x] + column, result + x * kTile,
-                    kTile * sizeof(C));
-      }
+      const auto source = rows_of(in, column), target = rows_of(out, column);
+      auto fetch_ahead = [=, x = 0]() mutable {
+        for (const int end = std::min(x + per_line, n); x < end; ++x) {
+          for (size_t i = 0; i < kTile * sizeof(C); i += kCacheLine) {
+            prefetch(source(x) + kTile, i);
+            if (to != from) prefetch(target(x) + kTile, i);
+          }
+        }
+      };
+      C* lines = scratch.strip.data();
+      gather_columns(source, lines, mode_stride_, n, kTile);
+      const C* result = transform(column, lines, scratch.spare.data(), fetch_ahead);
+      scatter_columns(result, mode_stride_, target, n, kTile);
     });
-  }
-
-  void forward_plane(C* plane, C* rows, C* columns) const {
-    const int n = n_;
-    if (n % 2) {
-      for (int y = 0; y < n; ++y) plane[y * (row_stride_ / 2) + n / 2].im = 0;
-    }
-    along_y_.forward(plane, rows);
-    for (int pair = 0; 2 * pair < n; ++pair) {
-      C* both = rows + Index(pair) * mode_stride_;
-      C *even = columns + Index(2 * pair) * half_stride_, *odd = even + half_stride_;
-      separate(both, n, even, odd);
-      std::fill(even + n / 2 + 1, even + halves_, C{});
-      std::fill(odd + n / 2 + 1, odd + halves_, C{});
-    }
-    along_z_.forward(columns, plane);
-  }
-
-  void inverse_plane(C* plane, C* rows, C* columns) const {
-    const int n = n_;
-    along_z_.inverse(plane, columns);
-    if (n % 2) std::fill_n(columns + Index(n) * half_stride_, half_stride_, C{});
-    for (int pair = 0; 2 * pair < n; ++pair) {
-      C* even = columns + Index(2 * pair) * half_stride_;
-      combine(even, even + half_stride_, n, rows + Index(pair) * mode_stride_);
-    }
-    along_y_.inverse(rows, plane);
   }
 
   Backend& backend_;
   const Communicator& ranks_;
-  int n_, row_stride_, mode_stride_, pairs_, halves_, half_stride_;
+  int n_, row_stride_, mode_stride_;
   Index columns_, plane_stride_;
-  Pass along_y_, along_z_, along_x_;
+  PlaneFft<T> plane_;
   Transposition<Buffer<Index>, 1> transposition_;
   int planes_at_once_;
   std::vector<Scratch> scratch_;

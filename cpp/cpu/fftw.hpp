@@ -1,4 +1,4 @@
-// A batch of one-dimensional complex FFTW transforms, in either precision.
+// One-dimensional complex FFTW transforms of contiguous lines, in either precision.
 #pragma once
 
 #include <fftw3.h>
@@ -13,10 +13,8 @@ namespace manticore::cpu {
 // FFTW's planner is not thread-safe; executing a plan is.
 inline std::mutex planner_mutex;
 
-// Element i of line j lies at i * element + j * line.
-struct LineLayout {
-  int element, line;
-};
+// FFTW vectorises short transforms across this many lines, so counts are rounded up to it.
+inline constexpr int kLines = 4;
 
 template <class T>
 class LineTransform {
@@ -25,13 +23,12 @@ class LineTransform {
 
  public:
   // Plans are estimated, never measured: a measured plan, and so the rounding, varies between runs.
-  LineTransform(int n, int lines, LineLayout from, LineLayout to, int sign) {
+  LineTransform(int n, int stride, int sign) : at_once_(n > 64 ? 1 : kLines), stride_(stride) {
     // An estimating planner looks only at the arrays' alignment, and at whether they are the same.
     alignas(64) Native in[1], out[1];
     const std::lock_guard lock(planner_mutex);
-    plan_ = pick(fftwf_plan_many_dft, fftw_plan_many_dft)(1, &n, lines, in, nullptr, from.element,
-                                                          from.line, out, nullptr, to.element,
-                                                          to.line, sign, FFTW_ESTIMATE);
+    plan_ = pick(fftwf_plan_many_dft, fftw_plan_many_dft)(
+        1, &n, at_once_, in, nullptr, 1, stride, out, nullptr, 1, stride, sign, FFTW_ESTIMATE);
     if (!plan_) throw std::runtime_error("FFTW could not plan a transform");
   }
   ~LineTransform() {
@@ -41,9 +38,15 @@ class LineTransform {
   LineTransform(const LineTransform&) = delete;
   LineTransform& operator=(const LineTransform&) = delete;
 
-  void operator()(Complex<T>* from, Complex<T>* to) const {
-    pick(fftwf_execute_dft, fftw_execute_dft)(plan_, reinterpret_cast<Native*>(from),
-                                              reinterpret_cast<Native*>(to));
+  // Calls meanwhile() once for each line, for work that can overlap with its transform.
+  template <class Meanwhile>
+  void operator()(Complex<T>* from, Complex<T>* to, int lines, Meanwhile& meanwhile) const {
+    for (int line = 0; line < lines; line += at_once_) {
+      for (int i = 0; i < at_once_; ++i) meanwhile();
+      pick(fftwf_execute_dft, fftw_execute_dft)(plan_,
+                                                reinterpret_cast<Native*>(from + line * stride_),
+                                                reinterpret_cast<Native*>(to + line * stride_));
+    }
   }
 
  private:
@@ -55,6 +58,8 @@ class LineTransform {
     }
   }
 
+  int at_once_;
+  Index stride_;
   std::conditional_t<kSingle, fftwf_plan, fftw_plan> plan_;
 };
 

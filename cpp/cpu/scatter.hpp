@@ -1,9 +1,11 @@
-// Scatter-add without atomics. Each thread owns a range of planes, and adds what falls in them in
-// particle order, so the result is the same to the last bit for any number of threads.
+// Scatter-add without atomics. Each thread owns a range of planes, and adds what falls in them in a
+// fixed order, so the result is the same to the last bit for any number of threads.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <utility>
 
 #include "cpu/simd.hpp"
 #include "cpu/threads.hpp"
@@ -35,6 +37,7 @@ class Deposits {
       const int place = lane % kGroup / (kGroup / 2) * Lanes::kWidth + lane / kGroup * kGroup +
                         lane % (kGroup / 2) * 2;
       if (x >= owned.first && x + Stencil::kWidth - 1 <= owned.last) {
+        prefetch_beside(mesh_, target, Stencil::kWidth, lane);
         MC_UNROLL
         for (int pair = 0; pair < Stencil::kPairs; ++pair) add(target, pair, place);
       } else if (x <= owned.last && x + Stencil::kWidth > owned.first) {
@@ -66,6 +69,35 @@ class Deposits {
   Value values_[Stencil::kPairs][2];
   Index offset_[Stencil::kPairs];
   int plane_[Stencil::kPairs];
+};
+
+// Planes that still hold old values. Each is cleared just before its first deposit, and so is in
+// cache for that. Deposits advance from the low end, and wrap round to the high one.
+template <class T>
+struct StalePlanes {
+  Mesh<T> mesh;
+  PlaneRange planes;
+
+  void clear(PlaneRange some) const {
+    if (some.count() > 0)
+      std::memset(&mesh[{some.first, 0, 0}], 0, some.count() * mesh.plane_stride * sizeof(T));
+  }
+
+  void clear_around(typename Simd<T>::Integer corner, int width) {
+    if (planes.count() <= 0 ||
+        !Simd<T>::any((corner + width > planes.first) & (corner <= planes.last)))
+      return;
+    for (int lane = 0; lane < Simd<T>::kWidth; ++lane) {
+      const int first = std::max<int>(corner[lane], planes.first),
+                last = std::min<int>(corner[lane] + width - 1, planes.last);
+      if (first > last) continue;
+      if (last - planes.first <= planes.last - first) {
+        clear({std::exchange(planes.first, last + 1), last});
+      } else {
+        clear({first, std::exchange(planes.last, first - 1)});
+      }
+    }
+  }
 };
 
 // For each row of the lattice, its `corner_planes`.
@@ -113,23 +145,26 @@ void scatter(const Mesh<T>& mesh, const Placement<T>& placement,
                              std::min(owned.last, mesh.slab.planes - 1)};
     const PlaneRange in_box{mesh.slab.first_plane + corners.first,
                             mesh.slab.first_plane + corners.last};
-    std::fill(&mesh[{owned.first, 0, 0}], &mesh[{owned.last + 1, 0, 0}], T(0));
+    StalePlanes<T> stale{mesh, owned};
 
-    for (int x = 0; x < lattice.slab.planes; ++x) {
-      for (int y = 0; y < lattice.slab.n; ++y) {
+    const RowBlocks blocks{lattice.slab};
+    for (Index block = 0; block < blocks.count(); ++block) {
+      blocks.for_each_row(block, [&](int x, int y) {
         const Index row = Index(x) * lattice.slab.n + y;
-        if (bounds && !bounds[row].meets_periodically(in_box, mesh.slab.n)) continue;
+        if (bounds && !bounds[row].meets_periodically(in_box, mesh.slab.n)) return;
         for (int i = 0; i < lattice.batches_per_row(); ++i) {
           const Batch batch = lattice.batch(x, y, i);
           const auto [corner, fraction] = placement.template locate<Stencil, Simd<T>>(
               mesh.slab, batch, displacement[batch.index]);
           if (!Simd<T>::any((corner[0] >= corners.first) & (corner[0] <= corners.last))) continue;
+          stale.clear_around(corner[0], Stencil::kWidth);
           Deposits<T, Stencil> deposits(mesh);
           deposit(batch, fraction, deposits);
           deposits.apply(corner, batch.count, owned);
         }
-      }
+      });
     }
+    stale.clear(stale.planes);
   });
 }
 

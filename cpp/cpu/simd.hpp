@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "core/particles.hpp"
+#include "cpu/cache.hpp"
 
 namespace manticore::cpu {
 
@@ -162,11 +163,12 @@ struct Simd {
   // Reads a mesh around each lane's stencil corner, two neighbours along z at a time.
   class Reader {
    public:
-    Reader(const Mesh<T>& mesh, const Vec3<Integer>& corner) : mesh_(mesh) {
+    Reader(const Mesh<T>& mesh, const Vec3<Integer>& corner, int width) : mesh_(mesh) {
       const Integer in_plane = corner[1] * mesh.row_stride + corner[2];
       MC_UNROLL
       for (int lane = 0; lane < kWidth; ++lane) {
         corners_[lane] = mesh.data + corner[0][lane] * mesh.plane_stride + in_plane[lane];
+        prefetch_beside(mesh, corners_[lane], width, lane);
       }
     }
 

@@ -10,14 +10,6 @@
 
 namespace manticore {
 
-// A product of one factor per axis.
-template <class T>
-struct Derivative {
-  const Complex<T>*x, *y, *z;
-
-  MC_KERNEL Complex<T> operator()(Mode mode) const { return x[mode.x] * y[mode.y] * z[mode.z]; }
-};
-
 template <class Backend>
 class Derivatives {
   using T = typename Backend::Real;
@@ -26,8 +18,8 @@ class Derivatives {
   // n points span a box of `voxels`. Derivatives are per voxel; `shift` is in the points' spacing.
   Derivatives(int n, int voxels, double shift) : n_(n), factors_(tabulate(n, voxels, shift)) {}
 
-  Derivative<T> first(int axis) const { return second(axis, -1); }
-  Derivative<T> second(int a, int b) const {
+  Separable<T> first(int axis) const { return second(axis, -1); }
+  Separable<T> second(int a, int b) const {
     const auto along = [&](int axis) { return factors_.data() + ((a == axis) + (b == axis)) * n_; };
     return {along(0), along(1), along(2)};
   }

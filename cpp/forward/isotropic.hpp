@@ -72,7 +72,7 @@ class IsotropicOperators {
     Field& field = spare(n);
     const auto from = transformed(in, field_), to = field.spectrum();
     for (int axis = 0; axis < 3; ++axis) {
-      const Derivative<T> along = derivatives.first(axis);
+      const auto along = derivatives.first(axis);
       backend_.for_each_mode(n, [=] MC_DEVICE(Mode mode) {
         to[mode] = from[mode] * along(mode) * T(table[squared_wavenumber(mode, n)] * normalisation);
       });

@@ -4,6 +4,8 @@
 //   lap phi2 = sum_{i<j} phi1,ii phi1,jj - phi1,ij^2      psi2 = +grad phi2
 #pragma once
 
+#include <algorithm>
+#include <numeric>
 #include <vector>
 
 #include "core/particles.hpp"
@@ -31,9 +33,10 @@ struct Displacements {
     if (mix.first != 0) first[batch.index] = first[batch.index] + cotangent * T(mix.first);
     if (mix.second != 0) second[batch.index] = second[batch.index] + cotangent * T(mix.second);
   }
-  MC_KERNEL void clear(Batch batch) const {
-    first[batch.index] = {};
-    if (second) second[batch.index] = {};
+  // `mix_adjoint`, from zero.
+  MC_KERNEL void set(Batch batch, LptMix mix, const Vec3<V>& cotangent) const {
+    first[batch.index] = cotangent * T(mix.first);
+    if (second) second[batch.index] = cotangent * T(mix.second);
   }
 };
 
@@ -56,13 +59,18 @@ class Lpt {
         noise_(backend, voxels_),
         potential_(backend, n_),
         work_(backend, n_),
-        source_cotangent_(backend, n_) {
-    if (settings.schedule.lpt_order() < 2) return;
-    for (int i = 0; i < Tidal::kComponents; ++i) tidal_.emplace_back(backend, n_);
+        source_cotangent_(backend, n_),
+        transforms_(backend, n_) {
+    const int components = settings.schedule.lpt_order() < 2 ? 0 : Tidal::kComponents;
+    for (int i = 0; i < components; ++i) tidal_.emplace_back(backend, n_);
+    of_first_ = outputs(at_particles_, components);
+    // The source was sampled at the particles, so its potential needs no further shift.
+    of_second_ = outputs(at_nodes_, 0);
   }
 
   Index bytes() const {
-    return noise_.bytes() + (tidal_.empty() ? 2 : 3 + Tidal::kComponents) * work_.bytes();
+    return noise_.bytes() + transforms_.bytes() +
+           (tidal_.empty() ? 2 : 3 + Tidal::kComponents) * work_.bytes();
   }
 
   // `potential_` holds -phi1 and then phi2, so that each displacement is its gradient.
@@ -74,35 +82,26 @@ class Lpt {
     const int n = n_;
     backend_.for_each_mode(
         n, [=] MC_DEVICE(Mode mode) { potential[mode] = refine(white, n, mode, factor); });
-    gradient(at_particles_, psi.first);
+    differentiate(of_first_, psi.first);
     if (tidal_.empty()) return;
 
-    for (int i = 0; i < Tidal::kComponents; ++i) differentiate(tidal_derivative(i), tidal_[i]);
     const Tidal tidal = tidal_field();
     const auto source = potential_.mesh();
     backend_.for_each_node(source.slab,
                            [=] MC_DEVICE(Node node) { source[node] = tidal.source(node); });
     potential_.to_fourier();
     invert_laplacian(potential_);
-    // The source was sampled at the particles, so its potential needs no further shift.
-    gradient(at_nodes_, psi.second);
+    differentiate(of_second_, psi.second);
   }
 
   // Uses the tidal field that the last `forward` left.
   void adjoint(Displacements<T, V> cotangent, T* noise_cotangent) {
-    gradient_adjoint(at_particles_, cotangent.first, potential_);
     if (!tidal_.empty()) {
-      gradient_adjoint(at_nodes_, cotangent.second, source_cotangent_);
+      differentiate_adjoint(of_second_, cotangent.second, source_cotangent_);
       invert_laplacian(source_cotangent_);
       source_cotangent_.to_real();
-      const auto source = source_cotangent_.mesh(), work = work_.mesh();
-      for (int i = 0; i < Tidal::kComponents; ++i) {
-        const auto slope = tidal_field().slope(i);
-        backend_.for_each_node(
-            work.slab, [=] MC_DEVICE(Node node) { work[node] = source[node] * slope(node); });
-        differentiate_adjoint<true>(tidal_derivative(i), potential_);
-      }
     }
+    differentiate_adjoint(of_first_, cotangent.first, potential_);
 
     const auto white = noise_.spectrum(), potential = potential_.spectrum();
     const T* factor = noise_to_potential_.data();
@@ -124,8 +123,24 @@ class Lpt {
     return table;
   }
 
-  Derivative<T> tidal_derivative(int i) const {
-    return at_particles_.second(Tidal::first_axis(i), Tidal::second_axis(i));
+  // Derivatives of a potential. The numbers 0 to 2 are its gradient, and the rest its tidal field.
+  struct Outputs {
+    std::vector<int> number;
+    std::vector<Separable<T>> factor;
+  };
+
+  // In order of their factor along x, which neighbours can then share.
+  static Outputs outputs(const Derivatives<Backend>& derivatives, int tidal_components) {
+    const auto factor = [&](int i) {
+      if (i < 3) return derivatives.first(i);
+      return derivatives.second(Tidal::first_axis(i - 3), Tidal::second_axis(i - 3));
+    };
+    Outputs result{std::vector<int>(3 + tidal_components), {}};
+    std::iota(result.number.begin(), result.number.end(), 0);
+    std::stable_sort(result.number.begin(), result.number.end(),
+                     [&](int i, int j) { return factor(i).x < factor(j).x; });
+    for (int i : result.number) result.factor.push_back(factor(i));
+    return result;
   }
 
   Tidal tidal_field() const {
@@ -141,48 +156,46 @@ class Lpt {
         n_, [=] MC_DEVICE(Mode mode) { spectrum[mode] = spectrum[mode] * green(mode); });
   }
 
-  // From the spectrum in `potential_` to a real mesh.
-  void differentiate(Derivative<T> derivative, Field& result) {
-    const auto from = potential_.spectrum(), to = result.spectrum();
-    backend_.for_each_mode(n_,
-                           [=] MC_DEVICE(Mode mode) { to[mode] = from[mode] * derivative(mode); });
-    result.to_real();
+  // From the spectrum in `potential_` to its gradient at the particles, and to `tidal_`.
+  void differentiate(const Outputs& outputs, Vec3<V>* gradient) {
+    const auto& number = outputs.number;
+    transforms_.to_real(
+        potential_, outputs.factor,
+        [&](int i) -> Field& { return number[i] < 3 ? work_ : tidal_[number[i] - 3]; },
+        [&](int i) {
+          if (number[i] < 3) to_particles(gradient, number[i]);
+        });
   }
 
-  // From the real mesh in `work_` to a spectrum.
-  template <bool kAccumulate>
-  void differentiate_adjoint(Derivative<T> derivative, Field& result) {
-    work_.to_fourier();
-    const auto from = work_.spectrum(), to = result.spectrum();
-    backend_.for_each_mode(n_, [=] MC_DEVICE(Mode mode) {
-      const Complex<T> term = from[mode] * derivative(mode).conj();
-      to[mode] = kAccumulate ? to[mode] + term : term;
+  // The tidal field's cotangent comes from `source_cotangent_`.
+  void differentiate_adjoint(const Outputs& outputs, const Vec3<V>* cotangent, Field& result) {
+    transforms_.to_fourier(result, outputs.factor, [&](int i) -> Field& {
+      const int number = outputs.number[i];
+      number < 3 ? from_particles(cotangent, number) : source_adjoint(number - 3);
+      return work_;
     });
   }
 
-  void gradient(const Derivatives<Backend>& derivatives, Vec3<V>* result) {
+  // These three read or fill `work_`.
+  void to_particles(Vec3<V>* vectors, int axis) {
     const auto work = work_.mesh();
-    for (int axis = 0; axis < 3; ++axis) {
-      differentiate(derivatives.first(axis), work_);
-      backend_.for_each_batch(backend_.lattice(n_), [=] MC_DEVICE(Batch batch) {
-        result[batch.index][axis] = Lanes::load(&work[batch.site], batch);
-      });
-    }
+    backend_.for_each_batch(backend_.lattice(n_), [=] MC_DEVICE(Batch batch) {
+      vectors[batch.index][axis] = Lanes::load(&work[batch.site], batch);
+    });
   }
 
-  void gradient_adjoint(const Derivatives<Backend>& derivatives, const Vec3<V>* cotangent,
-                        Field& result) {
+  void from_particles(const Vec3<V>* vectors, int axis) {
     const auto work = work_.mesh();
-    for (int axis = 0; axis < 3; ++axis) {
-      backend_.for_each_batch(backend_.lattice(n_), [=] MC_DEVICE(Batch batch) {
-        Lanes::store(&work[batch.site], batch, cotangent[batch.index][axis]);
-      });
-      if (axis == 0) {
-        differentiate_adjoint<false>(derivatives.first(axis), result);
-      } else {
-        differentiate_adjoint<true>(derivatives.first(axis), result);
-      }
-    }
+    backend_.for_each_batch(backend_.lattice(n_), [=] MC_DEVICE(Batch batch) {
+      Lanes::store(&work[batch.site], batch, vectors[batch.index][axis]);
+    });
+  }
+
+  void source_adjoint(int component) {
+    const auto source = source_cotangent_.mesh(), work = work_.mesh();
+    const auto slope = tidal_field().slope(component);
+    backend_.for_each_node(work.slab,
+                           [=] MC_DEVICE(Node node) { work[node] = source[node] * slope(node); });
   }
 
  private:
@@ -192,6 +205,8 @@ class Lpt {
   typename Backend::template Buffer<T> noise_to_potential_;
   Field noise_, potential_, work_, source_cotangent_;
   std::vector<Field> tidal_;  // empty at first order
+  typename Backend::SeparableTransforms transforms_;
+  Outputs of_first_, of_second_;
 };
 
 }  // namespace manticore

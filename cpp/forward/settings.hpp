@@ -31,6 +31,7 @@ struct Schedule {
   // If given, x and u start as LPT's displacement and dx/dln(a), at the epoch of each site.
   std::optional<LightCone<double>> light_cone{};
 
+  bool moves() const { return !steps.empty() || velocity_per_move != 0; }
   int lpt_order() const {
     return std::max({1, position.order(), move.order(), order_after_start()});
   }

@@ -12,7 +12,7 @@
 
 namespace manticore {
 
-// The particles at the end of the time loop.
+// The particles at the end of the time loop. `move` is null where nothing uses it.
 template <class T, class V>
 struct Particles {
   const Vec3<V>*position, *move;
@@ -21,7 +21,8 @@ struct Particles {
   LptMix velocity_mix;
 
   MC_KERNEL Vec3<V> velocity(Batch batch) const {
-    return move[batch.index] * velocity_per_move + psi.mix(batch, velocity_mix);
+    const Vec3<V> of_psi = psi.mix(batch, velocity_mix);
+    return move ? move[batch.index] * velocity_per_move + of_psi : of_psi;
   }
 };
 
@@ -35,9 +36,8 @@ struct ParticleCotangents {
   // The adjoint of `Particles`.
   MC_KERNEL void set(Batch batch, const Vec3<V>& of_position, const Vec3<V>& of_velocity) const {
     position[batch.index] = of_position;
-    move[batch.index] = of_velocity * velocity_per_move;
-    psi.clear(batch);
-    psi.mix_adjoint(batch, velocity_mix, of_velocity);
+    if (move) move[batch.index] = of_velocity * velocity_per_move;
+    psi.set(batch, velocity_mix, of_velocity);
   }
 };
 
@@ -51,9 +51,9 @@ class Stepper {
 
   // The particles' state, or its cotangent, with room for psi up to `lpt_order`.
   struct State {
-    State(Index batches, int lpt_order)
+    State(Index batches, bool moves, int lpt_order)
         : position(batches),
-          move(batches),
+          move(moves ? batches : 0),
           first(lpt_order > 0 ? batches : 0),
           second(lpt_order > 1 ? batches : 0) {}
 
@@ -74,8 +74,9 @@ class Stepper {
         lattice_(backend.lattice(settings.particles_per_side())),
         first_site_(settings.first_site<T>()),
         gravity_(backend, settings),
-        state_(lattice_.batches(), schedule_.lpt_order()),
-        cotangent_(lattice_.batches(), schedule_.order_after_start() ? schedule_.lpt_order() : 0) {
+        state_(lattice_.batches(), schedule_.moves(), schedule_.lpt_order()),
+        cotangent_(lattice_.batches(), schedule_.moves(),
+                   schedule_.order_after_start() ? schedule_.lpt_order() : 0) {
     for (int s = 0; s < std::min(settings.taped_steps, steps()); ++s) {
       tape_.push_back(
           {Buffer<Vec3<V>>(lattice_.batches()), Buffer<Jacobian<V>>(lattice_.batches())});
@@ -138,19 +139,23 @@ class Stepper {
     return {owner.first.data(), owner.second.bytes() ? owner.second.data() : nullptr};
   }
 
+  Vec3<V>* move(const State& state) const {
+    return schedule_.moves() ? state.move.data() : nullptr;
+  }
+
   template <class View>
   View view(const State& state) const {
-    return {state.position.data(), state.move.data(), psi(state), T(schedule_.velocity_per_move),
+    return {state.position.data(), move(state), psi(state), T(schedule_.velocity_per_move),
             schedule_.velocity};
   }
 
   void start(Vec3<V>* x) {
     const auto psi = displacements();
-    Vec3<V>* u = state_.move.data();
+    Vec3<V>* u = move(state_);
     const LptMix position = schedule_.position, move = schedule_.move;
     backend_.for_each_batch(lattice_, [=] MC_DEVICE(Batch batch) {
       x[batch.index] = psi.mix(batch, position);
-      u[batch.index] = psi.mix(batch, move);
+      if (u) u[batch.index] = psi.mix(batch, move);
     });
   }
 
@@ -159,7 +164,7 @@ class Stepper {
     const LptMix position = schedule_.position, move = schedule_.move;
     backend_.for_each_batch(lattice_, [=] MC_DEVICE(Batch batch) {
       bar.psi.mix_adjoint(batch, position, bar.position[batch.index]);
-      bar.psi.mix_adjoint(batch, move, bar.move[batch.index]);
+      if (bar.move) bar.psi.mix_adjoint(batch, move, bar.move[batch.index]);
     });
   }
 

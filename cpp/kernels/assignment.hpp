@@ -106,7 +106,7 @@ template <class Scheme, class Lanes, class T, class V>
 MC_KERNEL Vec3<V> deposit_adjoint(const Mesh<T>& mesh, const Placement<T>& placement, Batch batch,
                                   const Vec3<V>& displacement) {
   const auto location = placement.template locate<Scheme, Lanes>(mesh.slab, batch, displacement);
-  const typename Lanes::Reader reader(mesh, location.corner);
+  const typename Lanes::Reader reader(mesh, location.corner, Scheme::kWidth);
   const auto fill_line = [&](int x, int y, V* line) {
     MC_UNROLL
     for (int z = 0; z < Scheme::kWidth; z += 2) {

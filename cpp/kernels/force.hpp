@@ -48,7 +48,7 @@ MC_KERNEL Force<V> read_force(const Mesh<T>& potential, const Placement<T>& plac
                               const Vec3<V>& displacement) {
   const auto location =
       placement.template locate<ForceStencil, Lanes>(potential.slab, batch, displacement);
-  const typename Lanes::Reader reader(potential, location.corner);
+  const typename Lanes::Reader reader(potential, location.corner, ForceStencil::kWidth);
   ForceStencil::Values<V> phi;
   ForceStencil::for_each_pair([&](int x, int y, int z) {
     reader.read_pair(x, y, z, phi.at[x][y][z], phi.at[x][y][z + 1]);
