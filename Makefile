@@ -6,7 +6,7 @@ CPP_FILES := $(shell find cpp cuda bench tests -name '*.cpp' -o -name '*.hpp' -o
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard external/*) $(CPP_FILES)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test lint format install develop gpu-check registers clean
+.PHONY: demo test bench lint format install develop gpu-check registers clean
 
 demo: install
 	$(BIN)/manticore demo
@@ -15,6 +15,13 @@ test: lint
 	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --dist=loadfile --ignore=tests/parallel
 	$(BIN)/pytest tests/parallel
+
+# PEERS is as in bench/gravity.py. Give it a quiet machine.
+bench: install
+	$(BIN)/pip install --quiet pyfftw classy
+	$(BIN)/python bench/gravity.py $(PEERS)
+	$(BIN)/python bench/library.py
+	$(BIN)/python bench/commands.py
 
 lint: develop
 	$(BIN)/ruff check .

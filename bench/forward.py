@@ -1,7 +1,7 @@
-"""Times the forward model's value and gradient, beside any peers, one after another.
+"""Times the forward model's value and gradient, beside the FFT floor and any peers.
 
-The work is white noise → 2LPT → steps → CIC → mean(δ²)/2 and its gradient, in float32. A peer is a
-command that takes the same --mesh, --box, --steps and --force, and whose last line is JSON with
+The work is white noise → 2LPT → steps → CIC → mean(δ²)/2 and its gradient. A peer is a command that
+takes the same --mesh, --box, --steps and --force, works in float32, and whose last line is JSON with
 `value_and_grad_s` and `peak_rss_mib`:
 
     python bench/forward.py --mesh 128 --peer "pmwd=envs/pmwd/bin/python pmwd_driver.py"
@@ -23,7 +23,7 @@ from manticore.compiled import core
 
 def time_gradient(model: mc.ForwardModel, repeats: int) -> dict[str, float]:
     """The median, after one call that allocates."""
-    noise = np.random.default_rng(1).standard_normal(model.grid.shape).astype(np.float32)
+    noise = np.random.default_rng(1).standard_normal(model.grid.shape).astype(model.dtype)
     noise, times = model.device.upload(noise), []
     for _ in range(1 + repeats):
         start = time.perf_counter()
@@ -32,6 +32,7 @@ def time_gradient(model: mc.ForwardModel, repeats: int) -> dict[str, float]:
         pullback(density / density.size)
         model.device.synchronise()
         times.append(time.perf_counter() - start)
+        del density, pullback
     return {
         "value_and_grad_s": statistics.median(times[1:]),
         "peak_rss_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
@@ -47,41 +48,77 @@ def time_peers(peers: list[str], **work: float) -> dict[str, dict[str, float]]:
     return results
 
 
-def main() -> None:
+def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("--mesh", type=int, default=128)
     parser.add_argument("--box", type=float, default=340.5, help="Mpc/h")
     parser.add_argument("--steps", type=int, default=10, help="0 is 2LPT alone")
+    parser.add_argument("--force", type=int, default=2)
+    parser.add_argument("--particles", type=int, default=1)
+    parser.add_argument("--cola", action="store_true", help="for BullFrog; in redshift space")
     parser.add_argument(
         "--light-cone", action="store_true", help="first-order LPT, in redshift space"
     )
-    parser.add_argument("--force", type=int, default=2)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--zoom", type=float, default=1.0)
+    parser.add_argument("--dtype", default="float32")
     parser.add_argument("--recompute", action="store_true", help="store no steps")
+    parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--peer", action="append", default=[], metavar="NAME=COMMAND")
-    options = parser.parse_args()
-    work = {name: getattr(options, name) for name in ("mesh", "box", "steps", "force")}
+    parser.add_argument("--json", action="store_true", help="our own figures alone, as a peer's")
+    return parser
 
-    gravity = mc.BullFrog(options.steps, options.force) if options.steps else mc.LPT(2)
-    gravity = mc.LPT(1, light_cone=True) if options.light_cone else gravity
-    grid, cosmology = mc.Grid(options.mesh, options.box), mc.Cosmology.named("des-y3")
-    model = mc.ForwardModel(
-        grid, cosmology, gravity, rsd=options.light_cone, memory=0 if options.recompute else None
+
+def model_of(options: argparse.Namespace) -> mc.ForwardModel:
+    gravity = mc.LPT(1, light_cone=True) if options.light_cone else mc.LPT(2)
+    if options.steps and not options.light_cone:
+        integrator = mc.COLA if options.cola else mc.BullFrog
+        gravity = integrator(options.steps, options.force, zoom=options.zoom)
+    return mc.ForwardModel(
+        mc.Grid(options.mesh, options.box),
+        mc.Cosmology.named("des-y3"),
+        gravity,
+        particle_factor=options.particles,
+        rsd=options.light_cone or options.cola,
+        dtype=options.dtype,
+        memory=0 if options.recompute else None,
     )
-    results = {"manticore": time_gradient(model, options.repeats)}
-    model.release()
-    results |= time_peers(options.peer, **work)
 
-    print(work, f"on {core.thread_count()} threads")
-    print(f"{'':12}{'seconds':>10}{'ratio':>8}{'peak GiB':>10}{'loss':>9}")
+
+def floor_seconds(options: argparse.Namespace, threads: int) -> float:
+    """Two pairs of FFTs a step on the whole box's force mesh; or, with no steps, LPT's own."""
+    from floors import fft_pair_seconds
+
+    pairs, factor = 2 * options.steps, options.force
+    if options.light_cone or not options.steps:
+        pairs, factor = 4 if options.light_cone else 14, options.particles
+    return pairs * fft_pair_seconds(options.mesh * factor, options.dtype, threads)
+
+
+def peers_of(options: argparse.Namespace, peers: list[str]) -> dict[str, dict[str, float]]:
+    return time_peers(
+        peers, **{name: getattr(options, name) for name in ("mesh", "box", "steps", "force")}
+    )
+
+
+def main() -> None:
+    options = parser().parse_args()
+    ours = time_gradient(model_of(options), options.repeats)
+    if options.json:
+        return print(json.dumps(ours))
+    floor = {"value_and_grad_s": floor_seconds(options, core.thread_count())}
+    results = {"manticore": ours, "FFT floor": floor} | peers_of(options, options.peer)
+    print(
+        f"{f'{core.thread_count()} threads':12}{'seconds':>10}{'ratio':>8}{'peak GiB':>10}{'loss':>9}"
+    )
     for name, result in results.items():
-        seconds, memory = result["value_and_grad_s"], result["peak_rss_mib"] / 1024
-        ratio = seconds / results["manticore"]["value_and_grad_s"]
+        seconds, memory = result["value_and_grad_s"], result.get("peak_rss_mib", np.nan) / 1024
+        ratio = seconds / ours["value_and_grad_s"]
         print(
-            f"{name:12}{seconds:10.3f}{ratio:8.1f}{memory:10.2f}{result.get('loss', np.nan):9.4f}"
+            f"{name:12}{seconds:10.3f}{ratio:8.2f}{memory:10.2f}{result.get('loss', np.nan):9.4f}"
         )
+    return None
 
 
 if __name__ == "__main__":

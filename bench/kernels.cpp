@@ -50,11 +50,13 @@ ModelSettings clustered_model(int n, int force_factor, int steps) {
 }
 
 void time_stages(Backend& backend, const ModelSettings& settings, std::vector<float> noise) {
-  Lpt<Backend> lpt(backend, settings);
+  Lpt<Backend> lpt(backend, settings, {0, settings.n});
   Stepper<Backend> stepper(backend, settings);
   report("2LPT", [&] { lpt.forward(noise.data(), stepper.displacements()); });
-  stepper.forward(false);
-  report("2LPT adjoint", [&] { lpt.adjoint(stepper.displacements(), noise.data()); });
+  Coupling<float, Lanes::Value> uncoupled;
+  stepper.forward(false, uncoupled);
+  report("2LPT adjoint",
+         [&] { lpt.adjoint(stepper.displacements(), noise.data(), Output::kReplace); });
 
   const auto particles = stepper.particles();
   const auto placement = Gravity<Backend>(backend, settings).placement();

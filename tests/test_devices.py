@@ -79,6 +79,13 @@ def test_odd_shapes_and_recomputation(device, n, particle_factor, lattice, memor
     assert_same_as_cpu(model, device)
 
 
+@pytest.mark.parametrize("memory", [None, 0])
+def test_a_zoom(device, memory):
+    options = {"particle_factor": 2, "rsd": True, "dtype": "float64", "memory": memory}
+    gravity = mc.COLA(3, 4, zoom=0.7)
+    assert_same_as_cpu(mc.ForwardModel(mc.Grid(12, 70.0), COSMOLOGY, gravity, **options), device)
+
+
 @pytest.mark.parametrize("n", [7, 8])
 def test_linear_theory(device, n):
     assert_same_as_cpu(

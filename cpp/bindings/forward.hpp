@@ -16,7 +16,9 @@ class BoundModel : Host<Engine> {
   BoundModel(py::object slabs, const ModelSettings& settings)
       : Base(slabs),
         voxels_(this->backend.slab(settings.n).cells()),
-        particles_(this->backend.slab(settings.particles_per_side()).cells()),
+        particles_(
+            this->backend.slab(settings.zoom.side ? settings.n : settings.particles_per_side())
+                .cells()),
         model_(this->backend, settings) {}
 
   static void bind(py::module_& scope, const char* name) {
@@ -155,9 +157,12 @@ inline ModelSettings make_settings(int n, std::array<double, 3> centre, int part
                                    std::vector<double> amplitude, Pair position, Pair move,
                                    const std::vector<StepRow>& steps, double velocity_per_move,
                                    Pair velocity, const std::vector<StepRow>& light_cone,
-                                   double light_cone_reach) {
+                                   double light_cone_reach, int zoom_side, int outer_force_factor) {
   if (n < 1 || particle_factor < 1 || force_factor < 1) {
     throw std::invalid_argument("grid sizes must be positive");
+  }
+  if (zoom_side && (zoom_side <= 2 * kZoomMargin || zoom_side > n || outer_force_factor < 1)) {
+    throw std::invalid_argument("a zoom must fit the box, and be wider than its margins");
   }
   if (std::ssize(amplitude) != squared_wavenumber_count(n)) {
     throw std::invalid_argument("the amplitude needs one entry for each k^2");
@@ -186,7 +191,9 @@ inline ModelSettings make_settings(int n, std::array<double, 3> centre, int part
           taped_steps,
           std::move(amplitude),
           std::move(schedule),
-          {centre[0], centre[1], centre[2]}};
+          {centre[0], centre[1], centre[2]},
+          {(n - zoom_side) / 2, zoom_side},
+          outer_force_factor};
 }
 
 inline void bind_settings(py::module_& scope) {
@@ -195,7 +202,8 @@ inline void bind_settings(py::module_& scope) {
       .def(py::init(&make_settings), py::kw_only(), "n"_a, "centre"_a, "particle_factor"_a,
            "force_factor"_a, "centred_lattice"_a, "tsc"_a, "redshift_space"_a, "taped_steps"_a,
            "amplitude"_a, "position"_a, "move"_a, "steps"_a, "velocity_per_move"_a, "velocity"_a,
-           "light_cone"_a, "light_cone_reach"_a);
+           "light_cone"_a, "light_cone_reach"_a, "zoom_side"_a, "outer_force_factor"_a);
+  scope.attr("ZOOM_MARGIN") = kZoomMargin;
   scope.attr("LIGHT_CONE_TERMS") = int(LightCone<double>::kTerms);
 }
 

@@ -25,6 +25,16 @@ class Gravity {
         green_(green_function(placement, voxels)),
         field_(backend, placement.cells) {}
 
+  // The mesh is shifted so that undisplaced particles lie as far from its nodes as they can: at
+  // cell centres, when it is a whole number of times finer than the lattice.
+  static Placement<T> place(Backend& backend, const ModelSettings& settings) {
+    const double particles = settings.particle_factor;
+    return {backend.lattice(settings.particles_per_side()), settings.n * settings.force_factor,
+            T(settings.force_factor / particles),
+            T(0.5 * std::gcd(settings.force_factor, settings.particle_factor) / particles),
+            T(settings.force_factor)};
+  }
+
   Index bytes() const { return field_.bytes(); }
   Placement<T> placement() const { return placement_; }
 
@@ -53,16 +63,6 @@ class Gravity {
   }
 
  private:
-  // The mesh is shifted so that undisplaced particles lie as far from its nodes as they can: at
-  // cell centres, when it is a whole number of times finer than the lattice.
-  static Placement<T> place(Backend& backend, const ModelSettings& settings) {
-    const double particles = settings.particle_factor;
-    return {backend.lattice(settings.particles_per_side()), settings.n * settings.force_factor,
-            T(settings.force_factor / particles),
-            T(0.5 * std::gcd(settings.force_factor, settings.particle_factor) / particles),
-            T(settings.force_factor)};
-  }
-
   // Turns particle counts into -phi, scaled so that differences between cells are per voxel.
   static InverseLaplacian<T> green_function(const Placement<T>& placement, int voxels) {
     const double ratio = double(placement.cells) / placement.lattice.slab.n;

@@ -49,8 +49,10 @@ class Lpt {
   using Tidal = TidalField<T>;
 
  public:
-  Lpt(Backend& backend, const ModelSettings& settings)
+  // The particles are those of a cube of voxels.
+  Lpt(Backend& backend, const ModelSettings& settings, Cube voxels)
       : backend_(backend),
+        sites_(voxels.refined(settings.particle_factor)),
         voxels_(settings.n),
         n_(settings.particles_per_side()),
         at_particles_(n_, voxels_, settings.lattice_shift()),
@@ -95,7 +97,7 @@ class Lpt {
   }
 
   // Uses the tidal field that the last `forward` left.
-  void adjoint(Displacements<T, V> cotangent, T* noise_cotangent) {
+  void adjoint(Displacements<T, V> cotangent, T* noise_cotangent, Output output) {
     if (!tidal_.empty()) {
       differentiate_adjoint(of_second_, cotangent.second, source_cotangent_);
       invert_laplacian(source_cotangent_);
@@ -110,7 +112,7 @@ class Lpt {
       white[mode] = refine_adjoint(potential, voxels, mode, factor);
     });
     noise_.to_real();
-    store_mesh(backend_, noise_.mesh(), noise_cotangent);
+    store_mesh(backend_, noise_.mesh(), noise_cotangent, output);
   }
 
   MC_LAUNCHERS
@@ -176,17 +178,27 @@ class Lpt {
     });
   }
 
+  // `work_`, from the particles' first site on.
+  Mesh<T> work_at_sites() const {
+    Mesh<T> work = work_.mesh();
+    work.data += work.offset(sites_.first, sites_.first, sites_.first);
+    return work;
+  }
+
   // These three read or fill `work_`.
   void to_particles(Vec3<V>* vectors, int axis) {
-    const auto work = work_.mesh();
-    backend_.for_each_batch(backend_.lattice(n_), [=] MC_DEVICE(Batch batch) {
+    const auto work = work_at_sites();
+    backend_.for_each_batch(backend_.lattice(sites_.side), [=] MC_DEVICE(Batch batch) {
       vectors[batch.index][axis] = Lanes::load(&work[batch.site], batch);
     });
   }
 
   void from_particles(const Vec3<V>* vectors, int axis) {
-    const auto work = work_.mesh();
-    backend_.for_each_batch(backend_.lattice(n_), [=] MC_DEVICE(Batch batch) {
+    const auto whole = work_.mesh(), work = work_at_sites();
+    if (sites_.side < n_) {
+      backend_.for_each_node(whole.slab, [=] MC_DEVICE(Node node) { whole[node] = 0; });
+    }
+    backend_.for_each_batch(backend_.lattice(sites_.side), [=] MC_DEVICE(Batch batch) {
       Lanes::store(&work[batch.site], batch, vectors[batch.index][axis]);
     });
   }
@@ -200,6 +212,7 @@ class Lpt {
 
  private:
   Backend& backend_;
+  Cube sites_;
   int voxels_, n_;
   Derivatives<Backend> at_particles_, at_nodes_;
   typename Backend::template Buffer<T> noise_to_potential_;

@@ -6,6 +6,13 @@
 
 namespace manticore {
 
+// The particles that are painted: those outside a cube of sites, or else those inside it. The
+// latter are added to what the former left.
+struct Share {
+  Cube sites;
+  bool inside = false;
+};
+
 template <class Backend>
 class Painter {
   using T = typename Backend::Real;
@@ -13,21 +20,23 @@ class Painter {
   using V = typename Lanes::Value;
 
  public:
-  Painter(Backend& backend, const ModelSettings& settings)
+  // The particles are those of a cube of voxels.
+  Painter(Backend& backend, const ModelSettings& settings, Cube voxels, Share share)
       : Painter(backend,
-                {backend.lattice(settings.particles_per_side()), settings.n,
+                {backend.lattice(voxels.side * settings.particle_factor), settings.n,
                  T(1.0 / settings.particle_factor),
-                 T(settings.lattice_shift() / settings.particle_factor), T(1)},
-                settings.assignment, settings.redshift_space, settings.first_site<T>()) {}
+                 T(voxels.first + settings.lattice_shift() / settings.particle_factor), T(1)},
+                settings.assignment, settings.redshift_space, settings.first_site<T>(voxels.first),
+                share) {}
 
   Painter(Backend& backend, const Placement<T>& placement, Assignment assignment,
-          bool redshift_space = false, Vec3<T> first_site = {})
+          bool redshift_space = false, Vec3<T> first_site = {}, Share share = {})
       : backend_(backend),
         assignment_(assignment),
         redshift_space_(redshift_space),
         first_site_(first_site),
         placement_(placement),
-        mass_(placement.per_site * placement.per_site * placement.per_site),
+        mass_{placement.per_site * placement.per_site * placement.per_site, share},
         field_(backend, placement.cells),
         shifted_(redshift_space ? placement.lattice.batches() : 0) {}
 
@@ -57,22 +66,37 @@ class Painter {
   }
 
   void density(const Vec3<V>* position, T* contrast) {
-    const T mass = mass_;
-    paint(position, [=] MC_DEVICE(Batch) { return V{} + mass; });
-    store_mesh(backend_, field_.mesh(), contrast, T(-1));
+    const Mass mass = mass_;
+    paint(position, [=] MC_DEVICE(Batch batch) { return mass(batch); });
+    store_mesh(backend_, field_.mesh(), contrast,
+               mass_.share.inside ? Output::kAdd : Output::kContrast);
   }
 
   // (1 + delta) dx/dln(a) in real space, as three fields one after another.
   void momentum(Particles<T, V> particles, T* fields) {
-    const T mass = mass_;
+    const Mass mass = mass_;
     for (int axis = 0; axis < 3; ++axis) {
       paint(particles.position,
-            [=] MC_DEVICE(Batch batch) { return particles.velocity(batch)[axis] * mass; });
-      store_mesh(backend_, field_.mesh(), fields + axis * field_.mesh().slab.cells());
+            [=] MC_DEVICE(Batch batch) { return particles.velocity(batch)[axis] * mass(batch); });
+      store_mesh(backend_, field_.mesh(), fields + axis * field_.mesh().slab.cells(),
+                 mass_.share.inside ? Output::kAdd : Output::kReplace);
     }
   }
 
   MC_LAUNCHERS
+
+  struct Mass {
+    T each;
+    Share share;
+
+    MC_KERNEL V operator()(Batch batch) const {
+      if (!share.sites.side) return Lanes::broadcast(share.inside ? 0 : each);
+      return Lanes::gather([&](int lane) {
+        const Node site{batch.site.x, batch.site.y, batch.site.z + lane};
+        return share.sites.contains(site) == share.inside ? each : T(0);
+      });
+    }
+  };
 
   // Not wrapped into the box, so that the line of sight is continuous across its faces.
   MC_KERNEL static Vec3<V> from_observer(const Placement<T>& placement, Vec3<T> first_site,
@@ -107,10 +131,10 @@ class Painter {
     const auto placement = placement_;
     const bool redshift_space = redshift_space_;
     const Vec3<T> first_site = first_site_;
-    const T mass = mass_;
+    const Mass mass = mass_;
     backend_.for_each_batch(placement.lattice, [=] MC_DEVICE(Batch batch) {
       const Vec3<V> pull =
-          deposit_adjoint<Scheme, Lanes>(mesh, placement, batch, seen[batch.index]) * mass;
+          deposit_adjoint<Scheme, Lanes>(mesh, placement, batch, seen[batch.index]) * mass(batch);
       PhaseCotangent<V> shift{};
       if (redshift_space) {
         const Vec3<V> r =
@@ -127,7 +151,7 @@ class Painter {
   bool redshift_space_;
   Vec3<T> first_site_;
   Placement<T> placement_;
-  T mass_;
+  Mass mass_;
   typename Backend::Field field_;
   typename Backend::template Buffer<Vec3<V>> shifted_;
 };

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/cube.hpp"
 #include "kernels/light_cone.hpp"
 
 namespace manticore {
@@ -44,6 +45,9 @@ struct Schedule {
 
 enum class Assignment { kCic, kTsc };
 
+// Within so many voxels of a zoom's faces, its particles are disturbed and are not painted.
+inline constexpr int kZoomMargin = 3;
+
 struct ModelSettings {
   int n;
   int particle_factor = 1, force_factor = 1;
@@ -55,12 +59,30 @@ struct ModelSettings {
   std::vector<double> amplitude;  // sqrt(P n^3 / L^3), indexed by the integer k^2
   Schedule schedule;
   Vec3<double> centre{};  // the box's, from the observer
+  // Unless this cube of voxels is empty, only it has the particle and force factors above.
+  Cube zoom{};
+  int outer_force_factor = 1;
 
-  // Where a particle at the first lattice site lies, in lattice spacings from the observer.
+  // Of the whole box around a zoom, with one particle for each voxel.
+  ModelSettings outer() const {
+    ModelSettings result = *this;
+    result.particle_factor = 1;
+    result.force_factor = outer_force_factor;
+    return result;
+  }
+  // For a stepper that takes those voxels as a periodic box.
+  ModelSettings within(Cube voxels) const {
+    ModelSettings result = *this;
+    result.n = voxels.side;
+    return result;
+  }
+
+  // Where the first lattice site of that voxel along the diagonal lies, in lattice spacings from
+  // the observer.
   template <class T>
-  Vec3<T> first_site() const {
+  Vec3<T> first_site(int voxel = 0) const {
     const auto along = [&](int i) {
-      return T((centre[i] - 0.5 * n) * particle_factor + lattice_shift());
+      return T((centre[i] - 0.5 * n + voxel) * particle_factor + lattice_shift());
     };
     return {along(0), along(1), along(2)};
   }

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "forward/coupling.hpp"
 #include "forward/gravity.hpp"
 #include "forward/lpt.hpp"
 
@@ -100,29 +101,35 @@ class Stepper {
   ParticleCotangents<T, V> cotangents() const { return view<ParticleCotangents<T, V>>(cotangent_); }
 
   // From `displacements` to `particles`. The adjoint needs a run with `record` set.
-  void forward(bool record) {
+  void forward(bool record, Coupling<T, V>& coupling) {
     const int taped_now = record ? taped() : 0;
     const auto position = [&](int s) {
       return (s < taped_now ? tape_[s].position : state_.position).data();
     };
     schedule_.light_cone ? start_on_light_cone(position(0)) : start(position(0));
     for (int s = 0; s < steps(); ++s) {
-      advance(schedule_.steps[s], position(s), position(s + 1),
-              s < taped_now ? tape_[s].jacobian.data() : nullptr);
+      const Mesh<T> potential = gravity_.potential(position(s));
+      coupling.see(s, position(s), potential);
+      advance(schedule_.steps[s], {potential, gravity_.placement(), coupling.outside_force(s)},
+              position(s), position(s + 1), s < taped_now ? tape_[s].jacobian.data() : nullptr);
     }
   }
 
   // From `cotangents` to the cotangents of the displacements.
-  Displacements<T, V> adjoint() {
+  Displacements<T, V> adjoint(Coupling<T, V>& coupling) {
     for (int s = steps() - 1; s >= 0; --s) {
       const Step step = schedule_.steps[s];
       if (s == steps() - 1) drift_adjoint();
-      if (s < taped()) {
-        kick_adjoint(step, tape_[s].position.data(), tape_[s].jacobian.data(), s > 0);
-      } else {
-        rewind(step, s > taped());
-        kick_adjoint(step, state_.position.data(), nullptr, s > 0);
+      const bool stored = s < taped();
+      if (!stored) undo_drift();
+      const Vec3<V>* x = (stored ? tape_[s].position : state_.position).data();
+      const auto of_force = coupling.adjoint(s, x, {cotangent_.move.data(), T(step.kick)},
+                                             cotangent_.position.data());
+      if (!stored) {
+        undo_kick(step, {gravity_.potential(x), gravity_.placement(), coupling.outside_force(s)},
+                  of_force, s > taped());
       }
+      kick_adjoint(step, x, of_force, stored ? tape_[s].jacobian.data() : nullptr, s > 0);
     }
     schedule_.light_cone ? start_on_light_cone_adjoint() : start_adjoint();
     return psi(cotangent_);
@@ -206,15 +213,25 @@ class Stepper {
     });
   }
 
-  void advance(Step step, const Vec3<V>* x, Vec3<V>* next_x, Jacobian<V>* jacobian) {
-    const Mesh<T> potential = gravity_.potential(x);
-    const auto placement = gravity_.placement();
+  struct Forces {
+    Mesh<T> potential;
+    Placement<T> placement;
+    CubeVectors<T> outside;
+
+    MC_KERNEL Force<V> at(Batch batch, const Vec3<V>& displacement) const {
+      Force<V> force = read_force<Lanes>(potential, placement, batch, displacement);
+      if (outside.data) force.value = force.value + outside.template at<Lanes>(batch);
+      return force;
+    }
+  };
+
+  void advance(Step step, Forces forces, const Vec3<V>* x, Vec3<V>* next_x, Jacobian<V>* jacobian) {
     const auto psi = displacements();
     Vec3<V>* u = state_.move.data();
     const T keep = step.keep, kick = step.kick;
     backend_.for_each_batch(lattice_, [=] MC_DEVICE(Batch batch) {
       const Index i = batch.index;
-      const Force<V> force = read_force<Lanes>(potential, placement, batch, x[i]);
+      const Force<V> force = forces.at(batch, x[i]);
       u[i] = u[i] * keep + force.value * kick + psi.mix(batch, step.lpt);
       next_x[i] = x[i] + u[i];
       if (jacobian) Lanes::stream(jacobian + i, force.jacobian);
@@ -229,35 +246,38 @@ class Stepper {
     });
   }
 
-  // Undoes `advance`, and applies the force Jacobian that an untaped step did not keep.
-  void rewind(Step step, bool undo_kick) {
+  void undo_drift() {
     Vec3<V>*x = state_.position.data(), *u = state_.move.data();
     backend_.for_each_batch(
         lattice_, [=] MC_DEVICE(Batch batch) { x[batch.index] = x[batch.index] - u[batch.index]; });
-    const Mesh<T> potential = gravity_.potential(x);
-    const auto placement = gravity_.placement();
+  }
+
+  // It also applies the force Jacobian that an untaped step did not keep.
+  void undo_kick(Step step, Forces forces, ScaledVectors<T, V> of_force, bool needs_move) {
+    Vec3<V>*x = state_.position.data(), *u = state_.move.data();
     const auto psi = displacements();
     const auto bar = cotangents();
-    const T restore = undo_kick ? 1 / step.keep : 0, kick = step.kick;
+    const T restore = needs_move ? 1 / step.keep : 0, kick = step.kick;
     backend_.for_each_batch(lattice_, [=] MC_DEVICE(Batch batch) {
       const Index i = batch.index;
-      const Force<V> force = read_force<Lanes>(potential, placement, batch, x[i]);
+      const Force<V> force = forces.at(batch, x[i]);
       u[i] = (u[i] - force.value * kick - psi.mix(batch, step.lpt)) * restore;
-      bar.position[i] = bar.position[i] + force.jacobian.transposed_times(bar.move[i] * kick);
+      bar.position[i] = bar.position[i] + force.jacobian.transposed_times(of_force[i]);
     });
   }
 
-  void kick_adjoint(Step step, const Vec3<V>* x, const Jacobian<V>* jacobian, bool follows_drift) {
+  void kick_adjoint(Step step, const Vec3<V>* x, ScaledVectors<T, V> of_force,
+                    const Jacobian<V>* jacobian, bool follows_drift) {
     const auto bar = cotangents();
-    const T keep = step.keep, kick = step.kick;
-    const Mesh<T> response = gravity_.potential_adjoint(x, bar.move, kick);
+    const T keep = step.keep;
+    const Mesh<T> response = gravity_.potential_adjoint(x, of_force.vectors, of_force.scale);
     const auto placement = gravity_.placement();
     backend_.for_each_batch(lattice_, [=] MC_DEVICE(Batch batch) {
       const Index i = batch.index;
       const Vec3<V> u_bar = bar.move[i];
       Vec3<V> x_bar =
           bar.position[i] + deposit_adjoint<Cic, Lanes>(response, placement, batch, x[i]);
-      if (jacobian) x_bar = x_bar + jacobian[i].transposed_times(u_bar * kick);
+      if (jacobian) x_bar = x_bar + jacobian[i].transposed_times(of_force[i]);
       bar.psi.mix_adjoint(batch, step.lpt, u_bar);
       bar.position[i] = x_bar;
       bar.move[i] = follows_drift ? u_bar * keep + x_bar : u_bar * keep;

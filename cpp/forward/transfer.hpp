@@ -11,10 +11,15 @@ void load_mesh(Backend& backend, const T* array, Mesh<T> mesh) {
       mesh.slab, [=] MC_DEVICE(Node node) { mesh[node] = array[mesh.slab.dense_offset(node)]; });
 }
 
+// What a stored mesh is added to: nothing, the array's old values, or -1 to make a contrast.
+enum class Output { kReplace, kAdd, kContrast };
+
 template <class Backend, class T>
-void store_mesh(Backend& backend, Mesh<T> mesh, T* array, T add = 0) {
+void store_mesh(Backend& backend, Mesh<T> mesh, T* array, Output output = Output::kReplace) {
+  const T offset = output == Output::kContrast ? -1 : 0;
   backend.for_each_node(mesh.slab, [=] MC_DEVICE(Node node) {
-    array[mesh.slab.dense_offset(node)] = mesh[node] + add;
+    T& target = array[mesh.slab.dense_offset(node)];
+    target = mesh[node] + (output == Output::kAdd ? target : offset);
   });
 }
 

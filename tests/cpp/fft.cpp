@@ -26,7 +26,7 @@ void check_transforms(int n, double tolerance) {
   const auto values = random_values<T>(n * n * n, n);
   load_mesh(backend, values.data(), field.mesh());
   field.to_fourier();
-  for (int i = 0; i < n * n * n; i += 1 + n * n * n / 200) {
+  for (int i = 0; i < n * n * n; i += 1 + n * n * n / (n > 30 ? 7 : 200)) {
     const int x = wavenumber(i / n / n, n), y = wavenumber(i / n % n, n), z = wavenumber(i % n, n);
     const auto [re, im] = field.spectrum().at(x, y, z);
     const auto error = std::complex<double>(re, im) - direct_transform(values, n, x, y, z);
@@ -44,7 +44,7 @@ void check_transforms(int n, double tolerance) {
 }  // namespace
 
 TEST(transforms_match_the_direct_sum) {
-  for (int n : {1, 2, 3, 4, 7, 8, 12, 17, 30}) {
+  for (int n : {1, 2, 3, 4, 7, 8, 12, 17, 30, 67}) {
     check_transforms<float>(n, 2e-6);
     check_transforms<double>(n, 1e-13);
   }

@@ -49,6 +49,8 @@ def find_haloes(
     densities: Sequence[float],
 ) -> tuple[Array, Array]: ...
 
+ZOOM_MARGIN: int
+
 class ModelSettings:
     def __init__(
         self,
@@ -69,6 +71,8 @@ class ModelSettings:
         velocity: Sequence[float],
         light_cone: Sequence[Sequence[float]],
         light_cone_reach: float,
+        zoom_side: int,
+        outer_force_factor: int,
     ) -> None: ...
 
 # An `object` below is a contiguous array on the build's device. Results go into the last ones.

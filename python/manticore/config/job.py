@@ -216,7 +216,7 @@ class Job:
         )
         if section.kind in _INTEGRATORS:
             gravity = _INTEGRATORS[section.kind](
-                section.steps, section.force_factor, section.a_start
+                section.steps, section.force_factor, section.a_start, section.zoom
             )
         if (grid, gravity) not in self._models:
             config = self.config

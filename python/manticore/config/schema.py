@@ -66,6 +66,7 @@ class GravitySection(Section):
     steps: int = 10
     force_factor: int = 2
     a_start: float = 0.05
+    zoom: float = 1.0
     order: int = 2
     light_cone: bool = False
 

@@ -42,6 +42,7 @@ class Schedule:
     velocity: Array
     force_factor: int = 1
     light_cone: LightCone | None = None
+    zoom: float = 1.0
 
 
 class ParticleGravity(ABC):
@@ -93,21 +94,28 @@ class _ParticleMesh(ParticleGravity):
     """Drift–kick–drift steps from 2LPT at `a_start`, with one force in each.
 
     The force mesh has `force_factor` cells along each side of a voxel.
+
+    zoom: the side of a central cube, over the box's. Below 1, only that cube has the full force
+        mesh and particles. The rest has a mesh half as fine, and one particle for each voxel.
     """
 
     steps: int = 10
     force_factor: int = 2
     a_start: float = 0.05
+    zoom: float = 1.0
 
     def __post_init__(self) -> None:
         require_count("steps", self.steps)
         require(self.steps <= MAX_STEPS, f"steps cannot be more than {MAX_STEPS}.")
         require_count("force_factor", self.force_factor)
         require(1e-4 <= self.a_start < 1, f"a_start must lie in [1e-4, 1), not {self.a_start}.")
+        require(0 < self.zoom <= 1, f"zoom must lie in (0, 1], not {self.zoom}.")
 
     def schedule(self, growth: Growth, a_end: float) -> Schedule:
         require(self.a_start < a_end, f"a_start must come before the final scale factor, {a_end}.")
-        return self._schedule(growth, a_end)
+        return replace(
+            self._schedule(growth, a_end), force_factor=self.force_factor, zoom=self.zoom
+        )
 
     @abstractmethod
     def _schedule(self, growth: Growth, a_end: float) -> Schedule: ...
@@ -144,7 +152,6 @@ class BullFrog(_ParticleMesh):
             steps=steps,
             velocity_per_move=rates[0, -1] / drift[-1],
             velocity=np.zeros(2),
-            force_factor=self.force_factor,
         )
 
 
@@ -168,7 +175,6 @@ class Leapfrog(_ParticleMesh):
             steps=steps,
             velocity_per_move=1 / (drift[-1] * _momentum_per_rate(growth, a_end)),
             velocity=np.zeros(2),
-            force_factor=self.force_factor,
         )
 
 
@@ -191,7 +197,6 @@ class COLA(_ParticleMesh):
             steps=np.hstack([keep, kick, corrections]),
             velocity_per_move=plain.velocity_per_move,
             velocity=growth.rates(a_end) - plain.velocity_per_move * moves[-1],
-            force_factor=self.force_factor,
         )
 
 

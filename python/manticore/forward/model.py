@@ -111,13 +111,14 @@ class ForwardModel:
     def particles(self, noise: ArrayLike) -> dict[str, Field]:
         """Each particle's `displacement` [Mpc/h] and `velocity` [km/s], shape (3, m, m, m).
 
-        The lattice has m = n·particle_factor sites along each side.
+        The lattice has m = n·particle_factor sites along each side. With a zoom, these are the
+        whole box's coarse particles, and m = n.
         """
         if not isinstance(self._solver, ParticleSolver):
             raise InputError(f"{type(self.gravity).__name__} gravity has no particles.")
         displacement, flow = self._solver.particles(self._checked(noise))
-        sites = np.arange(self.grid.n * self.particle_factor) + 0.5 * (self.lattice == "centre")
-        axis = sites * self.grid.spacing / self.particle_factor - self.grid.box / 2
+        sites = np.arange(flow.shape[-1]) + 0.5 * (self.lattice == "centre")
+        axis = (sites / len(sites) - 0.5) * self.grid.box
         return {"displacement": displacement, "velocity": flow * self._velocity_unit(axis)}
 
     def white_noise(self, rng: np.random.Generator) -> Array:

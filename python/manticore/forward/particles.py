@@ -10,6 +10,7 @@ import numpy as np
 from manticore.arrays import Field, namespace
 from manticore.errors import require
 from manticore.forward.solver import Pullback
+from manticore.forward.zoom import Zoom
 from manticore.parallel import ALONE, Ranks
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class ParticleSolver:
         finest = model.grid.n * max(model.particle_factor, schedule.force_factor)
         require(finest <= MAX_MESH, f"A mesh of {finest}³ is past the limit of {MAX_MESH}³.")
         device = self._device = model.device
-        cone = schedule.light_cone
+        cone, zoom = schedule.light_cone, Zoom.of(model, schedule)
 
         def compiled(taped_steps: int) -> _ParticleModel:
             settings = device.core.ModelSettings(
@@ -47,6 +48,8 @@ class ParticleSolver:
                 velocity=schedule.velocity.tolist(),
                 light_cone=cone.terms.tolist() if cone else [],
                 light_cone_reach=cone.reach / model.grid.spacing if cone else 0.0,
+                zoom_side=zoom.side,
+                outer_force_factor=zoom.outer_force_factor,
             )
             built: _ParticleModel = device.compiled("ParticleModel", model.dtype)(
                 model.slabs, settings
@@ -58,7 +61,7 @@ class ParticleSolver:
         affordable = int(np.clip((model.memory - least) / per_step, 0, len(schedule.steps)))
         self._core = compiled(min(model.slabs.gather(affordable)))
         self._grid, self._dtype, self._slabs = model.grid, model.dtype, model.slabs
-        self._lattice = model.grid.n * model.particle_factor
+        self._lattice = model.grid.n * (1 if zoom.side else model.particle_factor)
         self._recorded_noise: Field | None = None
         self._lock = threading.RLock()
 

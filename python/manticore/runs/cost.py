@@ -11,6 +11,7 @@ import numpy as np
 from manticore.compiled import core
 from manticore.devices import get_device
 from manticore.forward import ForwardModel, ParticleGravity
+from manticore.forward.zoom import Zoom
 from manticore.grid import Grid
 from manticore.parallel import ONE_TEAM, Teams
 from manticore.posterior import Posterior, Target
@@ -23,6 +24,7 @@ _MOMENT_BYTES = 7 * 2 * 8  # for each voxel: a float64 mean and variance of seve
 _STATE_FIELDS = 7  # the position, the momentum, and the preconditioner with its record
 _WORKING_FIELDS = 40
 _PROBE_GRID = 48
+_PROBE_ZOOM = 10  # voxels
 _SWEEP_OVERHEAD = 1e7
 
 
@@ -67,8 +69,12 @@ def gradient_work(model: ForwardModel) -> float:
     per_voxel = 50.0
     if isinstance(model.gravity, ParticleGravity):
         schedule = model.gravity.schedule(model.cosmology.growth, model.scale_factor)
-        particles, steps = model.particle_factor**3, len(schedule.steps)
-        per_voxel += 70 * particles + steps * (50 * particles + 5 * schedule.force_factor**3)
+        particles, zoom = model.particle_factor**3, Zoom.of(model, schedule)
+        per_step = 50 * particles + 4 * schedule.force_factor**3
+        if zoom.side:
+            per_step *= (zoom.side / model.grid.n) ** 3
+            per_step += 60 + 5 * zoom.outer_force_factor**3
+        per_voxel += 50 * particles + len(schedule.steps) * per_step
     return per_voxel * model.grid.size
 
 
@@ -87,7 +93,8 @@ def iteration_work(posterior: Target, sampler: Sampler | Messenger, plan: Plan) 
 def seconds_per_work(model: ForwardModel) -> float:
     """Times a smaller model of the same kind on this machine."""
     particles = max(_PROBE_GRID, 2 * core.thread_count()) if model.device.name == "cpu" else 128
-    n = min(model.grid.n, max(particles // model.particle_factor, 2))
+    least = math.ceil(_PROBE_ZOOM / getattr(model.gravity, "zoom", 1))
+    n = min(model.grid.n, max(particles // model.particle_factor, least))
     probe = model.replace(grid=Grid(n, n * model.grid.spacing))
     noise, times = white_noise(stream(0, "probe"), probe.grid.shape), []
     for _ in range(3):

@@ -1,0 +1,60 @@
+"""The value and gradient over many sizes and settings, each in a process of its own.
+
+python bench/gravity.py [NAME=COMMAND ...]     with peers as in bench/forward.py
+
+Only the first cases run on one thread too, and beside the peers, which take minutes at 128³.
+"""
+
+import json
+import os
+import subprocess
+import sys
+
+import forward
+from manticore.compiled import core
+
+WITH_PEERS = ["--mesh 64", "--mesh 128", "--mesh 128 --steps 0"]
+OTHERS = [
+    "--mesh 128 --recompute",
+    "--mesh 128 --recompute --steps 40 --repeats 1",
+    "--mesh 256 --box 681 --repeats 2",
+    "--mesh 256 --box 681 --repeats 1 --recompute",
+    "--mesh 32",
+    "--mesh 96",
+    "--mesh 160 --repeats 3",
+    "--mesh 96 --box 50",
+    "--mesh 96 --force 1",
+    "--mesh 96 --force 3 --repeats 3",
+    "--mesh 96 --force 4 --repeats 3",
+    "--mesh 96 --dtype float64 --repeats 3",
+    "--mesh 64 --box 170 --cola --steps 20 --force 4 --particles 2 --repeats 2",
+    "--mesh 96 --steps 0",
+    "--mesh 256 --steps 0",
+    "--mesh 96 --box 5000 --light-cone",
+    "--mesh 256 --box 5000 --light-cone",
+]
+
+
+def print_case(case: str, threads: int, peers: list[str]) -> None:
+    command = [sys.executable, forward.__file__, *case.split(), "--json"]
+    environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
+    ours = json.loads(subprocess.check_output(command, env=environment))
+    options, seconds = forward.parser().parse_args(case.split()), ours["value_and_grad_s"]
+    floor = forward.floor_seconds(options, threads)
+    print(
+        f"{threads:7}{seconds:9.3f}{ours['peak_rss_mib'] / 1024:7.2f}{floor:9.3f}{seconds / floor:7.2f}  {case}",
+        flush=True,
+    )
+    for name, peer in forward.peers_of(options, peers).items():
+        theirs = peer["value_and_grad_s"]
+        print(
+            f"{theirs:16.3f}{peer['peak_rss_mib'] / 1024:7.2f}{'':18}{name}: {theirs / seconds:.1f} times ours"
+        )
+
+
+if __name__ == "__main__":
+    print(f"threads{'seconds':>9}{'GiB':>7}{'floor':>9}{'ratio':>7}  options of bench/forward.py")
+    for case in WITH_PEERS + OTHERS:
+        if case in WITH_PEERS:
+            print_case(case, 1, [])
+        print_case(case, core.thread_count(), sys.argv[1:] if case in WITH_PEERS else [])
