@@ -2,8 +2,8 @@
 
 python bench/commands.py [N ...]
 
-The runs are short, but their files have the full size. The cache starts empty. The floor is the time
-to copy, in memory, the files that a command leaves.
+The runs are short, but their files have the full size. The cache starts empty. The floor is the
+time to copy, in memory, the files that a command leaves.
 """
 
 import os
@@ -27,24 +27,26 @@ def settings(text: str) -> str:
 
 def commands(n: int) -> dict[str, str]:
     grid, short = settings(f"grid.n={n}"), settings(SHORT)
+    calibration = settings("priors.moment_simulations=10")
+    radial = settings("survey.distance_bins.radial=nz.txt")
     return {
         "--help": "--help",
         "init": "init 2mpp-quick",
         "check": f"check 2mpp-quick {grid}",
         "mock": f"mock 2mpp-quick {grid} --out mock",
-        "run, 24 short iterations": f"run mock/config.toml {short} --set priors.moment_simulations=10 --out run",
+        "run, 24 short iterations": f"run mock/config.toml {short} {calibration} --out run",
         "status": "status run",
         "report": "report run",
         "query": "query run objects.csv --out found.csv",
         "evidence": "evidence run distances.csv --kind modulus --samples 4",
-        "export, for SWIFT": f"export run --format swift --samples 1 --resolution {2 * n} --out swift",
+        "export, for SWIFT": f"export run --format swift --samples 1 --resolution {2 * n}",
         "export, as HEALPix": "export run --format healpix --out shells",
         "resimulate, one box": f"resimulate run --samples 1 --controls 0 --resolution {n}",
         "clusters": "clusters run",
         "wiener": f"wiener ares-2mpp {grid} --out wiener.h5",
         "run, ARES, 24 iterations": f"run ares-2mpp {grid} {short} --out ares",
         "report, ARES": "report ares",
-        "mock, Quaia": f"mock quaia-deep-cut {grid} --set survey.distance_bins.radial=nz.txt --out quasars",
+        "mock, Quaia": f"mock quaia-deep-cut {grid} {radial} --out quasars",
         "run, Quaia, 24 short iterations": f"run quasars/config.toml {short} --out quaia",
         "report, Quaia": "report quaia",
         "lensing, the map": "lensing quaia",

@@ -1,8 +1,8 @@
 """Times the forward model's value and gradient, beside the FFT floor and any peers.
 
-The work is white noise → 2LPT → steps → CIC → mean(δ²)/2 and its gradient. A peer is a command that
-takes the same --mesh, --box, --steps and --force, works in float32, and whose last line is JSON with
-`value_and_grad_s` and `peak_rss_mib`:
+The work is white noise → 2LPT → steps → CIC → mean(δ²)/2 and its gradient. A peer is a command
+that takes the same --mesh, --box, --steps and --force, works in float32, and whose last line is
+JSON with `value_and_grad_s` and `peak_rss_mib`:
 
     python bench/forward.py --mesh 128 --peer "pmwd=envs/pmwd/bin/python pmwd_driver.py"
 """
@@ -109,9 +109,7 @@ def main() -> None:
         return print(json.dumps(ours))
     floor = {"value_and_grad_s": floor_seconds(options, core.thread_count())}
     results = {"manticore": ours, "FFT floor": floor} | peers_of(options, options.peer)
-    print(
-        f"{f'{core.thread_count()} threads':12}{'seconds':>10}{'ratio':>8}{'peak GiB':>10}{'loss':>9}"
-    )
+    print(f"{core.thread_count():3} threads {'seconds':>10}{'ratio':>8}{'peak GiB':>10}{'loss':>9}")
     for name, result in results.items():
         seconds, memory = result["value_and_grad_s"], result.get("peak_rss_mib", np.nan) / 1024
         ratio = seconds / ours["value_and_grad_s"]

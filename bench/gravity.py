@@ -41,15 +41,12 @@ def print_case(case: str, threads: int, peers: list[str]) -> None:
     ours = json.loads(subprocess.check_output(command, env=environment))
     options, seconds = forward.parser().parse_args(case.split()), ours["value_and_grad_s"]
     floor = forward.floor_seconds(options, threads)
-    print(
-        f"{threads:7}{seconds:9.3f}{ours['peak_rss_mib'] / 1024:7.2f}{floor:9.3f}{seconds / floor:7.2f}  {case}",
-        flush=True,
-    )
+    memory = ours["peak_rss_mib"] / 1024
+    print(f"{threads:7}{seconds:9.3f}{memory:7.2f}{floor:9.3f}{seconds / floor:7.2f}  {case}")
     for name, peer in forward.peers_of(options, peers).items():
-        theirs = peer["value_and_grad_s"]
-        print(
-            f"{theirs:16.3f}{peer['peak_rss_mib'] / 1024:7.2f}{'':18}{name}: {theirs / seconds:.1f} times ours"
-        )
+        theirs, memory = peer["value_and_grad_s"], peer["peak_rss_mib"] / 1024
+        print(f"{theirs:16.3f}{memory:7.2f}{'':18}{name}: {theirs / seconds:.1f} times ours")
+    sys.stdout.flush()
 
 
 if __name__ == "__main__":

@@ -39,9 +39,10 @@ def main(n: int) -> None:
         found = full.replace(**change)(noise) * inside
         ours, theirs = power(found), power(expected)
         r = (ours + theirs - power(found - expected)) / (2 * np.sqrt(ours * theirs))
+        of_voxels = np.corrcoef(found[inside], expected[inside])[0, 1]
         print(
-            f"{name}: r of the voxels {np.corrcoef(found[inside], expected[inside])[0, 1]:.6f}; to half the Nyquist "
-            f"frequency, least r {r.min():.6f} and power within {abs(ours / theirs - 1).max():.2%}"
+            f"{name}: r of the voxels {of_voxels:.6f}; to half the Nyquist frequency, "
+            f"least r {r.min():.6f} and power within {abs(ours / theirs - 1).max():.2%}"
         )
 
 

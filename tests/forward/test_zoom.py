@@ -6,6 +6,10 @@ from manticore.config import Job, load_config
 from support import COSMOLOGY, noise, relative_error, slope_along
 
 
+class OneOfTwo(mc.Ranks):
+    size = 2
+
+
 def model_of(gravity, n, centre=(0, 0, 0), **options):
     options = {"rsd": True, "dtype": "float64"} | options
     return mc.ForwardModel(mc.Grid(n, 2.7 * n, centre), COSMOLOGY, gravity, **options)
@@ -62,6 +66,7 @@ def test_its_gradient_matches_finite_differences(gravity, n, particle_factor, me
         (1.5, {}, "must lie in"),
         (0.3, {}, "needs 8 voxels"),
         (0.5, {"lattice": "node"}, "centre"),
+        (0.5, {"slabs": OneOfTwo()}, "no slabs"),
     ],
 )
 def test_impossible_zooms_are_refused(zoom, options, message):
