@@ -26,5 +26,5 @@ class Zoom(NamedTuple):
         least = 2 * model.device.core.ZOOM_MARGIN + 2
         require(side >= least, f"A zoom needs {least} voxels along its side, and this has {side}.")
         require(model.lattice == "centre", 'A zoom needs lattice = "centre".')
-        require(model.slabs.size == 1, "A zoom has no slabs. Set parallel.ranks_per_chain = 1.")
+        require(model.slabs.size == 1, "A zoom has no slabs. Give each chain one rank.")
         return cls(side, max(schedule.force_factor // 2, 1))
