@@ -5,6 +5,7 @@ from scipy import stats
 import manticore as mc
 from manticore.analysis import cosmography, ensemble, gaussianity, radial
 from manticore.analysis.unresolved import OuterFlow, linear_bulk_flow
+from manticore.report import effort
 from manticore.survey.sky import unit_vectors
 from support import COSMOLOGY, noise, planted_run, random_sky, relative_error
 
@@ -88,3 +89,14 @@ def test_a_run_rebuilds_its_model_without_its_spectrum_file(tmp_path):
     (tmp_path / "pk.txt").unlink()
     np.testing.assert_allclose(run.cosmology.linear_power(k), expected, rtol=1e-6)
     assert relative_error(run.model()(noise(12)), next(run.samples("density"))) < 1e-4
+
+
+def test_a_report_simulates_fewer_boxes_of_a_costlier_model():
+    def boxes(n, gravity, **options):
+        return effort.random_boxes(
+            mc.ForwardModel(mc.Grid(n, 500.0), COSMOLOGY, gravity, **options)
+        )
+
+    paper = {"gravity": mc.COLA(20, 4), "particle_factor": 2}
+    assert [boxes(32, mc.LPT(2)), boxes(128, mc.BullFrog(5, 2))] == [32, 3]
+    assert [boxes(32, **paper), boxes(128, **paper)] == [3, 0]

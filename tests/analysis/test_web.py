@@ -1,9 +1,11 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import ndimage
 
 import manticore as mc
-from manticore.analysis import web
+from manticore.analysis import subparticles, web
 from manticore.survey.sky import angles
 from support import COSMOLOGY, noise, noise_for, planted_run, wavevectors
 
@@ -93,6 +95,24 @@ def test_voids_move_with_the_particles_of_a_finer_lattice(n):
         found = mc.VoidFinder(grid, COSMOLOGY).today(white, rule)
         assert (found == ((of_void > least) | (of_any == 0))).mean() > 0.999
         assert found.mean() > members.mean() + 0.1
+
+
+@pytest.mark.parametrize("n", [9, 10])
+def test_subparticles_land_where_plane_waves_send_them(n, monkeypatch):
+    """In blocks of four planes, and with moves of over a box."""
+    monkeypatch.setattr(subparticles, "_BLOCK_VOXELS", 4 * n**2)
+    waves, marked = 2 * np.pi / n * np.array([[1, -2, 3], [0, 4, -1], [-3, 1, 2]]), noise(n) > 0
+
+    def displacement(sites):
+        return 1.3 * n * np.sin(np.tensordot(waves, sites, 1) + 0.4)
+
+    nodes, expected = np.indices((n, n, n)), np.zeros((2, n, n, n))
+    for offset in product((-0.25, 0.25), repeat=3):
+        sites = nodes + np.reshape(offset, (3, 1, 1, 1))
+        ends = np.rint(sites + displacement(sites)).astype(int) % n
+        np.add.at(expected, (marked.astype(int), *ends), 1)
+    found = subparticles.count_subparticles(displacement(nodes), marked)
+    np.testing.assert_array_equal(found, expected)
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+import warnings
 
 import h5py
 import healpy
@@ -151,7 +152,9 @@ def test_a_chain_becomes_a_run_and_goes_back(manticore, converted, chain, tmp_pa
     np.testing.assert_allclose(list(run.samples("noise")), fields, atol=1e-5)
     assert np.isfinite(mc.query(run, [10], [20], [0.01])["velocity_error"]).all()
     assert json.loads(manticore("status", out, "--json"))["finished"]
-    manticore("report", out)
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        manticore("report", out, "--boxes", 0)
+    assert "no comparison with random boxes" in (out / "report.html").read_text()
 
     (index,) = run.independent(1)
     path = mc.export(run, "borg", samples=1)[0] / "mcmc_0.h5"

@@ -164,7 +164,7 @@ def test_the_command_and_the_report(deep_run, true_kappa, manticore, tmp_path):
     assert footprint.all()
     assert np.corrcoef(mean, true_kappa)[0, 1] > 0.6
 
-    manticore("report", deep_run.directory, "--compare", deep_run.directory)
+    manticore("report", deep_run.directory, "--compare", deep_run.directory, "--boxes", 2)
     page = (deep_run.directory / "report.html").read_text()
     for text in (
         printed.partition(". By")[0],

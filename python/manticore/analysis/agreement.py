@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from manticore.analysis.cosmography import interpolate
+from manticore.analysis.recovery import correlation
+from manticore.analysis.smoothing import smoothed
 from manticore.arrays import Array
-from manticore.devices import get_device
 from manticore.errors import require
-from manticore.fourier import Isotropic, wavenumbers
-from manticore.grid import Grid
 from manticore.runs import Run
 
 _VOXELS = np.array([0, 0.5, 0.7, 1, 1.5, 2, 3, 4, 6, 8])
@@ -36,10 +35,5 @@ def agreement(first: Run, second: Run) -> Agreement:
     )
     points, widths = coarse.grid.positions(voxels[shared]), _VOXELS * coarse.grid.spacing
     means = [(run.mean("density"), run.grid) for run in (coarse, fine)]
-    pairs = ([interpolate(_smoothed(*mean, w), mean[1], points) for mean in means] for w in widths)
-    return Agreement(widths, np.array([np.corrcoef(pair)[0, 1] for pair in pairs]))
-
-
-def _smoothed(field: Array, grid: Grid, width: float) -> Array:
-    window = np.exp(-0.5 * (wavenumbers(grid.n) * grid.fundamental * width) ** 2)
-    return np.asarray(Isotropic(grid.n, field.dtype, get_device("cpu")).filter(field, window))
+    pairs = ([interpolate(smoothed(*mean, w), mean[1], points) for mean in means] for w in widths)
+    return Agreement(widths, np.array([correlation(*pair) for pair in pairs]))

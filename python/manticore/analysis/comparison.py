@@ -20,12 +20,12 @@ from manticore.analysis.linear_flow import LinearFlow
 from manticore.analysis.querying import Ensemble, query
 from manticore.analysis.radial import constrained_radius
 from manticore.analysis.tracers import Tracers
+from manticore.defaults import EVIDENCE_SAMPLES
 from manticore.errors import require
 from manticore.parallel import ALONE, Ranks
 from manticore.runs import Run
 from manticore.survey.sky import angles
 
-DEFAULT_SAMPLES = 16
 SMOOTHINGS = (2.0, 3.0, 4.0, 5.5, 7.5, 10.0, 14.0)  # Mpc/h
 
 
@@ -54,7 +54,7 @@ def velocity_evidence(
     *,
     max_distance: float | None = None,
     given: str = "indicator",
-    samples: int = DEFAULT_SAMPLES,
+    samples: int = EVIDENCE_SAMPLES,
     fields: Mapping[str, GriddedField] | None = None,
     predicted: Mapping[str, ArrayLike] | None = None,
     resimulations: Ensemble | None = None,

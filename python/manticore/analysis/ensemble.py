@@ -54,7 +54,7 @@ class Clustering:
 def local_volume(run: Run, samples: int | None = None) -> LocalVolume:
     """From all samples, or at most so many."""
     shells, which = radial.RadialShells(run.grid), run.saved(samples)
-    mean, std = run.mean("density"), run.std("density")
+    ratio = radial.signal_to_noise(run.mean("density"), run.std("density"), shells)
     densities = np.array(
         [(shells.in_shells(x), shells.in_spheres(x)) for x in run.samples("density", which)]
     )
@@ -65,8 +65,8 @@ def local_volume(run: Run, samples: int | None = None) -> LocalVolume:
         bulk_flow=np.array([shells.in_spheres(v) for v in run.samples("velocity", which)]),
         random_bulk_flow=linear_bulk_flow(run.cosmology, shells.edges[1:]),
         outer_flow=OuterFlow(run.cosmology, run.grid.box).deviation,
-        signal_to_noise=radial.signal_to_noise(mean, std, shells),
-        constrained_radius=radial.constrained_radius(mean, std, run.grid),
+        signal_to_noise=ratio,
+        constrained_radius=radial.radius_of_unit_ratio(ratio, shells),
     )
 
 
@@ -92,15 +92,15 @@ def clustering(fields: Iterable[Array], grid: Grid, deconvolve: str = "none") ->
     return Clustering(spectrum.k[: grid.n // 2 - 1], np.array(power), sides, np.array(bispectra))
 
 
-def random_noise(model: ForwardModel, count: int, seed: int = 0) -> Iterator[Array]:
-    for index in range(count):
+def random_noise(model: ForwardModel, count: int, seed: int = 0, first: int = 0) -> Iterator[Array]:
+    for index in range(first, count):
         yield model.white_noise(stream(seed, "random box", index))
 
 
-def random_boxes(model: ForwardModel, count: int, seed: int = 0) -> Iterator[Array]:
-    """Real-space density contrasts with random phases."""
+def random_boxes(model: ForwardModel, count: int, seed: int = 0, first: int = 0) -> Iterator[Array]:
+    """Real-space density contrasts with random phases: those numbered from `first` to `count`."""
     model = model.replace(rsd=False, redshift_error=0, memory=0)
-    for noise in random_noise(model, count, seed):
+    for noise in random_noise(model, count, seed, first):
         yield model.device.to_host(model(noise))
 
 

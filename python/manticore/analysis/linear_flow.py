@@ -5,10 +5,11 @@ import numpy as np
 
 from manticore.analysis.cosmography import interpolate
 from manticore.analysis.evidence import GriddedField
+from manticore.analysis.smoothing import gaussian_window
 from manticore.arrays import Array
 from manticore.devices import get_device
 from manticore.forward.linear import potential_flow
-from manticore.fourier import Isotropic, wavenumbers
+from manticore.fourier import Isotropic
 from manticore.grid import Grid
 
 _TYPICAL_POWER = 5000.0  # (Mpc/h)³: where shot noise passes it, the contrast is shrunk
@@ -46,8 +47,7 @@ class LinearFlow:
 
     def field(self, smoothing: float) -> GriddedField:
         """For β = 1, with a Gaussian of deviation `smoothing` [Mpc/h]."""
-        k = wavenumbers(self._grid.n) * self._grid.fundamental
-        contrast = self._isotropic.filter(self._contrast, np.exp(-0.5 * (k * smoothing) ** 2))
+        contrast = self._isotropic.filter(self._contrast, gaussian_window(self._grid, smoothing))
         return GriddedField(
             self._grid, contrast, 100 * potential_flow(contrast, self._grid, self._isotropic)
         )

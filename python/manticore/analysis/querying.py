@@ -13,12 +13,13 @@ from scipy.special import ndtri
 
 from manticore.analysis.objects import BLUEST, Sightlines, at_objects, cosmological_redshift
 from manticore.analysis.radial import is_constrained
-from manticore.analysis.unresolved import GALAXY_DISPERSION, OuterFlow, voxel_dispersion
+from manticore.analysis.unresolved import OuterFlow, voxel_dispersion
 from manticore.analysis.web import Web
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
 from manticore.cosmology.cosmology import MAX_REDSHIFT
 from manticore.cosmology.spectra import SPEED_OF_LIGHT
+from manticore.defaults import GALAXY_DISPERSION, QUERY_SAMPLES
 from manticore.errors import require
 from manticore.grid import Grid
 from manticore.machine import require_memory
@@ -26,7 +27,6 @@ from manticore.runs import Run
 from manticore.survey.catalogue import require_sky
 from manticore.survey.sky import unit_vectors
 
-DEFAULT_SAMPLES = 64
 MAX_COVARIANCE_OBJECTS = 30_000
 LEVELS = {"low95": 0.025, "low68": 0.158655, "high68": 0.841345, "high95": 0.975}
 _WEB = Web()
@@ -89,7 +89,7 @@ def query(
     z: ArrayLike | None = None,
     *,
     distance: ArrayLike | None = None,
-    samples: int = DEFAULT_SAMPLES,
+    samples: int = QUERY_SAMPLES,
     dispersion: float = GALAXY_DISPERSION,
     outer_flow: bool = True,
     resimulations: Ensemble | None = None,

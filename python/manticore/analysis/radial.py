@@ -57,9 +57,13 @@ def signal_to_noise(mean: Array, std: Array, shells: RadialShells) -> Array:
 
 
 def constrained_radius(mean: Array, std: Array, grid: Grid) -> float:
-    """Where the signal-to-noise ratio first falls through 1 beyond its peak; 0 if it is never 1."""
+    """That at which the signal-to-noise ratio falls to 1."""
     shells = RadialShells(grid)
-    ratio = signal_to_noise(mean, std, shells)
+    return radius_of_unit_ratio(signal_to_noise(mean, std, shells), shells)
+
+
+def radius_of_unit_ratio(ratio: Array, shells: RadialShells) -> float:
+    """Where `ratio` first falls through 1 beyond its peak; 0 if it is never 1."""
     if not (ratio >= 1).any():
         return 0.0
     peak = int(np.nanargmax(ratio))

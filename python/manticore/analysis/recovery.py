@@ -9,9 +9,11 @@ _SMOOTHING_VOXELS = (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0, 1.25, 1.5, 2.0, 3.
 _PRIOR_COUNTS = (0.03, 0.3, 1.0, 3.0, 10.0)
 
 
-def correlation(a: Array, b: Array, region: Array) -> float:
-    """Pearson's r over the voxels of a boolean `region`."""
-    return float(np.corrcoef(a[region], b[region])[0, 1])
+def correlation(first: Array, second: Array) -> float:
+    """Pearson's r, or 0 if either is constant."""
+    if not (np.ptp(first) and np.ptp(second)):
+        return 0.0
+    return float(np.corrcoef(first.ravel(), second.ravel())[0, 1])
 
 
 def best_smoothed_correlation(truth: Array, counts: Array, uniform_counts: Array) -> float:
@@ -21,12 +23,13 @@ def best_smoothed_correlation(truth: Array, counts: Array, uniform_counts: Array
     Gaussian's width and the shrinkage c are both chosen with knowledge of the truth.
     """
     region, best = uniform_counts > 0, -1.0
+    truth = truth[region]
     for width in _SMOOTHING_VOXELS:
         seen, expected = (
-            gaussian_filter(x.astype(np.float32), width, mode="wrap")
+            gaussian_filter(x.astype(np.float32), width, mode="wrap")[region]
             for x in (counts, uniform_counts)
         )
         for prior in _PRIOR_COUNTS:
             ratio = (seen + prior) / (expected + prior)
-            best = max(best, *(correlation(truth, x, region) for x in (ratio, np.log(ratio))))
+            best = max(best, *(correlation(truth, x) for x in (ratio, np.log(ratio))))
     return best

@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import fft
 
-from manticore.analysis.voids import SMOOTHING, gaussian_window
+from manticore.analysis.smoothing import gaussian_window, require_smoothing
 from manticore.arrays import Array
 from manticore.compiled import core
+from manticore.defaults import TIDAL_THRESHOLD, WEB_SMOOTHING
 from manticore.errors import require
 from manticore.grid import Grid
 
@@ -13,7 +14,7 @@ CLASSES = ("void", "sheet", "filament", "cluster")
 
 
 def tidal_classes(
-    density: Array, grid: Grid, smoothing: float = SMOOTHING, threshold: float = 0.0
+    density: Array, grid: Grid, smoothing: float = WEB_SMOOTHING, threshold: float = TIDAL_THRESHOLD
 ) -> Array:
     """Each voxel's index in `CLASSES`: how many eigenvalues of ∂ᵢ∂ⱼ∇⁻²δ are above `threshold`.
 
@@ -21,6 +22,7 @@ def tidal_classes(
     """
     require(np.isfinite(threshold), f"The tidal threshold must be a number, not {threshold}.")
     require(np.shape(density) == grid.shape, f"The density must have shape {grid.shape}.")
+    require_smoothing(grid, smoothing)
     n, workers = grid.n, core.thread_count()
     k = np.fft.fftfreq(n, 1 / n).round().astype(np.int32)
     axes = np.meshgrid(k, k, k[: n // 2 + 1], indexing="ij", sparse=True)

@@ -10,9 +10,6 @@ from manticore.cosmology import Cosmology
 from manticore.fourier import mode_counts, wavenumbers
 from manticore.grid import Grid
 
-GALAXY_DISPERSION = 100.0
-"""The default [km/s] for motions on scales below a megaparsec, as in small groups."""
-
 _FASTEST = 1200.0  # km/s: the dispersion of the richest clusters
 _K = np.geomspace(1e-5, 30, 4000)
 _TAPER = 8  # fundamentals, beyond which a box's sum over modes equals the integral

@@ -6,24 +6,21 @@ density, cut off where that rises to a threshold.
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import product
-from threading import Lock
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import fft, ndimage
+from scipy import ndimage
 
+from manticore.analysis.smoothing import gaussian_window, require_smoothing
+from manticore.analysis.subparticles import count_subparticles
 from manticore.arrays import Array
-from manticore.compiled import core
 from manticore.cosmology import Cosmology
+from manticore.defaults import VOID_RULE, VOID_THRESHOLD, WEB_SMOOTHING
 from manticore.errors import require, require_choice
 from manticore.forward import LPT, ForwardModel
-from manticore.fourier import wavenumbers
 from manticore.grid import Grid
 
-SMOOTHING = 5.0  # Mpc/h
 RULES = ("most", "any")
 _WIDEST_BASIN = 10  # smoothing lengths
 
@@ -52,10 +49,11 @@ class VoidFinder:
         self,
         grid: Grid,
         cosmology: Cosmology,
-        smoothing: float = SMOOTHING,
-        threshold: float = 0.0,
+        smoothing: float = WEB_SMOOTHING,
+        threshold: float = VOID_THRESHOLD,
     ) -> None:
         require(np.isfinite(threshold), f"The voids' threshold must be a number, not {threshold}.")
+        require_smoothing(grid, smoothing)
         self._grid, self._threshold, self._smoothing = grid, threshold, smoothing
         self._model = ForwardModel(grid, cosmology, LPT(2), lattice="node")
         self._filter = self._model.amplitude * gaussian_window(grid, smoothing)
@@ -81,7 +79,7 @@ class VoidFinder:
         volume = np.bincount(labels.ravel(), minlength=len(minima) + 1)[1:] * grid.spacing**3
         return Voids(labels, field.ravel()[minima], position, np.cbrt(volume * 3 / (4 * np.pi)))
 
-    def today(self, noise: ArrayLike, rule: str = RULES[0]) -> Array:
+    def today(self, noise: ArrayLike, rule: str = VOID_RULE) -> Array:
         """Whether `most` of each voxel's particles come from voids, or as in the paper `any`. An
         empty voxel counts too.
 
@@ -89,44 +87,13 @@ class VoidFinder:
         the basins are all that lies below the threshold, so this needs no watershed.
         """
         require_choice("void rule", rule, RULES)
-        n, members = self._grid.n, self._smoothed(noise) < self._threshold
-        displacement = self._model.particles(noise)["displacement"] / self._grid.spacing
-        modes = fft.rfftn(displacement, axes=(1, 2, 3), workers=core.thread_count())
-        counts, lock = np.zeros((n, n, n, 2), np.int32), Lock()
-
-        def count(offset: tuple[float, ...]) -> None:
-            x, y, z = (_shift(n, part) for part in offset)
-            phases = x[:, None, None] * (y[:, None] * z[: n // 2 + 1])
-            voxel = np.zeros((n, n, n), np.intp)
-            for component, site, part in zip(modes, np.ogrid[:n, :n, :n], offset, strict=True):
-                cells = fft.irfftn(component * phases, (n, n, n), overwrite_x=True)
-                cells += (site + part + 0.5).astype(np.float32)
-                voxel *= n
-                voxel += np.arange(n).take(np.floor(cells).astype(np.intp), mode="wrap")
-            with lock:
-                np.add.at(counts.ravel(), (2 * voxel + members).ravel(), np.int32(1))
-
-        with ThreadPoolExecutor(core.thread_count()) as pool:
-            list(pool.map(count, product((-0.25, 0.25), repeat=3)))
-        others, of_voids = np.moveaxis(counts, -1, 0)
+        members = self._smoothed(noise) < self._threshold
+        displacement = self._model.particles(noise)["displacement"]
+        displacement /= self._grid.spacing
+        others, of_voids = count_subparticles(displacement, members)
         return np.asarray((of_voids > (others if rule == "most" else 0)) | (others == 0))
 
     def _smoothed(self, noise: ArrayLike) -> Array:
         model = self._model
         field = model.device.as_field("The noise", noise, self._grid.shape, model.dtype)
         return np.asarray(model.isotropic.filter(field, self._filter))
-
-
-def gaussian_window(grid: Grid, smoothing: float) -> Array:
-    """A table for `Isotropic`."""
-    require(
-        0 <= smoothing <= grid.box / 4,
-        f"The smoothing must be from 0 to {grid.box / 4:g} Mpc/h, not {smoothing}.",
-    )
-    return np.asarray(np.exp(-0.5 * (wavenumbers(grid.n) * grid.fundamental * smoothing) ** 2))
-
-
-def _shift(n: int, cells: float) -> Array:
-    """The factors that evaluate a field so far along one axis."""
-    phases = np.exp(2j * np.pi * np.fft.fftfreq(n) * cells)
-    return np.where(2 * np.arange(n) == n, phases.real, phases).astype(np.complex64)

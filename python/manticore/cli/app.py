@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from manticore.analysis.web import Web
+import manticore as mc
 from manticore.cli import borg, lensing, printing, results, twin
 from manticore.cli.arguments import (
     AngleUnit,
@@ -20,48 +20,43 @@ from manticore.cli.arguments import (
     OutDirectory,
     RunDirectory,
     SuiteDirectory,
+    load_job,
     named_columns,
 )
-from manticore.config import Job, load_config
-from manticore.config.mocks import write_demo_template, write_mock
-from manticore.config.quantities import length, seconds
 from manticore.errors import InputError, require, require_choice
-from manticore.interop.cubes import write_hdf5
-from manticore.interop.object_tables import read_positions
-from manticore.parallel import launch, world
 from manticore.presets import PRESETS, preset_text
-from manticore.report import run_status, write_report
-from manticore.report.page import recovery, require_html
-from manticore.resimulation import open_resimulations
-from manticore.runs import open_run
-from manticore.runs.stopping import stopping_on_request
-from manticore.storage import atomically
-from manticore.survey import datasets
 
 app = typer.Typer(
     help="Bayesian field-level inference of the Universe's initial conditions.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Rich's boxes would double the time that help takes
+    context_settings={"max_content_width": 120},
 )
 _FOR_EVERY_RANK = {"run", "resimulate", "export", "query", "evidence", "report"}
 
 
 @app.callback()
 def _leave_to_the_root(context: typer.Context) -> None:
-    if not world().is_root and context.invoked_subcommand not in _FOR_EVERY_RANK:
+    if _asks_for_help():
+        return
+    if not mc.world().is_root and context.invoked_subcommand not in _FOR_EVERY_RANK:
         raise typer.Exit
 
 
 @app.command()
 def demo(out: OutDirectory = Path("manticore-demo"), changes: Changes = None) -> None:
     """Make a mock survey, infer it and write the report. It needs no network."""
+    from manticore.config.mocks import write_demo_template, write_mock
+    from manticore.report.page import recovery
+
     template = write_demo_template(out / "mock")
-    config = write_mock(Job(load_config(template, changes or ())), out / "mock")
-    result = Job(load_config(config)).run(out)
+    config = write_mock(load_job(template, changes), out / "mock")
+    result = load_job(config).run(out)
     printing.recovery(recovery(result))
-    print(run_status(result)["verdict"])
-    print(f"Report: {write_report(result)}")
+    print(mc.run_status(result)["verdict"])
+    print(f"Report: {mc.write_report(result)}")
 
 
 @app.command()
@@ -82,6 +77,8 @@ def init(
 @app.command()
 def data(name: Annotated[str | None, typer.Argument(help="The set to download.")] = None) -> None:
     """List the named data sets, or download one."""
+    from manticore.survey import datasets
+
     if name is None:
         printing.data_sets()
         return
@@ -94,14 +91,16 @@ def data(name: Annotated[str | None, typer.Argument(help="The set to download.")
 @app.command()
 def check(config: Config, changes: Changes = None, as_json: AsJson = False) -> None:
     """Show what was read, cut and kept, and estimate memory and time."""
-    summary = Job(load_config(config, changes or ())).check()
+    summary = load_job(config, changes).check()
     print(json.dumps(summary, indent=2)) if as_json else printing.check(summary)
 
 
 @app.command()
 def mock(config: Config, out: OutDirectory, changes: Changes = None) -> None:
     """Write a catalogue with known truth, and the config that infers it."""
-    print(f"Wrote {write_mock(Job(load_config(config, changes or ())), out)}")
+    from manticore.config.mocks import write_mock
+
+    print(f"Wrote {write_mock(load_job(config, changes), out)}")
 
 
 @app.command()
@@ -112,11 +111,14 @@ def run(
     max_time: MaxTime = None,
 ) -> None:
     """Start a run, or resume it."""
+    from manticore.config.quantities import seconds
+    from manticore.runs.stopping import stopping_on_request
+
     limit = None if max_time is None else seconds(max_time)
     with stopping_on_request():
-        result = Job(load_config(config, changes or ()), world()).run(out, max_time=limit)
-        if world().is_root:
-            printing.status(summary := run_status(result))
+        result = load_job(config, changes, mc.world()).run(out, max_time=limit)
+        if mc.world().is_root:
+            printing.status(summary := mc.run_status(result))
             if not summary["finished"]:
                 print("Saved and stopped. Run the same command to resume.")
 
@@ -128,9 +130,12 @@ def wiener(
     changes: Changes = None,
 ) -> None:
     """Write the Wiener mean of the linear density, and its velocity, without sampling."""
+    from manticore.interop.cubes import write_hdf5
+    from manticore.storage import atomically
+
     require(out.suffix.lower() in (".h5", ".hdf5"), "--out must end in .h5.")
     require(not out.exists(), f"{out} already exists. Choose another name.")
-    job = Job(load_config(config, changes or ()))
+    job = load_job(config, changes)
     fields = job.wiener()
     with atomically(out) as partial:
         write_hdf5(partial, fields, job.grid, job.cosmology.h)
@@ -140,7 +145,7 @@ def wiener(
 @app.command()
 def status(directory: RunDirectory, as_json: AsJson = False) -> None:
     """Show progress, acceptance, R-hat and ESS."""
-    summary = run_status(open_run(directory))
+    summary = mc.run_status(mc.open_run(directory))
     print(json.dumps(summary, indent=2)) if as_json else printing.status(summary)
 
 
@@ -158,22 +163,38 @@ def report(
     compare: Annotated[
         list[Path] | None, typer.Option(metavar="RUN", help="Another run, to correlate with.")
     ] = None,
+    boxes: Annotated[
+        int | None,
+        typer.Option(help="Random boxes to simulate. By default, fewer if they are slow."),
+    ] = None,
 ) -> None:
     """Write one self-contained HTML file."""
+    from manticore.config.quantities import length
+    from manticore.report.effort import web_samples
+    from manticore.report.page import require_html
+
     require_html(out)
-    result = open_run(directory)
-    if world().size > 1:
-        Web().prepare(result, ranks=world())
-    if not world().is_root:
+    result = mc.open_run(directory)
+    if mc.world().size > 1:
+        mc.Web().prepare(result, web_samples(result.grid), ranks=mc.world())
+    if not mc.world().is_root:
         return
-    suite = open_resimulations(result, resimulations) if resimulations else None
+    suite = mc.open_resimulations(result, resimulations) if resimulations else None
     require(overlay or not columns, "--column names the columns of --overlay.")
     cosmology, names = result.cosmology, named_columns(columns)
-    points = read_positions(overlay, cosmology, names, angle_unit=angle_unit) if overlay else None
+    points = (
+        mc.read_positions(overlay, cosmology, names, angle_unit=angle_unit) if overlay else None
+    )
     depth = length(thickness, cosmology.h)
-    others = [open_run(other) for other in compare or ()]
-    path = write_report(
-        result, out, resimulations=suite, catalogue=points, thickness=depth, compare=others
+    others = [mc.open_run(other) for other in compare or ()]
+    path = mc.write_report(
+        result,
+        out,
+        resimulations=suite,
+        catalogue=points,
+        thickness=depth,
+        compare=others,
+        boxes=boxes,
     )
     print(f"Wrote {path}")
 
@@ -187,14 +208,34 @@ app.command()(twin.import_swift)
 app.command()(twin.clusters)
 app.command()(borg.convert)
 app.command()(borg.import_borg)
+for _command in app.registered_commands:  # or the list of commands would cut each one short
+    _command.short_help = _command.callback.__doc__
+
+
+def _asks_for_help() -> bool:
+    """That needs no ranks, and is several times quicker without the library."""
+    return len(sys.argv) == 1 or "--help" in sys.argv
 
 
 def main() -> None:
-    if launch.launched()[1]:
-        sys.stdout = sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
     try:
+        if not _asks_for_help():
+            _silence_other_ranks()
         app()
     except (InputError, OSError) as error:
-        launch.fail(f"Error: {error}")
+        _fail(str(error))
     except MemoryError:
-        launch.fail("Error: out of memory. Use a smaller grid, force_factor or particle_factor.")
+        _fail("out of memory. Use a smaller grid, force_factor or particle_factor.")
+
+
+def _silence_other_ranks() -> None:
+    from manticore.parallel.launch import launched
+
+    if launched()[1]:
+        sys.stdout = sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
+
+
+def _fail(cause: str) -> None:
+    from manticore.parallel.launch import fail
+
+    fail(f"Error: {cause}")

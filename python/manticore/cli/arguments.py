@@ -1,12 +1,18 @@
 """Arguments that several commands take."""
 
+from __future__ import annotations
+
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from manticore.errors import require
-from manticore.tables import Column
+
+if TYPE_CHECKING:
+    from manticore.config import Job
+    from manticore.parallel import Ranks
+    from manticore.tables import Column
 
 Config = Annotated[str, typer.Argument(help="A TOML file, or a preset's name.")]
 Changes = Annotated[
@@ -28,6 +34,15 @@ Columns = Annotated[
     ),
 ]
 AngleUnit = Annotated[str | None, typer.Option(help="deg, rad or hour.")]
+
+
+def load_job(
+    config: str | Path, changes: list[str] | None = None, ranks: Ranks | None = None
+) -> Job:
+    from manticore.config import Job, load_config
+    from manticore.parallel import ALONE
+
+    return Job(load_config(config, changes or ()), ranks or ALONE)
 
 
 def named_columns(

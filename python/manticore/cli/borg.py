@@ -6,12 +6,8 @@ from typing import Annotated
 
 import typer
 
-from manticore.cli.arguments import Changes, Config, OutDirectory
-from manticore.config import Job, load_config
-from manticore.config.loading import config_text, validated
+from manticore.cli.arguments import Changes, Config, OutDirectory, load_job
 from manticore.errors import require
-from manticore.interop.borg_ini import convert_borg
-from manticore.storage import atomically
 
 
 def convert(
@@ -19,6 +15,10 @@ def convert(
     out: Annotated[Path | None, typer.Option(help="The file to write. By default, print.")] = None,
 ) -> None:
     """Turn BORG's ini file into a config, and name each key that it cannot honour."""
+    from manticore.config.loading import config_text, validated
+    from manticore.interop.borg_ini import convert_borg
+    from manticore.storage import atomically
+
     require(not (out and out.exists()), f"{out} already exists. Choose another name.")
     values, unused = convert_borg(ini)
     validated(values)
@@ -42,5 +42,5 @@ def import_borg(
     changes: Changes = None,
 ) -> None:
     """Make a run from BORG's chains, for `report`, `query` and the rest."""
-    run = Job(load_config(config, changes or ())).import_borg(chains, out, first, every)
+    run = load_job(config, changes).import_borg(chains, out, first, every)
     print(f"{out} has {len(run.saved())} of BORG's samples.")

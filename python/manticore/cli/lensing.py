@@ -5,12 +5,11 @@ from typing import Annotated
 
 import typer
 
+import manticore as mc
+from manticore import defaults
 from manticore.cli import printing
 from manticore.cli.arguments import RunDirectory, require_not_input
 from manticore.errors import require
-from manticore.lensing import CmbLensing, correlation, products
-from manticore.runs import open_run
-from manticore.storage import atomically
 
 
 def lensing(
@@ -25,22 +24,27 @@ def lensing(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="By default lensing in the run.")
     ] = None,
-    samples: Annotated[int, typer.Option(help="The most samples to use.")] = correlation.SAMPLES,
-    rotations: Annotated[int, typer.Option(help="For the null test.")] = correlation.ROTATIONS,
-    lmin: Annotated[int, typer.Option(help="The lowest multipole.")] = correlation.LMIN,
+    samples: Annotated[
+        int, typer.Option(help="The most samples to use.")
+    ] = defaults.LENSING_SAMPLES,
+    rotations: Annotated[int, typer.Option(help="For the null test.")] = defaults.LENSING_ROTATIONS,
+    lmin: Annotated[int, typer.Option(help="The lowest multipole.")] = defaults.LENSING_LMIN,
     lmax: Annotated[int | None, typer.Option(help="By default, twice the grid's n.")] = None,
-    bin_width: Annotated[int, typer.Option(help="In multipoles.")] = correlation.BIN_WIDTH,
+    bin_width: Annotated[int, typer.Option(help="In multipoles.")] = defaults.LENSING_BIN_WIDTH,
 ) -> None:
     """Map the lensing convergence, and correlate it with the CMB's."""
-    run, frame = open_run(directory), frame and frame.lower()
+    from manticore.lensing import products
+    from manticore.storage import atomically
+
+    run, frame = mc.open_run(directory), frame and frame.lower()
     folder = out or directory / products.FOLDER
     require(cmb or not mask, "--mask needs the CMB's convergence too.")
     require_not_input(folder / products.MAPS, cmb, mask)
     if cmb:
         from manticore.report.validation_plots import lensing as plot
 
-        sky = CmbLensing.read(cmb, mask=mask, frame=frame)
-        found = correlation.cross_correlate(
+        sky = mc.CmbLensing.read(cmb, mask=mask, frame=frame)
+        found = mc.cross_correlate(
             run,
             sky,
             samples=samples,

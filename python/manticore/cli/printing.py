@@ -1,25 +1,22 @@
 """Results as text for a terminal."""
 
+from __future__ import annotations
+
 import json
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from rich import box
-from rich.console import Console
-from rich.table import Column, Table
-
-from manticore.analysis.comparison import Comparison
-from manticore.machine import gibibytes
-from manticore.report.twin import Twin
-from manticore.runs import Run
-from manticore.runs.convergence import Mixing
-from manticore.runs.watch import duration
-from manticore.sampling.diagnostics import MIN_DRAWS
-from manticore.survey import datasets
+if TYPE_CHECKING:
+    from manticore.analysis.comparison import Comparison
+    from manticore.report.twin import Twin
+    from manticore.runs import Run
 
 
 def check(summary: dict[str, Any]) -> None:
+    from manticore.machine import gibibytes
+    from manticore.runs.watch import duration
+
     print(f"Galaxies read: {summary['galaxies_read']:,}")
     for reason, count in summary["galaxies_dropped"].items():
         print(f"  {count:,} left out: {reason}")
@@ -51,6 +48,8 @@ def check(summary: dict[str, Any]) -> None:
 
 
 def status(summary: dict[str, Any]) -> None:
+    from manticore.runs.watch import duration
+
     for index, chain in enumerate(summary["chains"]):
         phase = " (warming up)" if chain["iterations"] < summary["warmup"] else ""
         print(
@@ -133,6 +132,9 @@ def clusters(twin: Twin) -> None:
 
 def warn_if_unconverged(run: Run) -> None:
     """The largest modes converge last, and velocities depend on them most."""
+    from manticore.runs.convergence import Mixing
+    from manticore.sampling.diagnostics import MIN_DRAWS
+
     draws = run.draws("largest_modes")
     if draws.shape[1] < MIN_DRAWS or not Mixing.of("largest modes", draws).converged:
         print(
@@ -143,6 +145,8 @@ def warn_if_unconverged(run: Run) -> None:
 
 
 def data_sets() -> None:
+    from manticore.survey import datasets
+
     for name, data_set in datasets.DATA_SETS.items():
         present = all(datasets.find(name, file) for file in data_set.hashes)
         state = "present" if present else "not downloaded"
@@ -150,6 +154,10 @@ def data_sets() -> None:
 
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
     columns = [Column(name, justify="right" if i else "left") for i, name in enumerate(headers)]
     table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for row in rows:

@@ -3,15 +3,12 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
 import typer
 
-from manticore.analysis import comparison, querying
-from manticore.analysis.tracers import INDICATORS, Tracers, column_names
-from manticore.analysis.unresolved import GALAXY_DISPERSION
-from manticore.analysis.web import Web
+import manticore as mc
+from manticore import defaults
 from manticore.cli import printing
 from manticore.cli.arguments import (
     AngleUnit,
@@ -23,17 +20,12 @@ from manticore.cli.arguments import (
     named_columns,
     require_not_input,
 )
-from manticore.config.quantities import length
 from manticore.errors import require
-from manticore.interop import cubes
-from manticore.interop.export import export as export_run
-from manticore.interop.formats import FORMATS
-from manticore.interop.object_tables import ObjectTable, table_format, write_query
-from manticore.parallel import world
-from manticore.resimulation import Resimulations, open_resimulations
-from manticore.runs import Run, open_run
-from manticore.storage import atomically
 
+if TYPE_CHECKING:
+    from manticore.resimulation import Resimulations
+
+_FORMATS = "monofonic, music, swift, gadget4, hdf5, fits, healpix, borg"
 Table = Annotated[
     Path, typer.Argument(help="A table of objects: text, FITS, ECSV, HDF5 or VOTable.")
 ]
@@ -54,10 +46,10 @@ def query(
     distance_unit: Annotated[
         str | None, typer.Option(help="Mpc or Mpc/h: read a comoving `distance` in place of z.")
     ] = None,
-    samples: Samples = querying.DEFAULT_SAMPLES,
+    samples: Samples = defaults.QUERY_SAMPLES,
     dispersion: Annotated[
         float, typer.Option(help="The objects' own motions, in km/s.")
-    ] = GALAXY_DISPERSION,
+    ] = defaults.GALAXY_DISPERSION,
     outer_flow: Annotated[
         bool, typer.Option(help="Count the flow from beyond the box in the errors.")
     ] = True,
@@ -74,19 +66,26 @@ def query(
     ] = True,
     smoothing: Annotated[
         str, typer.Option(help="Of the fields that are classified.")
-    ] = f"{Web.smoothing:g} Mpc/h",
+    ] = f"{defaults.WEB_SMOOTHING:g} Mpc/h",
     void_threshold: Annotated[
         float, typer.Option(help="The linear contrast at which a void ends.")
-    ] = Web.void_threshold,
+    ] = defaults.VOID_THRESHOLD,
     tidal_threshold: Annotated[
         float, typer.Option(help="The eigenvalue above which an axis collapses.")
-    ] = Web.tidal_threshold,
+    ] = defaults.TIDAL_THRESHOLD,
     void_rule: Annotated[
         str, typer.Option(help="Whether most or any of a voxel's particles make it void.")
-    ] = Web.void_rule,
+    ] = defaults.VOID_RULE,
 ) -> None:
     """Give density, peculiar velocity and place in the cosmic web, with errors, at your objects."""
-    run, renamed = open_run(directory), named_columns(columns, distance_unit)
+    import numpy as np
+
+    from manticore.analysis.querying import require_covariance_fits
+    from manticore.config.quantities import length
+    from manticore.interop.object_tables import ObjectTable, table_format, write_query
+    from manticore.storage import atomically
+
+    run, renamed = mc.open_run(directory), named_columns(columns, distance_unit)
     table_format(out)
     require_not_input(out, table)
     require(not covariance or covariance.suffix == ".npy", "--covariance must end in .npy.")
@@ -95,19 +94,19 @@ def query(
     )
     values = objects.values
     if covariance:
-        querying.require_covariance_fits(len(values["ra"]))
+        require_covariance_fits(len(values["ra"]))
     distance = (
         values["distance"] * length(f"1 {distance_unit}", run.cosmology.h)
         if distance_unit
         else None
     )
 
-    classes = Web(length(smoothing, run.cosmology.h), void_threshold, tidal_threshold, void_rule)
-    if web and world().size > 1:
-        classes.prepare(run, samples, world())
-    if not world().is_root:
+    classes = mc.Web(length(smoothing, run.cosmology.h), void_threshold, tidal_threshold, void_rule)
+    if web and mc.world().size > 1:
+        classes.prepare(run, samples, mc.world())
+    if not mc.world().is_root:
         return
-    result = querying.query(
+    result = mc.query(
         run,
         values["ra"],
         values["dec"],
@@ -135,7 +134,7 @@ def query(
 def evidence(
     directory: RunDirectory,
     table: Table,
-    kind: Annotated[str, typer.Option(help=", ".join(INDICATORS))],
+    kind: Annotated[str, typer.Option(help="modulus, tully-fisher, supernova")],
     columns: Columns = None,
     angle_unit: AngleUnit = None,
     max_distance: Annotated[
@@ -144,7 +143,7 @@ def evidence(
     given: Annotated[
         str, typer.Option(help="indicator, or redshift to test velocities alone.")
     ] = "indicator",
-    samples: Samples = comparison.DEFAULT_SAMPLES,
+    samples: Samples = defaults.EVIDENCE_SAMPLES,
     field: Annotated[
         list[Path] | None, typer.Option(metavar="FILE.h5", help="Another field to test.")
     ] = None,
@@ -157,18 +156,23 @@ def evidence(
     as_json: AsJson = False,
 ) -> None:
     """Test the run's velocities on a catalogue of distances, beside linear theory."""
-    run = open_run(directory)
+    from manticore.analysis.tracers import column_names
+    from manticore.config.quantities import length
+    from manticore.interop.cubes import read_hdf5
+    from manticore.interop.object_tables import ObjectTable
+
+    run = mc.open_run(directory)
     objects = ObjectTable.read(table, column_names(kind), named_columns(columns), angle_unit)
-    result = comparison.velocity_evidence(
+    result = mc.velocity_evidence(
         run,
-        Tracers.of(kind, **objects.values),
+        mc.Tracers.of(kind, **objects.values),
         max_distance=length(max_distance, run.cosmology.h) if max_distance else None,
         given=given,
         samples=samples,
-        fields={str(path): cubes.read_hdf5(path) for path in field or ()},
+        fields={str(path): read_hdf5(path) for path in field or ()},
         predicted={name: objects.loaded.numbers(named_column(name)) for name in predicted or ()},
         resimulations=_resimulations(run, resimulated, resimulations),
-        ranks=world(),
+        ranks=mc.world(),
     )
     print(json.dumps(asdict(result), indent=2)) if as_json else printing.evidence(result)
     printing.warn_if_unconverged(run)
@@ -176,7 +180,7 @@ def evidence(
 
 def export(
     directory: RunDirectory,
-    format: Annotated[str, typer.Option(help=", ".join(FORMATS))],
+    format: Annotated[str, typer.Option(help=_FORMATS)],
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="By default export/FORMAT in the run.")
     ] = None,
@@ -199,7 +203,9 @@ def export(
     frame: Annotated[str | None, typer.Option(help="Of HEALPix shells: icrs or galactic.")] = None,
 ) -> None:
     """Write independent samples as initial conditions, cubes or sky maps."""
-    run = open_run(directory)
+    from manticore.config.quantities import length
+
+    run = mc.open_run(directory)
     width = length(shell_width, run.cosmology.h) if shell_width else None
     options = {
         "resolution": resolution,
@@ -212,11 +218,11 @@ def export(
         "frame": frame,
     }
     given = {name: value for name, value in options.items() if value is not None}
-    folders = export_run(run, format, out, samples=samples, ranks=world(), **given)
+    folders = mc.export(run, format, out, samples=samples, ranks=mc.world(), **given)
     count = len(run.independent(samples))
     print(f"Wrote {count} of the run's {len(run.saved())} samples to {folders[0].parent}")
     printing.warn_if_unconverged(run)
 
 
-def _resimulations(run: Run, asked: bool, directory: Path | None) -> Resimulations | None:
-    return open_resimulations(run, directory) if asked or directory else None
+def _resimulations(run: "mc.Run", asked: bool, directory: Path | None) -> "Resimulations | None":
+    return mc.open_resimulations(run, directory) if asked or directory else None

@@ -3,14 +3,11 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import numpy as np
 import typer
 
-from manticore import resimulation
-from manticore.analysis.clusters import Clusters
-from manticore.analysis.counterparts import SIGMAS, Counterparts
+import manticore as mc
 from manticore.cli import printing
 from manticore.cli.arguments import (
     AngleUnit,
@@ -22,19 +19,7 @@ from manticore.cli.arguments import (
     named_columns,
     require_not_input,
 )
-from manticore.config.quantities import length, mass, seconds
 from manticore.errors import require
-from manticore.interop.cluster_tables import read_clusters, read_masses, summary
-from manticore.interop.object_tables import table_format, write_table
-from manticore.parallel import world
-from manticore.report import write_report
-from manticore.report.page import require_html
-from manticore.report.twin import Twin
-from manticore.resimulation.driver import unfinished
-from manticore.resimulation.regions import write_regions
-from manticore.resimulation.statistics import default_clusters, resolved_mass
-from manticore.runs import open_run
-from manticore.runs.stopping import stopping_on_request
 
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="By default `resimulations` in the run.")
@@ -60,9 +45,13 @@ def resimulate(
     max_time: MaxTime = None,
 ) -> None:
     """Evolve samples and control boxes at high resolution, and find their haloes. It resumes."""
-    run = open_run(directory)
+    from manticore.config.quantities import seconds
+    from manticore.resimulation.driver import unfinished
+    from manticore.runs.stopping import stopping_on_request
+
+    run = mc.open_run(directory)
     with stopping_on_request():
-        suite = resimulation.resimulate(
+        suite = mc.resimulate(
             run,
             out,
             samples=samples,
@@ -73,7 +62,7 @@ def resimulate(
             seed=seed,
             device=device,
             max_time=None if max_time is None else seconds(max_time),
-            ranks=world(),
+            ranks=mc.world(),
         )
     print(
         f"{suite.directory} has {len(suite.posterior)} samples and {len(suite.controls)} controls."
@@ -94,8 +83,8 @@ def import_swift(
     out: Out = None,
 ) -> None:
     """Add a SWIFT simulation to the run's resimulations."""
-    run = open_run(directory)
-    box = resimulation.import_swift(run, catalogue, snapshot, control=control, out=out)
+    run = mc.open_run(directory)
+    box = mc.import_swift(run, catalogue, snapshot, control=control, out=out)
     print(f"Wrote {box.path}, with {len(box.haloes):,} haloes.")
 
 
@@ -136,9 +125,16 @@ def clusters(
     as_json: AsJson = False,
 ) -> None:
     """Find each cluster in the resimulations, and give its mass, distance and significance."""
-    run = open_run(directory)
-    suite, h = resimulation.open_resimulations(run, resimulations), run.cosmology.h
-    others = {str(path): resimulation.open_resimulations(open_run(path)) for path in compare or ()}
+    from manticore.cli import twin_output
+    from manticore.config.quantities import length, mass
+    from manticore.interop.object_tables import table_format
+    from manticore.report.page import require_html
+    from manticore.report.twin import Twin
+    from manticore.resimulation.statistics import default_clusters
+
+    run = mc.open_run(directory)
+    suite, h = mc.open_resimulations(run, resimulations), run.cosmology.h
+    others = {str(path): mc.open_resimulations(mc.open_run(path)) for path in compare or ()}
     if out:
         table_format(out)
         require_not_input(out, table, masses)
@@ -151,85 +147,20 @@ def clusters(
     else:
         unit = length(f"1 {distance_unit}", h) if distance_unit else None
         renamed = named_columns(columns, distance_unit)
-        listed = read_clusters(
+        listed = mc.read_clusters(
             table, run.cosmology, renamed, angle_unit=angle_unit, distance_unit=unit
         )
     if masses:
-        estimates, unknown = read_masses(
+        estimates, unknown = mc.read_masses(
             masses, listed, run.cosmology, named_columns(mass_columns), unit=mass(mass_unit, h)
         )
         listed = listed.with_masses(estimates)
-        _note("These masses are of no cluster in the list", unknown)
+        twin_output.note("These masses are of no cluster in the list", unknown)
 
     twin = Twin.of(suite, listed, others, least_mass=mass(least_mass, h), rule=rule)
     if as_json:
-        print(json.dumps(_as_json(twin), indent=2))
+        print(json.dumps(twin_output.as_json(twin), indent=2))
     else:
         printing.clusters(twin)
-    _write(twin, out, report, regions, region_radii)
-    _warn(twin, listed, mass(least_mass, h))
-
-
-def _write(
-    twin: Twin, out: Path | None, report: Path | None, regions: Path | None, radii: float
-) -> None:
-    from astropy.table import Table
-
-    run = twin.suite.run
-    if out:
-        write_table(out, Table(summary(twin.found, run.cosmology.h)))
-    if regions:
-        write_regions(twin.suite, twin.found, regions, radii)
-    if report:
-        write_report(run, report, twin=twin)
-    for path in filter(None, (out, regions, report)):
-        print(f"Wrote {path}", file=sys.stderr)
-
-
-def _as_json(twin: Twin) -> dict[str, Any]:
-    def plain(value: Any) -> Any:
-        return (
-            value if isinstance(value, str) else None if np.isnan(value) else np.array(value).item()
-        )
-
-    def rows(found: Counterparts, h: float) -> list[dict[str, Any]]:
-        columns = summary(found, h)
-        return [
-            {key: plain(values[index]) for key, values in columns.items()}
-            | {
-                "estimates": [
-                    {"method": x.method}
-                    | {
-                        f"{key}_msun": plain(getattr(x, key) / h)
-                        for key in ("m200c", "low", "high")
-                    }
-                    for x in found.clusters.masses_of(name)
-                ]
-            }
-            for index, name in enumerate(found.clusters.names)
-        ]
-
-    chance = zip(SIGMAS, twin.found.chance_rates().tolist(), strict=True)
-    return {
-        "clusters": rows(twin.found, twin.h),
-        "chance": {f"rate_{sigma}_sigma": rate for sigma, rate in chance},
-        "compared": {name: rows(other.found, other.h) for name, other in twin.others.items()},
-    }
-
-
-def _note(what: str, names: list[str]) -> None:
-    if names:
-        more = f", and {len(names) - 10} more" if len(names) > 10 else ""
-        print(f"{what}: {', '.join(names[:10])}{more}.", file=sys.stderr)
-
-
-def _warn(twin: Twin, listed: Clusters, least_mass: float) -> None:
-    inside = set(twin.found.clusters.names)
-    _note("These lie outside the box", [name for name in listed.names if name not in inside])
-    if (resolved := resolved_mass(twin.suite)) > least_mass:
-        print(
-            f"Haloes below {resolved / twin.h:.2g} M☉ have too few particles to be weighed. "
-            "Resimulate at a higher resolution.",
-            file=sys.stderr,
-        )
-    printing.warn_if_unconverged(twin.suite.run)
+    twin_output.write(twin, out, report, regions, region_radii)
+    twin_output.warn(twin, listed, mass(least_mass, h))

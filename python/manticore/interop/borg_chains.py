@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 from scipy import fft
 
+from manticore.analysis.recovery import correlation
 from manticore.arrays import Array
 from manticore.cosmology.spectra import sigma8
 from manticore.errors import InputError, require, require_file
@@ -61,11 +62,6 @@ class BorgSample:
             abs(agreement) > _CLEAR_SIGN, f"The density in {path} does not come from its noise."
         )
         return cls(noise * np.sign(agreement), density)
-
-
-def correlation(first: Array, second: Array) -> float:
-    first, second = first - first.mean(), second - second.mean()
-    return float(np.mean(first * second) / max(first.std() * second.std(), 1e-300))
 
 
 def sample_files(directory: Path, first: int = 0, every: int = 1) -> list[Path]:

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from manticore.analysis.recovery import correlation
 from manticore.arrays import Array
 from manticore.errors import require, require_count
-from manticore.interop.borg_chains import BorgSample, correlation, sample_files
+from manticore.interop.borg_chains import BorgSample, sample_files
 from manticore.posterior import Posterior, Target
 from manticore.runs import Plan, Run, sample
 from manticore.sampling.replay import Replay

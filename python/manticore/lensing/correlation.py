@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from manticore import defaults
 from manticore.analysis.radial import RadialShells
 from manticore.errors import InputError, require, require_count
 from manticore.lensing import statistics, templates
@@ -19,11 +20,9 @@ from manticore.lensing.convergence import Convergence
 from manticore.lensing.statistics import SPARE_DRAWS, Amplitude
 from manticore.randomness import stream
 from manticore.runs import Run
-from manticore.runs.run import SampleIndex
 from manticore.storage import atomically
 
-SAMPLES, ROTATIONS, MAX_ROTATIONS = 200, 400, 100_000
-LMIN, BIN_WIDTH = 10, 25
+MAX_ROTATIONS = 100_000
 
 
 @dataclass(frozen=True)
@@ -86,11 +85,11 @@ def cross_correlate(
     run: Run,
     cmb: CmbLensing,
     *,
-    samples: int = SAMPLES,
-    rotations: int = ROTATIONS,
-    lmin: int = LMIN,
+    samples: int = defaults.LENSING_SAMPLES,
+    rotations: int = defaults.LENSING_ROTATIONS,
+    lmin: int = defaults.LENSING_LMIN,
     lmax: int | None = None,
-    bin_width: int = BIN_WIDTH,
+    bin_width: int = defaults.LENSING_BIN_WIDTH,
     densities: Iterable[ArrayLike] | None = None,
 ) -> CrossCorrelation:
     """In whole bins from `lmin` to at most `lmax`, which is by default twice the grid's n.
@@ -102,11 +101,9 @@ def cross_correlate(
     edges = _edges(lmin, min(2 * run.grid.n, highest) if lmax is None else lmax, highest, bin_width)
     require_count("The number of rotations", rotations, 2 * (len(edges) + SPARE_DRAWS))
     require(rotations <= MAX_ROTATIONS, f"There can be at most {MAX_ROTATIONS:,} rotations.")
-    densities = (
-        run.samples("density", run.independent(len(usable(run, samples))))
-        if densities is None
-        else densities
-    )
+    if densities is None:
+        run.require_samples(run.saved(samples))
+        densities = run.samples("density", run.independent(samples))
 
     uniform, (cmb_map, kept) = run.read("survey/uniform_counts"), cmb.on_pixels(convergence.nside)
     bands = Bandpowers(cmb_map, kept & convergence.footprint(uniform > 0), edges)
@@ -145,12 +142,6 @@ def cross_correlate(
         p_value=float(np.append(of_mean @ weights >= amplitude.value, True).mean()),
         paper_amplitude=statistics.fit_amplitude(data, papers, spectra)[0] if enough else None,
     )
-
-
-def usable(run: Run, most: int) -> list[SampleIndex]:
-    which = run.saved(most)
-    run.require_samples(which)
-    return which
 
 
 def _edges(lmin: int, lmax: int, highest: int, width: int) -> list[int]:

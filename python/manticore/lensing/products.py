@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from manticore.lensing.convergence import Convergence
-from manticore.lensing.correlation import CrossCorrelation, usable
+from manticore.lensing.correlation import CrossCorrelation
 from manticore.runs import Run
 from manticore.runs.running import RunningMoments
 from manticore.storage import atomically
@@ -18,7 +18,8 @@ def write_maps(run: Run, path: Path, *, frame: str, samples: int) -> None:
     """The mean and deviation of κ over the samples, and the survey's footprint."""
     import healpy
 
-    convergence, which = Convergence.of(run, frame=frame), usable(run, samples)
+    convergence, which = Convergence.of(run, frame=frame), run.saved(samples)
+    run.require_samples(which)
     maps = map(RunningMoments.of, convergence.maps(run.samples("density", which)))
     moments = next(maps)
     for each in maps:

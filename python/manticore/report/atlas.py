@@ -13,8 +13,7 @@ from manticore.analysis.cosmography import Slice
 from manticore.arrays import Array
 from manticore.errors import InputError
 from manticore.forward import Linear
-from manticore.report import slices
-from manticore.report.results import affordable_simulations
+from manticore.report import effort, slices
 from manticore.runs import Run
 
 _DOT_THICKNESS = 20.0  # Mpc/h
@@ -22,7 +21,7 @@ _LOCAL_WIDTH = 100.0  # Mpc/h: the Galactic plane is known only nearby
 
 
 def atlas(
-    run: Run, catalogue: Array | None, thickness: float
+    run: Run, catalogue: Array | None, thickness: float, boxes: int | None
 ) -> tuple[dict[str, Figure], dict[str, Any]]:
     """The figures, and the facts for the text."""
     reach, mean = slices.survey_reach(run), run.mean("density")
@@ -50,17 +49,19 @@ def atlas(
         "thickness": thickness,
         "dot_thickness": max(thickness, _DOT_THICKNESS, run.grid.spacing),
         "has_catalogue": catalogue is not None,
-        "samples": len(run.saved(web.DEFAULT_SAMPLES)),
+        "samples": len(run.saved(effort.web_samples(run.grid))),
         "missing": None,
     }
     try:
-        maps = web.Web().maps(run)
+        maps = web.Web().maps(run, facts["samples"])
         facts["shares"] = {name: float(values.mean()) for name, values in maps.items()}
         figures["tidal"] = _tidal(run, maps, reach, thickness)
         if web.VOID in maps:
             figures["voids"] = both_planes(web.VOID, maps[web.VOID])
-        if not run.settings["rsd"] and not isinstance(run.model().gravity, Linear):
-            figures["redshift_space"] = _redshift_space(run, reach, thickness)
+        if not run.settings["rsd"] and not isinstance((model := run.model()).gravity, Linear):
+            samples = effort.random_boxes(model) if boxes is None else boxes
+            if samples:
+                figures["redshift_space"] = _redshift_space(run, samples, reach, thickness)
     except InputError as error:  # this machine or this version cannot run the model
         facts["missing"] = str(error)
     return figures, facts
@@ -97,9 +98,9 @@ def _tidal(run: Run, maps: dict[str, Array], reach: float, thickness: float) -> 
     return figure
 
 
-def _redshift_space(run: Run, reach: float, thickness: float) -> Figure:
+def _redshift_space(run: Run, samples: int, reach: float, thickness: float) -> Figure:
     """Figure 6 of Lavaux & Jasche (2016)."""
-    real, shifted = ensemble.redshift_space_means(run, affordable_simulations(run.model()))
+    real, shifted = ensemble.redshift_space_means(run, samples)
     figure = Figure(figsize=(15, 5.8), layout="constrained")
     axes = figure.subplots(1, 3)
     slab = Slice(frame="equatorial", normal="y", half_width=reach, thickness=thickness)

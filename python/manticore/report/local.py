@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,6 +17,7 @@ from manticore.survey.sky import angles, rotation_to
 
 _RANGE = (10, 50, 90)
 GREY = "0.55"
+_Boxes = TypeVar("_Boxes")
 
 
 def radial_density(volume: LocalVolume) -> Figure:
@@ -84,17 +85,19 @@ def moment_rows(samples: Sequence[gaussianity.Gaussianity], size: int) -> list[t
     )
 
 
-def clustering(posterior: Clustering, random: Clustering, linear_power: Array) -> Figure:
+def clustering(posterior: Clustering, random: Clustering | None, linear_power: Array) -> Figure:
     figure = Figure(figsize=(15, 4.2), layout="constrained")
     power, ratio, bispectrum = figure.subplots(1, 3)
-    for boxes, colour, label in ((random, GREY, "random boxes"), (posterior, "C0", "posterior")):
+    unit = random.power.mean(axis=0) if random else linear_power
+    for boxes, colour, label in styled(posterior, random):
         band(power, boxes.k, boxes.power, colour, label)
-        band(ratio, boxes.k, boxes.power / random.power.mean(axis=0), colour)
+        band(ratio, boxes.k, boxes.power / unit, colour)
         band(bispectrum, ANGLES, boxes.bispectrum, colour)
     power.plot(posterior.k, linear_power, ":", color="black", label="linear")
     power.set(title="P(k) [(Mpc/h)³]", xlabel="k [h/Mpc]", xscale="log", yscale="log")
     power.legend()
-    ratio.set(title="P(k) over the random boxes' mean", xlabel="k [h/Mpc]", xscale="log")
+    over = "the random boxes' mean" if random else "the linear one"
+    ratio.set(title=f"P(k) over {over}", xlabel="k [h/Mpc]", xscale="log")
     for axes in (power, ratio):
         axes.set_xticks([], minor=True)
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -102,6 +105,11 @@ def clustering(posterior: Clustering, random: Clustering, linear_power: Array) -
     title = "B [(Mpc/h)⁶] at k₁ = {:.2g} and k₂ = {:.2g} h/Mpc".format(*posterior.sides)
     bispectrum.set(title=title, xlabel="angle between them [°]")
     return figure
+
+
+def styled(posterior: _Boxes, random: _Boxes | None) -> list[tuple[_Boxes, str, str]]:
+    """Each with its colour and label, in the order to draw them."""
+    return [*([(random, GREY, "random boxes")] if random else []), (posterior, "C0", "posterior")]
 
 
 def band(axes: Axes, x: Array, rows: Array, colour: str = "C0", label: str | None = None) -> None:

@@ -14,7 +14,7 @@ from manticore.analysis import band_powers
 from manticore.analysis.agreement import agreement
 from manticore.analysis.recovery import best_smoothed_correlation, correlation
 from manticore.arrays import Array
-from manticore.errors import require
+from manticore.errors import require, require_count
 from manticore.lensing.products import own_correlation
 from manticore.report.status import run_status
 from manticore.report.twin import Twin
@@ -37,6 +37,7 @@ def write_report(
     catalogue: Array | None = None,
     thickness: float = 0.0,
     compare: Sequence[Run] = (),
+    boxes: int | None = None,
 ) -> Path:
     """Writes `report.html` in the run's directory, or `path`. A run need not have finished.
 
@@ -44,25 +45,29 @@ def write_report(
     twin: resimulations with your own clusters, or beside other runs.
     catalogue, thickness: positions to draw on the slices, and the slices' thickness [Mpc/h].
     compare: other runs, whose mean densities to correlate with this one's.
+    boxes: how many random boxes to simulate for comparison. By default, the fewer the costlier.
     """
     from jinja2 import Environment, PackageLoader, StrictUndefined
+    from matplotlib import rc_context
 
     from manticore.report import validation_plots
     from manticore.report.atlas import atlas
     from manticore.report.resimulated import resimulated
 
+    require_count("The number of boxes", boxes or 0, minimum=0)
     path, status = Path(path or run.directory / "report.html"), run_status(run)
     others = {str(other.directory): agreement(run, other) for other in compare}
-    lensing = own_correlation(run)
+    lensing, samples = own_correlation(run), status["samples"]
     loader = PackageLoader("manticore.report", "")
     environment = Environment(autoescape=True, undefined=StrictUndefined, loader=loader)
     environment.filters["duration"] = duration
-    slices, slice_facts = atlas(run, catalogue, thickness) if status["samples"] else ({}, {})
-    figures, facts = _figures(run, status["samples"])
-    figures |= {"agreement": validation_plots.agreements(others)} if others else {}
-    figures |= {"lensing": validation_plots.lensing(lensing)} if lensing else {}
     suite = twin.suite if twin else resimulations or own_resimulations(run)
-    more, twin_facts = resimulated(suite, twin) if suite else ({}, {})
+    with rc_context({"axes.titley": 1.0}):  # finding a title's place takes a layout of its own
+        slices, slice_facts = atlas(run, catalogue, thickness, boxes) if samples else ({}, {})
+        figures, facts = _figures(run, samples, boxes)
+        figures |= {"agreement": validation_plots.agreements(others)} if others else {}
+        figures |= {"lensing": validation_plots.lensing(lensing)} if lensing else {}
+        more, twin_facts = resimulated(suite, twin) if suite else ({}, {})
     page = environment.get_template("page.html.jinja").render(
         run=run,
         name=run.directory.resolve().name,
@@ -72,8 +77,8 @@ def write_report(
         resimulated=twin_facts,
         results=facts,
         lensing=lensing,
-        recovery=recovery(run) if run.has_truth and status["samples"] else None,
-        medians=np.median(list(run.samples("theta")), axis=0).T if status["samples"] else None,
+        recovery=recovery(run) if run.has_truth and samples else None,
+        medians=np.median(list(run.samples("theta")), axis=0).T if samples else None,
     )
     with atomically(path) as partial:
         partial.write_text(page, encoding="utf-8")
@@ -91,13 +96,13 @@ def recovery(run: Run) -> dict[str, float]:
     truth, uniform = run.read(f"truth/{field}"), run.read("survey/uniform_counts")
     mean, std, observed = run.mean(field), run.std(field), uniform > 0
     return {
-        "posterior": correlation(truth, mean, observed),
+        "posterior": correlation(truth[observed], mean[observed]),
         "smoothed_counts": best_smoothed_correlation(truth, run.read("survey/counts"), uniform),
         "within_two_sigma": float((abs(truth - mean) < 2 * std)[observed].mean()),
     }
 
 
-def _figures(run: Run, samples: int) -> tuple[dict[str, Figure], dict[str, Any]]:
+def _figures(run: Run, samples: int, boxes: int | None) -> tuple[dict[str, Figure], dict[str, Any]]:
     """And the facts that go with those of the local volume."""
     from manticore.report import plots, spectrum_plots, validation_plots
     from manticore.report.maps import Maps
@@ -139,11 +144,15 @@ def _figures(run: Run, samples: int) -> tuple[dict[str, Figure], dict[str, Any]]
             figures["truth"] = maps.truth()
     if samples < 2:
         return figures, {}
-    more, facts = results(run, maps)
+    more, facts = results(run, maps, boxes)
     return figures | more, facts
 
 
 def _embedded(figure: Figure) -> str:
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+
     image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=100)
+    figure.set_dpi(100)
+    # `savefig` would draw it twice.
+    FigureCanvasAgg(figure).print_png(image)  # type: ignore[no-untyped-call]
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()

@@ -18,12 +18,10 @@ _MAX_CURVES = 64
 
 def traces(run: Run, trace: Mapping[str, Array]) -> Figure:
     largest = int(np.argmax([entry["count"] for entry in run.subcatalogues]))
-    panels = {
-        "log-likelihood": trace["log_likelihood"],
-        "step size": trace["step_size"],
-        "acceptance probability": trace["acceptance"],
-        "noise power in the first shell": trace["noise_power"][..., 0],
-    }
+    panels = {"log-likelihood": trace["log_likelihood"]}
+    if (trace["step_size"] > 0).any():  # an imported chain took no steps
+        panels |= {"step size": trace["step_size"], "acceptance probability": trace["acceptance"]}
+    panels["noise power in the first shell"] = trace["noise_power"][..., 0]
     for parameter in run.parameters[:2]:
         panels[f"{parameter.name}, largest sub-catalogue"] = trace[parameter.name][..., largest]
     panels |= {parameter.name: trace[parameter.name] for parameter in run.primordial}
@@ -34,11 +32,11 @@ def traces(run: Run, trace: Mapping[str, Array]) -> Figure:
             2, (len(panels) + 1) // 2, index + 1, title=title, xlabel="iteration"
         )
         axes.plot(values.T, lw=0.8)
+        axes.set_yscale("log" if title == "step size" else "linear")
         axes.axvspan(0, min(warmup, values.shape[1]), color="0.92", zorder=0)
     settled = trace["log_likelihood"][:, trace["log_likelihood"].shape[1] // 4 :]
     margin = 0.3 * np.ptp(settled) + 1
     figure.axes[0].set_ylim(settled.min() - margin, settled.max() + margin)
-    figure.axes[1].set_yscale("log")
     return figure
 
 

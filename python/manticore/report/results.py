@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from manticore.analysis import ensemble, homogeneity
+from manticore.arrays import Array
 from manticore.errors import InputError
-from manticore.forward import ForwardModel, Linear
-from manticore.report import local, validation_plots
+from manticore.forward import LPT, ForwardModel, Linear
+from manticore.report import effort, local, validation_plots
 from manticore.report.maps import Maps
-from manticore.runs import Run, cost
+from manticore.runs import Run
 
 _SAMPLES, _FEW = 32, 12
 _SHELL_PERCENTILES = (10, 50, 90)  # of the galaxies' distances
 _REDSHIFTS = (9.0, 3.0, 1.0, 0.0)
-_BOXES, _SIMULATION_WORK = (3, 32), 1e9
 _SMALLEST_GRID = 10  # that holds the bispectrum's triangles
 
 
-def results(run: Run, maps: Maps) -> tuple[dict[str, Figure], dict[str, Any]]:
+def results(run: Run, maps: Maps, boxes: int | None) -> tuple[dict[str, Figure], dict[str, Any]]:
     """The figures, and the facts for the text. It needs two samples."""
     volume = ensemble.local_volume(run, _SAMPLES)
     figures = {"radial": local.radial_density(volume), "bulk_flow": local.bulk_flow(volume)}
@@ -32,42 +34,50 @@ def results(run: Run, maps: Maps) -> tuple[dict[str, Figure], dict[str, Any]]:
     figures["white_noise"] = local.white_noise(noise, run.grid.size)
     facts["moments"] = local.moment_rows(noise, run.grid.size)
     try:
-        simulated, facts["boxes"] = _simulated(run, maps)
+        model = run.model(memory=0)
+        facts["boxes"] = boxes = effort.random_boxes(model) if boxes is None else boxes
+        simulated = {"history": _history(run, model, maps, exact=boxes > 0)}
+        if run.grid.n >= _SMALLEST_GRID:
+            simulated |= _against_random_boxes(run, model, boxes)
     except InputError as error:  # this machine or this version cannot run the model
         return figures, facts | {"no_simulations": str(error)}
     return figures | simulated, facts | {"no_simulations": None}
 
 
-def affordable_simulations(model: ForwardModel) -> int:
-    return int(min(max(_SIMULATION_WORK / cost.gradient_work(model), _BOXES[0]), _BOXES[1]))
-
-
-def _simulated(run: Run, maps: Maps) -> tuple[dict[str, Figure], int]:
-    model, last = run.model(), run.saved()[-1:]
+def _history(run: Run, model: ForwardModel, maps: Maps, exact: bool) -> Figure:
+    """If it need not be exact, the earlier times are from 2LPT."""
+    last = run.saved()[-1:]
     today = [] if model.on_light_cone else list(run.samples("density", last))
     earlier = _REDSHIFTS[: len(_REDSHIFTS) - len(today)]
+    model = model if exact else model.replace(gravity=LPT(2), particle_factor=1)
     history = ensemble.formation_history(model, next(run.samples("noise", last)), earlier)
-    figures = {"history": maps.history([*history, *today], _REDSHIFTS)}
-    boxes = affordable_simulations(model)
-    if run.grid.n >= _SMALLEST_GRID:
-        window = "none" if isinstance(model.gravity, Linear) else model.assignment
-        fields = run.samples("density", run.saved(_SAMPLES)), ensemble.random_boxes(model, boxes)
-        posterior, random = (ensemble.clustering(x, run.grid, window) for x in fields)
-        figures["clustering"] = local.clustering(
-            posterior, random, run.cosmology.linear_power(posterior.k)
-        )
-        figures |= _homogeneity(run, model, min(boxes, _FEW), window)
-    return figures, boxes
+    return maps.history([*history, *today], _REDSHIFTS)
 
 
-def _homogeneity(run: Run, model: ForwardModel, boxes: int, window: str) -> dict[str, Figure]:
+def _against_random_boxes(run: Run, model: ForwardModel, boxes: int) -> dict[str, Figure]:
+    """Each box is simulated once. With none, the figures show the posterior alone."""
+    grid, window = run.grid, "none" if isinstance(model.gravity, Linear) else model.assignment
     distances = np.linalg.norm(run.read("survey/positions"), axis=1)
     radii = np.percentile(distances, _SHELL_PERCENTILES).tolist()
-    fields = homogeneity.sampled_fields(run, _FEW), homogeneity.random_fields(model, boxes)
-    both = [homogeneity.homogeneity(each, run.grid, radii, window) for each in fields]
+    densities: list[Array] = []
+
+    def random_fields() -> Iterator[dict[str, Array]]:
+        for fields in homogeneity.random_fields(model, min(boxes, _FEW)):
+            densities.append(fields["density"])
+            yield fields
+
+    uniformity = homogeneity.homogeneity(homogeneity.sampled_fields(run, _FEW), grid, radii, window)
+    clustering = ensemble.clustering(run.samples("density", run.saved(_SAMPLES)), grid, window)
+    random_uniformity, random_clustering = None, None
+    if boxes:
+        random_uniformity = homogeneity.homogeneity(random_fields(), grid, radii, window)
+        rest = ensemble.random_boxes(model, boxes, first=len(densities))
+        random_clustering = ensemble.clustering(chain(densities, rest), grid, window)
+    linear, redshifts = run.cosmology.linear_power(clustering.k), run.cosmology.redshift(radii)
     return {
-        "octants": validation_plots.octants(*both),
+        "clustering": local.clustering(clustering, random_clustering, linear),
+        "octants": validation_plots.octants(uniformity, random_uniformity),
         "velocity_spectra": validation_plots.velocities(
-            both[0], both[1], run.cosmology.redshift(radii).tolist()
+            uniformity, random_uniformity, redshifts.tolist()
         ),
     }

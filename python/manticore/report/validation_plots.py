@@ -14,7 +14,7 @@ from manticore.analysis.ensemble import ANGLES
 from manticore.analysis.homogeneity import Homogeneity
 from manticore.arrays import Array
 from manticore.lensing import CrossCorrelation
-from manticore.report.local import GREY, band
+from manticore.report.local import GREY, band, styled
 from manticore.runs import Run
 from manticore.runs.convergence import MAX_RHAT
 from manticore.sampling.diagnostics import MIN_DRAWS, autocorrelation, split_rhat
@@ -23,32 +23,38 @@ _MOST_PARTS, _MOST_LAGS, _MOST_MODES = 9, 50, 16
 _K = "k [h/Mpc]"
 
 
-def octants(posterior: Homogeneity, random: Homogeneity) -> Figure:
+def octants(posterior: Homogeneity, random: Homogeneity | None) -> Figure:
     figure = Figure(figsize=(15, 7.5), layout="constrained")
     panels, k = figure.subplots(2, 2), posterior.octant_k
     for axes, name in zip(panels[0], ("initial", "velocity"), strict=True):
-        ours, theirs = (getattr(boxes, f"{name}_octants") for boxes in (posterior, random))
-        ours, theirs = (power / power.mean(axis=1, keepdims=True) for power in (ours, theirs))
-        band(axes, k, theirs.reshape(-1, len(k)), GREY, "random boxes")
-        axes.plot(k, ours.mean(axis=0).T, lw=1)
+        if random:
+            band(axes, k, _over_their_mean(random, name).reshape(-1, len(k)), GREY, "random boxes")
+        axes.plot(k, _over_their_mean(posterior, name).mean(axis=0).T, lw=1)
         field = "initial density" if name == "initial" else name
         axes.set(
             title=f"Power of the {field} in each octant, over their mean", xlabel=_K, xscale="log"
         )
     for index, (axes, name) in enumerate(zip(panels[1], ("initial", "final"), strict=True)):
-        for boxes, colour, label in _both(posterior, random):
+        for boxes, colour, label in styled(posterior, random):
             band(axes, ANGLES, boxes.reduced[:, index], colour, label)
         axes.set(title=f"Reduced bispectrum of the {name} density", xlabel="angle [°]")
-    for axes in panels[:, 0]:
+    for axes in panels[:, 0] if random else panels[1:, 0]:
         axes.legend()
     return figure
 
 
-def velocities(posterior: Homogeneity, random: Homogeneity, redshifts: Sequence[float]) -> Figure:
+def _over_their_mean(boxes: Homogeneity, field: str) -> Array:
+    power = getattr(boxes, f"{field}_octants")
+    return np.asarray(power / power.mean(axis=1, keepdims=True))
+
+
+def velocities(
+    posterior: Homogeneity, random: Homogeneity | None, redshifts: Sequence[float]
+) -> Figure:
     figure = Figure(figsize=(15, 7.5), layout="constrained")
     top, bottom = figure.subfigures(2, squeeze=False)[:, 0]
     (radial, *ratios), shells = top.subplots(1, 4), bottom.subplots(1, len(redshifts))
-    for boxes, colour, label in _both(posterior, random):
+    for boxes, colour, label in styled(posterior, random):
         band(radial, boxes.k, boxes.velocity[:, 3], colour, label)
         for axes, (i, j) in zip(ratios, combinations(range(3), 2), strict=True):
             band(axes, boxes.k, boxes.velocity[:, i] / boxes.velocity[:, j], colour)
@@ -123,7 +129,3 @@ def lensing(found: CrossCorrelation) -> Figure:
     cumulative.plot(edges[1:] - 1, found.signal_to_noise, "o-")
     cumulative.set(title="Cumulative signal-to-noise", xlabel="highest ℓ", ylim=(0, None))
     return figure
-
-
-def _both(posterior: Homogeneity, random: Homogeneity) -> list[tuple[Homogeneity, str, str]]:
-    return [(random, GREY, "random boxes"), (posterior, "C0", "posterior")]

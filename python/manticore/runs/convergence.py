@@ -11,7 +11,7 @@ from manticore.posterior import Parameter
 from manticore.posterior.parameter import NormalScores
 from manticore.posterior.primordial import PRIORS
 from manticore.runs.plan import Plan
-from manticore.sampling.diagnostics import rhat_and_ess
+from manticore.sampling.diagnostics import remembered_rhat_and_ess
 
 MAX_RHAT = 1.05
 MIN_ESS = 100
@@ -33,7 +33,7 @@ class Mixing:
     def of(cls, name: str, draws: Array) -> "Mixing":
         """`draws` has shape (chains, draws, ...). "Worst" is the 95th percentile, so that chance
         alone does not fail a large group."""
-        rhat, ess = rhat_and_ess(draws)
+        rhat, ess = remembered_rhat_and_ess(draws)
         rhats = np.quantile(rhat, [0.5, 0.95], method="higher")
         return cls(name, *rhats.tolist(), *np.quantile(ess, [0.5, 0.05], method="lower").tolist())
 

@@ -25,7 +25,7 @@ from manticore.runs import files
 from manticore.runs.plan import Plan
 from manticore.runs.running import RunningMoments
 from manticore.sampling import Transition
-from manticore.sampling.diagnostics import MIN_DRAWS, arviz, rhat_and_ess
+from manticore.sampling.diagnostics import MIN_DRAWS, arviz, remembered_rhat_and_ess
 
 SampleIndex = tuple[int, int]
 """A chain, and a sample's number in it."""
@@ -154,7 +154,7 @@ class Run:
     def independent(self, most: int | None = None) -> list[SampleIndex]:
         """As many saved samples as the median observed voxel has effective ones, up to `most`."""
         draws = self.draws("voxel_density")
-        ess = np.median(rhat_and_ess(draws)[1]) if draws.shape[1] >= MIN_DRAWS else 1
+        ess = np.median(remembered_rhat_and_ess(draws)[1]) if draws.shape[1] >= MIN_DRAWS else 1
         count = max(int(ess), 1)
         return self.saved(count if most is None else min(count, most))
 

@@ -1,11 +1,13 @@
 """Rank-normalised R-hat and effective sample size, from ArviZ."""
 
 import warnings
+from importlib.metadata import version
 from types import ModuleType
 
 import numpy as np
 
 from manticore.arrays import Array
+from manticore.cache import cached_array
 
 MIN_DRAWS = 8
 
@@ -36,6 +38,13 @@ def rhat_and_ess(draws: Array) -> tuple[Array, Array]:
         ]
     rhat, ess = np.array(results).T
     return np.where(np.isnan(rhat), np.inf, rhat), ess
+
+
+def remembered_rhat_and_ess(draws: Array) -> tuple[Array, Array]:
+    """The same, cached under the hash of the draws, so that later commands need no ArviZ."""
+    key = [draws, draws.shape, draws.dtype.name, version("arviz")]
+    rhat, ess = cached_array("mixing", key, lambda: np.array(rhat_and_ess(draws)))
+    return rhat, ess
 
 
 def split_rhat(draws: Array, parts: int) -> Array:

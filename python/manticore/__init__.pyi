@@ -1,0 +1,183 @@
+from . import (
+    analysis,
+    cosmology,
+    forward,
+    interop,
+    lensing,
+    parallel,
+    posterior,
+    report,
+    resimulation,
+    runs,
+    sampling,
+    survey,
+)
+from .analysis.band_powers import luminosity_bias, spectrum_trace
+from .analysis.clusters import Clusters
+from .analysis.comparison import velocity_evidence
+from .analysis.cosmography import Slice
+from .analysis.ensemble import local_volume
+from .analysis.evidence import GriddedField, VelocityTest
+from .analysis.haloes import Haloes, find_haloes
+from .analysis.nearby_clusters import nearby_clusters
+from .analysis.querying import query
+from .analysis.spectra import bispectrum, power_spectrum
+from .analysis.tidal import tidal_classes
+from .analysis.tracers import Tracers
+from .analysis.voids import VoidFinder
+from .analysis.web import Web
+from .cosmology import Cosmology
+from .errors import InputError
+from .forward import COLA, LPT, BullFrog, ForwardModel, Leapfrog, Linear
+from .forward.nbody import NBody
+from .grid import Grid
+from .interop.borg_import import import_borg
+from .interop.cluster_tables import read_clusters, read_masses
+from .interop.export import export
+from .interop.object_tables import read_positions, read_tracers
+from .interop.swift import read_soap
+from .lensing import CmbLensing, Convergence, cross_correlate
+from .parallel import Ranks, Teams, world
+from .posterior import (
+    Ares,
+    BrokenPowerLaw,
+    Foreground,
+    Gaussian,
+    GeneralisedPoisson,
+    LinearBias,
+    MomentPrior,
+    Parameter,
+    Poisson,
+    Posterior,
+    PowerLaw,
+    PowerPrior,
+    Primordial,
+    SigmoidDoublePowerLaw,
+    make_mock,
+)
+from .posterior.checking import check_gradient
+from .report import run_status, write_report
+from .report.slices import plot_slice
+from .resimulation import (
+    against_controls,
+    import_swift,
+    open_resimulations,
+    resimulate,
+    weigh_clusters,
+)
+from .runs import Plan, Run, Stage, open_run, sample
+from .sampling import HMC, MCLMC, Messenger
+from .survey import (
+    Catalogue,
+    Columns,
+    DistanceSelection,
+    FluxBin,
+    Footprint,
+    KCorrection,
+    RadialProfile,
+    Schechter,
+    Selection,
+    SkyMap,
+    Survey,
+    fit_schechter,
+)
+
+__all__ = [
+    "COLA",
+    "HMC",
+    "LPT",
+    "MCLMC",
+    "Ares",
+    "BrokenPowerLaw",
+    "BullFrog",
+    "Catalogue",
+    "Clusters",
+    "CmbLensing",
+    "Columns",
+    "Convergence",
+    "Cosmology",
+    "DistanceSelection",
+    "FluxBin",
+    "Footprint",
+    "Foreground",
+    "ForwardModel",
+    "Gaussian",
+    "GeneralisedPoisson",
+    "Grid",
+    "GriddedField",
+    "Haloes",
+    "InputError",
+    "KCorrection",
+    "Leapfrog",
+    "Linear",
+    "LinearBias",
+    "Messenger",
+    "MomentPrior",
+    "NBody",
+    "Parameter",
+    "Plan",
+    "Poisson",
+    "Posterior",
+    "PowerLaw",
+    "PowerPrior",
+    "Primordial",
+    "RadialProfile",
+    "Ranks",
+    "Run",
+    "Schechter",
+    "Selection",
+    "SigmoidDoublePowerLaw",
+    "SkyMap",
+    "Slice",
+    "Stage",
+    "Survey",
+    "Teams",
+    "Tracers",
+    "VelocityTest",
+    "VoidFinder",
+    "Web",
+    "against_controls",
+    "analysis",
+    "bispectrum",
+    "check_gradient",
+    "cosmology",
+    "cross_correlate",
+    "export",
+    "find_haloes",
+    "fit_schechter",
+    "forward",
+    "import_borg",
+    "import_swift",
+    "interop",
+    "lensing",
+    "local_volume",
+    "luminosity_bias",
+    "make_mock",
+    "nearby_clusters",
+    "open_resimulations",
+    "open_run",
+    "parallel",
+    "plot_slice",
+    "posterior",
+    "power_spectrum",
+    "query",
+    "read_clusters",
+    "read_masses",
+    "read_positions",
+    "read_soap",
+    "read_tracers",
+    "report",
+    "resimulate",
+    "resimulation",
+    "run_status",
+    "runs",
+    "sample",
+    "sampling",
+    "spectrum_trace",
+    "survey",
+    "tidal_classes",
+    "velocity_evidence",
+    "weigh_clusters",
+    "world",
+    "write_report",
+]

@@ -1,0 +1,25 @@
+"""How many samples and simulations a report uses, so that it stays quick."""
+
+import numpy as np
+
+from manticore.defaults import QUERY_SAMPLES
+from manticore.forward import ForwardModel
+from manticore.grid import Grid
+from manticore.runs import cost
+
+_WEB_VOXELS, _FEWEST_WEB_SAMPLES = 24 * 128**3, 16
+_SIMULATION_WORK, _FEWEST_BOXES, _MOST_BOXES = 1e9, 3, 32
+_COSTLY_WORK_PER_VOXEL = 1500  # about 15 steps at a force_factor of 2
+
+
+def web_samples(grid: Grid) -> int:
+    """For the maps of voids and tidal classes."""
+    return int(np.clip(_WEB_VOXELS // grid.size, _FEWEST_WEB_SAMPLES, QUERY_SAMPLES))
+
+
+def random_boxes(model: ForwardModel) -> int:
+    """None at all of a costly model, unless its grid is small enough to make up for it."""
+    work = cost.gradient_work(model)
+    if work > _COSTLY_WORK_PER_VOXEL * max(model.grid.size, 128**3):
+        return 0
+    return int(np.clip(_SIMULATION_WORK / work, _FEWEST_BOXES, _MOST_BOXES))
