@@ -5,6 +5,7 @@ from astropy.coordinates import SkyCoord
 
 import manticore as mc
 from manticore.analysis import cosmography
+from manticore.analysis.radial import RadialShells
 from manticore.runs.convergence import Mixing, pressed_parameters
 
 GRID = mc.Grid(40, 200.0)
@@ -29,7 +30,7 @@ def test_the_supergalactic_plane_has_its_axes_the_right_way_round():
 
 
 def test_a_peak_is_found_at_its_distance_and_on_its_side_of_the_sky(peak):
-    assert cosmography.radial_sums(peak, GRID, np.array([0, 60, 80, 200])).tolist() == [0, 1, 0]
+    assert RadialShells(GRID, [0, 60, 80, 200], into_corners=True).sums(peak).tolist() == [0, 1, 0]
     pixel = cosmography.sky_sums(peak, GRID, "galactic", 8).argmax()
     assert healpy.pix2ang(8, pixel, lonlat=True)[1] > 80
     towards = COMA.cartesian.xyz.value

@@ -1,4 +1,4 @@
-"""Gridded fields seen in planes, on the sky, and by distance. Lengths are in Mpc/h."""
+"""Gridded fields seen in planes and on the sky. Lengths are in Mpc/h."""
 
 from dataclasses import dataclass
 
@@ -99,11 +99,6 @@ def shell_in_box(field: Array, grid: Grid, directions: Array, inner: float, oute
     """As `shell`, but NaN where that would take the box's periodic images."""
     inside = grid.contains(inner * directions) & grid.contains(outer * directions)
     return np.where(inside, shell(field, grid, directions, inner, outer), np.nan)
-
-
-def radial_sums(field: Array, grid: Grid, edges: Array) -> Array:
-    """The sum over the voxels whose centres lie in each range of distance."""
-    return np.histogram(grid.radii(), edges, weights=field.astype(np.float64))[0]
 
 
 def sky_sums(field: Array, grid: Grid, frame: str, nside: int) -> Array:

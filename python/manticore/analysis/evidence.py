@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -154,23 +155,7 @@ class VelocityTest:
 
     def log_likelihoods(self, prediction: Prediction, values: dict[str, float]) -> Array:
         """One for each tracer, for parameters by name. α and β are 1 by default."""
-        calibration = np.array([values[p.name] for p in self.tracers.indicator.parameters])
-        modulus, variance = self.tracers.moduli(calibration)
-        error = np.sqrt(variance + np.exp(2 * values[_SCATTER.name]))
-        flow, beta = np.array([values[p.name] for p in _FLOW]), values.get(_BETA.name, 1.0)
-        rows = [SPEED_OF_LIGHT * self.tracers.z, modulus, error, self.tracers.directions @ flow]
-        return core.redshift_log_likelihoods(
-            self._nodes,
-            np.array(rows, np.float32),
-            prediction.velocity,
-            prediction.log_density,
-            alpha=values.get(_ALPHA.name, 1.0),
-            beta=beta,
-            sigma=np.exp(values[_SIGMA.name]),
-            limit=SPEED_OF_LIGHT * self._limit,
-            fastest=beta * prediction.fastest + float(np.linalg.norm(flow)),
-            given_redshift=self._given_redshift,
-        )
+        return np.asarray(self._log_likelihoods([prediction], values)[0])
 
     def parameters(self, predictions: Sequence[Prediction], fit_beta: bool) -> list[Parameter]:
         """Those that `fit` integrates over."""
@@ -187,9 +172,11 @@ class VelocityTest:
         names, scores = [p.name for p in parameters], NormalScores(parameters)
 
         def log_likelihoods(z: Array) -> Array:
-            values = dict(zip(names, scores.values(z[:, None]).theta[:, 0], strict=True))
-            each = np.array([self.log_likelihoods(p, values) for p in predictions])
-            peak = each.max(axis=0)
+            values = dict(zip(names, scores.values(z[:, None]).theta[:, 0].tolist(), strict=True))
+            each = self._log_likelihoods(predictions, values)
+            if len(each) == 1:
+                return each[0]
+            peak = np.max(each, axis=0)
             return np.asarray(peak + np.log(np.exp(each - peak).mean(axis=0)))
 
         start = np.array([p.centre for p in parameters])
@@ -213,6 +200,31 @@ class VelocityTest:
         require_memory(
             size, f"Testing {predictions} fields", advice="Use fewer samples or tracers."
         )
+
+    def _log_likelihoods(
+        self, predictions: Sequence[Prediction], values: dict[str, float]
+    ) -> list[Array]:
+        calibration = np.array([values[p.name] for p in self.tracers.indicator.parameters])
+        modulus, variance = self.tracers.moduli(calibration)
+        error = np.sqrt(variance + math.exp(2 * values[_SCATTER.name]))
+        flow, beta = [values[p.name] for p in _FLOW], values.get(_BETA.name, 1.0)
+        cz, external = SPEED_OF_LIGHT * self.tracers.z, self.tracers.directions @ flow
+        rows = np.array([cz, modulus, error, external], np.float32)
+        return [
+            core.redshift_log_likelihoods(
+                self._nodes,
+                rows,
+                prediction.velocity,
+                prediction.log_density,
+                alpha=values.get(_ALPHA.name, 1.0),
+                beta=beta,
+                sigma=math.exp(values[_SIGMA.name]),
+                limit=SPEED_OF_LIGHT * self._limit,
+                fastest=beta * prediction.fastest + math.hypot(*flow),
+                given_redshift=self._given_redshift,
+            )
+            for prediction in predictions
+        ]
 
     def _hubble_calibration(self, cosmology: Cosmology) -> Array:
         """From the farther half of the tracers, as if they had no peculiar velocities."""

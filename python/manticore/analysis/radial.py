@@ -18,14 +18,18 @@ class RadialShells:
 
     edges: in Mpc/h, from 0. By default they are a voxel apart, out to the farthest face of the
         box. Only the part of a shell that is in the box counts.
+    into_corners: whether the edges may pass that face.
     """
 
-    def __init__(self, grid: Grid, edges: ArrayLike | None = None) -> None:
+    def __init__(
+        self, grid: Grid, edges: ArrayLike | None = None, into_corners: bool = False
+    ) -> None:
         every_voxel = np.append(0, np.arange(1.5, grid.reach / grid.spacing - 1e-9)) * grid.spacing
         self.edges = every_voxel if edges is None else np.asarray(edges, dtype=float)
+        limit = np.inf if into_corners else grid.reach
         require(
-            self.edges[0] == 0 and (np.diff(self.edges) > 0).all() and self.edges[-1] <= grid.reach,
-            f"The shells' edges must rise from 0 to at most {grid.reach:g} Mpc/h.",
+            self.edges[0] == 0 and (np.diff(self.edges) > 0).all() and self.edges[-1] <= limit,
+            f"The shells' edges must rise from 0 to at most {limit:g} Mpc/h.",
         )
         count = len(self.edges) - 1
         shell = np.digitize(grid.radii().ravel(), self.edges) - 1
@@ -35,14 +39,15 @@ class RadialShells:
 
     def in_shells(self, field: Array) -> Array:
         """The mean in each shell, or NaN. A field of shape (..., n, n, n) gives (..., shells)."""
-        return self._sums(field) / np.where(self._counts, self._counts, np.nan)
+        return self.sums(field) / np.where(self._counts, self._counts, np.nan)
 
     def in_spheres(self, field: Array) -> Array:
         """The mean within each outer edge. That of the velocity is the bulk flow."""
         counts = self._counts.cumsum()
-        return np.asarray(self._sums(field).cumsum(axis=-1) / np.where(counts, counts, np.nan))
+        return np.asarray(self.sums(field).cumsum(axis=-1) / np.where(counts, counts, np.nan))
 
-    def _sums(self, field: Array) -> Array:
+    def sums(self, field: Array) -> Array:
+        """The total in each shell."""
         require(
             field.shape[-3:] == self._grid.shape, f"The field must end in shape {self._grid.shape}."
         )

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.figure import Figure
 
-from manticore.analysis.cosmography import radial_sums
+from manticore.analysis.radial import RadialShells
 from manticore.arrays import Array
 from manticore.posterior.moments import NAMES as MOMENTS
 from manticore.runs import Run
@@ -91,15 +91,14 @@ def moment_scores(draws: Mapping[str, Array]) -> Figure:
 def counts(run: Run) -> Figure:
     grid, uniform = run.grid, run.read("survey/uniform_counts")
     edges = np.arange(0, grid.radii()[uniform > 0].max() + 2 * grid.spacing, grid.spacing)
-    observed = radial_sums(run.read("survey/counts"), grid, edges)
+    shells = RadialShells(grid, edges, into_corners=True)
+    observed = shells.sums(run.read("survey/counts"))
     figure = Figure(figsize=(15, 4.4), layout="constrained")
     by_radius, by_subcatalogue = figure.subplots(1, 2)
     centres = (edges[:-1] + edges[1:]) / 2
     by_radius.errorbar(centres, observed, np.sqrt(observed), fmt="ko", ms=3, label="observed")
-    by_radius.stairs(
-        radial_sums(run.mean("expected_counts"), grid, edges), edges, label="predicted"
-    )
-    by_radius.stairs(radial_sums(uniform, grid, edges), edges, ls=":", label="uniform universe")
+    by_radius.stairs(shells.sums(run.mean("expected_counts")), edges, label="predicted")
+    by_radius.stairs(shells.sums(uniform), edges, ls=":", label="uniform universe")
     by_radius.set(xlabel="distance in redshift space [Mpc/h]", ylabel="galaxies in each shell")
     by_radius.legend()
 

@@ -50,12 +50,7 @@ def voxel_responses(
     averager = _VoxelAverager(selection, grid, cosmology, min_completeness, weights)
     require_memory(averager.bytes / slabs.size, "Building the survey's response")
     planes, shape = slabs.planes(grid.n), slabs.shape(grid.n)
-    radii = grid.radii(planes).ravel()
-    voxels = np.flatnonzero(radii < averager.reach)
-    # Voxels at like distances share a task, whose radial histogram is then short.
-    voxels = voxels[np.argsort(radii[voxels], kind="stable")]
-    near = np.searchsorted(radii[voxels], _NEAR_VOXELS * grid.spacing)
-    del radii
+    voxels, near = _by_distance(grid, planes, averager.reach)
 
     in_box, count = voxels + planes.start * grid.n**2, slabs.span(len(voxels))[1]
     points = np.clip(_POINT_BUDGET // max(count, 1), _FEWEST_POINTS, _MOST_POINTS)
@@ -81,6 +76,20 @@ def values_at(matrix: sparse.csr_array, rows: Array, columns: Array) -> Array:
     return np.asarray(matrix[rows, columns] if len(rows) else [], matrix.dtype)
 
 
+def _by_distance(grid: Grid, planes: slice, reach: float) -> tuple[Array, int]:
+    """A slab's voxels within `reach`, and how many at the start are near the observer.
+
+    They go shell by shell, so that a task's radial histogram is short, and within a shell in the
+    grid's order, so that its pixels lie together.
+    """
+    radii = grid.radii(planes).ravel()
+    voxels = np.flatnonzero(radii < reach)
+    radii = radii[voxels]
+    is_near = radii < _NEAR_VOXELS * grid.spacing
+    shells = np.where(is_near, 0, radii / grid.spacing).astype(np.int32)
+    return voxels[np.argsort(shells, kind="stable")], int(is_near.sum())
+
+
 def _tasks(voxels: Array, points: int) -> Iterator[tuple[Array, Array]]:
     from scipy.stats import qmc
 
@@ -101,7 +110,8 @@ class _VoxelAverager:
     ) -> None:
         self._weights, copies = weights, max(len(weights), 1)
         self.columns = copies * len(selection.subcatalogues)
-        self._selection, self._grid, self._min_completeness = selection, grid, min_completeness
+        self._grid, self._min_completeness = grid, min_completeness
+        self._footprints = selection.by_footprint()
         self._shell_width = grid.spacing / _SHELLS_PER_VOXEL
         shells = np.arange(int((grid.farthest / grid.spacing + 1) * _SHELLS_PER_VOXEL))
         distances = (shells[:, None] + (np.arange(8) + 0.5) / 8) * self._shell_width
@@ -110,20 +120,19 @@ class _VoxelAverager:
                 selection.radial(s, distances, cosmology).mean(axis=1)
                 for s in selection.subcatalogues
             ]
-        ).T
-        last_shell = np.flatnonzero(self._radial.any(axis=1)).max(initial=0)
+        )
+        last_shell = np.flatnonzero(self._radial.any(axis=0)).max(initial=0)
         self.reach = (last_shell + 1) * self._shell_width + _HALF_DIAGONAL * grid.spacing
 
         shell_voxels = 4 * np.pi * (shells + 1.0) ** 2 / _SHELLS_PER_VOXEL**3
-        entries = (shell_voxels * np.count_nonzero(self._radial, axis=1)).sum()
-        self.bytes = 40 * grid.size + 24 * copies * min(entries, grid.size * self._radial.shape[1])
+        entries = (shell_voxels * np.count_nonzero(self._radial, axis=0)).sum()
+        self.bytes = 40 * grid.size + 24 * copies * min(entries, grid.size * len(self._radial))
 
     def average(self, voxels: Array, offsets: Array) -> sparse.csr_array:
         centres = self._grid.positions(voxels).T
         points = centres[:, :, None] + (offsets * self._grid.spacing)[:, None, :]
-        shell = (np.sqrt(np.einsum("i...,i...", points, points)) / self._shell_width).astype(
-            np.intp
-        )
+        distances = np.sqrt(np.einsum("i...,i...", points, points))
+        shell = (distances / self._shell_width).astype(np.intp)
         first, last = shell.min(), shell.max()
         shape = (len(voxels), last - first + 1)
         slot = (shell + (np.arange(len(voxels)) * shape[1] - first)[:, None]).ravel()
@@ -133,12 +142,12 @@ class _VoxelAverager:
         def at_points(sky: SkyMap) -> Array:
             if sky.pixelisation not in pixels:
                 pixels[sky.pixelisation] = sky.pixels(points).ravel()
-            return np.asarray(sky.values[pixels[sky.pixelisation]])
+            return np.asarray(sky.values.take(pixels[sky.pixelisation]))
 
-        radial, weights = self._radial[first : last + 1], [at_points(w) for w in self._weights]
-        response = np.zeros((len(voxels), max(len(weights), 1), radial.shape[1]), np.float32)
-        in_reach = np.asarray(radial.any(axis=0))
-        for footprint, own in self._selection.by_footprint():
+        radial, weights = self._radial[:, first : last + 1], [at_points(w) for w in self._weights]
+        response = np.zeros((len(voxels), max(len(weights), 1), len(radial)), np.float32)
+        in_reach = np.asarray(radial.any(axis=1))
+        for footprint, own in self._footprints:
             columns = [i for i in own if in_reach[i]]
             if not columns:
                 continue
@@ -147,5 +156,5 @@ class _VoxelAverager:
                 by_shell = np.bincount(slot, values, shape[0] * shape[1]).reshape(shape)
                 if self._min_completeness:
                     by_shell[by_shell.sum(axis=1) <= self._min_completeness * offsets.shape[1]] = 0
-                response[:, index, columns] = np.einsum("vs,sc->vc", by_shell, radial[:, columns])
+                response[:, index, columns] = np.einsum("vs,cs->vc", by_shell, radial[columns])
         return sparse.csr_array(response.reshape(len(voxels), -1) / np.float32(offsets.shape[1]))

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import accumulate, count, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from manticore.errors import require
 from manticore.tables.values import SPREADSHEET_ERRORS, Column, is_sexagesimal, number
 
 _SEPARATORS = "\t;|,"
+_BLANKS = _SEPARATORS + ' "'
 _SAMPLE_ROWS = 200
 _QUOTED_CELL = re.compile(r'(?<![^\t;|,\n])"(?:[^"]|""){0,1000}+"(?![^\t;|,\n])')
 
@@ -29,15 +31,16 @@ def read_text(text: str, columns: Sequence[Column], numbers: int) -> TextTable:
     a row shows the separator."""
     from astropy.io import ascii as ascii_tables
 
-    lines = {n: line for n, line in _records(text) if line.strip(_SEPARATORS + ' "')}
-    rows = {n: line for n, line in lines.items() if not _is_comment(line)}
+    rows = _records(text)
+    comments = {n: rows.pop(n) for n in _comments(rows)} if "#" in text or "`" in text else {}
     require(rows, "it holds no rows.")
     separator, width = _layout(list(rows.values()), numbers)
 
     first = _first_data_line(rows, separator, width, _wanted_names(columns))
-    above = [_split(line.lstrip("# "), separator) for n, line in lines.items() if n < first]
+    preamble = {n: rows.pop(n) for n in list(takewhile(lambda n: n < first, rows))}
+    preamble |= {n: line for n, line in comments.items() if n < first}
+    above = [_split(line.lstrip("# "), separator) for _, line in sorted(preamble.items())]
     names = _header([row for row in above if len(row) == width], columns, width)
-    rows = {n: line for n, line in rows.items() if n >= first}
 
     try:
         body = list(_tidy(rows.values(), separator))
@@ -52,19 +55,22 @@ def read_text(text: str, columns: Sequence[Column], numbers: int) -> TextTable:
     return TextTable(table, names, rows, separator)
 
 
-def _records(text: str) -> Iterator[tuple[int, str]]:
-    """Lines by number. A quoted cell with line breaks in it stays on its first line."""
+def _records(text: str) -> dict[int, str]:
+    """The lines that hold a value, by number. A quoted cell with line breaks in it stays on its
+    first line."""
     if '"' in text:
         text = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", "\0"), text)
-    n = 1
-    for line in text.splitlines():
-        yield n, line.replace("\0", " ")
-        n += 1 + line.count("\0")
+    lines = text.splitlines()
+    numbers: Iterable[int] = count(1)
+    if "\0" in text:
+        numbers = accumulate([1 + line.count("\0") for line in lines], initial=1)
+        lines = [line.replace("\0", " ") for line in lines]
+    return {n: line for n, line in zip(numbers, lines, strict=False) if line.strip(_BLANKS)}
 
 
-def _is_comment(line: str) -> bool:
-    start = line.lstrip()[:8].lower()
-    return start.startswith(("#", "```")) and not start.startswith(SPREADSHEET_ERRORS)
+def _comments(lines: dict[int, str]) -> list[int]:
+    marked = (n for n, line in lines.items() if line.lstrip().startswith(("#", "```")))
+    return [n for n in marked if not lines[n].lstrip().lower().startswith(SPREADSHEET_ERRORS)]
 
 
 def _layout(rows: list[str], numbers: int) -> tuple[str, int]:
@@ -89,8 +95,8 @@ def split_all(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     return csv.reader(_tidy(lines, separator), delimiter=separator or ",", skipinitialspace=True)
 
 
-def _tidy(lines: Iterable[str], separator: str) -> Iterator[str]:
-    return (" ".join(line.split()) if separator == " " else line for line in lines)
+def _tidy(lines: Iterable[str], separator: str) -> Iterable[str]:
+    return (" ".join(line.split()) for line in lines) if separator == " " else lines
 
 
 def _census(values: list[str]) -> tuple[int, int]:
