@@ -1,48 +1,89 @@
-"""Does `manticore run` under the profiler, and says where the time goes.
+"""Does `manticore run` with timers round its parts, and says where the time goes.
 
-python bench/run_profile.py 2mpp-quick --out DIRECTORY
+python bench/run_profile.py [--cpu] 2mpp-quick --out DIRECTORY
+
+With --cpu it counts processor time, for a shared machine. A part's time leaves out that of any
+other part that it calls.
 """
 
-import cProfile
-import pstats
+import pkgutil
 import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
 
 from manticore.cli.app import app
 
+GRAVITY, LOOSENED = "gravity, for gradients", "power prior, and FFTs to and from it"
+PARTS = {
+    GRAVITY: ["forward.model:ForwardModel.vjp"],
+    "gravity, for calibration and samples": [
+        "forward.model:ForwardModel.__call__",
+        "forward.model:ForwardModel.fields",
+    ],
+    "bias, likelihood and priors": ["posterior.posterior:Posterior.__call__"],
+    "galaxy parameters": ["sampling.blocks:block_trajectories", "runs.iteration:slice_sweep"],
+    "preconditioner": [
+        f"sampling.pyramid:{name}"
+        for name in (
+            "fit",
+            "Pyramid.apply",
+            "Pyramid.adjoint",
+            "Pyramid.apply_to",
+            "Pyramid.adjoint_to",
+        )
+    ],
+    LOOSENED: ["runs.field_axes:FieldAxes.noise"],
+    "integrator and coordinates": ["runs.chain:Chain.advance"],
+    "calibration": ["posterior.target:Target.prepare"],
+    "samples and checkpoints": ["runs.runner:Runner._advance", "runs.runner:Runner._checkpoint"],
+}
+REST = "survey and other set-up"
+
+
+class Timers:
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self.seconds: dict[str, float] = dict.fromkeys([*PARTS, REST], 0.0)
+        self.calls: Counter[str] = Counter()
+        self._clock, self._part, self._since = clock, REST, clock()
+
+    def switch(self, part: str) -> str:
+        """Returns the part that was running."""
+        now, before = self._clock(), self._part
+        self.seconds[before] += now - self._since
+        self._part, self._since = part, now
+        return before
+
+    def timed(self, part: str, function: Callable[..., Any], has_pullback: bool) -> Any:
+        def wrapper(*arguments: Any, **options: Any) -> Any:
+            self.calls[part] += has_pullback
+            outer = self.switch(part)
+            try:
+                result = function(*arguments, **options)
+            finally:
+                self.switch(outer)
+            return (*result[:-1], self.timed(part, result[-1], False)) if has_pullback else result
+
+        return wrapper
+
 
 def main(arguments: list[str]) -> None:
-    profiler = cProfile.Profile()
-    profiler.runcall(app, ["run", *arguments], standalone_mode=False)
-    profile = pstats.Stats(profiler)
+    timers = Timers(time.process_time if "--cpu" in arguments else time.perf_counter)
+    for part, functions in PARTS.items():
+        for function in functions:
+            path, name = f"manticore.{function}".replace(":", ".").rsplit(".", 1)
+            owner = pkgutil.resolve_name(path)
+            timed = timers.timed(part, getattr(owner, name), part in (GRAVITY, LOOSENED))
+            setattr(owner, name, timed)
+    app(["run", *(word for word in arguments if word != "--cpu")], standalone_mode=False)
+    timers.switch(REST)
 
-    def seconds(file: str, function: str) -> float:
-        rows = profile.stats.items()
-        return sum(
-            row[3] for (path, _, name), row in rows if path.endswith(file) and name == function
-        )
-
-    gradients = seconds("forward/model.py", "vjp") + seconds("forward/model.py", "<lambda>")
-    simulations = seconds("forward/model.py", "__call__")
-    posterior = sum(
-        seconds("posterior/posterior.py", name) for name in ("__call__", "conditional", "prepare")
-    )
-    parts = {
-        "gravity, for gradients": gradients,
-        "gravity, for calibration": simulations,
-        "bias, likelihood and priors": posterior - gradients - simulations,
-        "galaxy parameters": seconds("sampling/slice.py", "slice_sweep")
-        + seconds("sampling/blocks.py", "block_trajectories"),
-        "preconditioner": sum(
-            seconds("sampling/pyramid.py", f) for f in ("apply", "adjoint", "fit")
-        ),
-        "loosened power prior": sum(
-            seconds("posterior/power_prior.py", f) for f in ("loosened", "pullback")
-        ),
-    }
-    parts["the rest: survey, integrator, output"] = profile.total_tt - sum(parts.values())
-    for name, time in {**parts, "total": profile.total_tt}.items():
-        print(f"{name:38}{time:9.1f} s{time / profile.total_tt:8.1%}")
-    print(f"{'(calibration, in all)':38}{seconds('posterior/posterior.py', 'prepare'):9.1f} s")
+    total = sum(timers.seconds.values())
+    outside = sum(time for part, time in timers.seconds.items() if not part.startswith("gravity"))
+    for name, seconds in (timers.seconds | {"all but gravity": outside, "total": total}).items():
+        print(f"{name:38}{seconds:9.1f} s{seconds / total:8.1%}")
+    print(f"{timers.calls[GRAVITY]:,} gradients")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <span>
 #include <stdexcept>
+#include <string_view>
 
 #include "bindings/ranks.hpp"
 
@@ -25,6 +26,14 @@ struct Host {
   // The memory of a C-order array of `size` elements.
   template <class Element>
   static Element* address(py::handle array, Index size) {
+    // Reading the interface takes microseconds, which add up on small grids.
+    if constexpr (std::string_view(Engine::kArrayInterface) == "__array_interface__") {
+      using Exact = py::array_t<std::remove_const_t<Element>, py::array::c_style>;
+      if (Exact::check_(array)) {
+        auto values = py::reinterpret_borrow<Exact>(array);
+        if (values.size() == size && values.writeable()) return values.mutable_data();
+      }
+    }
     const py::dict interface = array.attr(Engine::kArrayInterface);
     Index found = 1;
     for (py::handle extent : interface["shape"]) found *= extent.cast<Index>();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bindings/forward.hpp"
+#include "bindings/isotropic.hpp"
 #include "bindings/messenger.hpp"
 #include "bindings/nbody.hpp"
 #include "bindings/posterior.hpp"

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <span>
+#include <utility>
 
 #include "forward/derivatives.hpp"
 #include "forward/transfer.hpp"
@@ -24,9 +25,10 @@ void tally_power(Backend& backend, Modes one, Modes other, const double* gain, d
   backend.tally_modes(one.n, sums, [=] MC_DEVICE(Mode mode, const auto& add) {
     const auto a = one[mode], b = other[mode];
     const double factor = gain_of(gain, mode);
-    add(squared_wavenumber(mode, one.n), normalisation * factor * factor * one.multiplicity(mode) *
-                                             (double(a.re) * b.re + double(a.im) * b.im));
+    add(squared_wavenumber(mode, one.n),
+        factor * factor * one.multiplicity(mode) * (double(a.re) * b.re + double(a.im) * b.im));
   });
+  for (double& sum : sums) sum *= normalisation;
 }
 
 // A filtered field on a grid of its own, which is no finer than the whole field's. A coarser grid
@@ -50,9 +52,60 @@ struct Band {
 template <class Backend>
 class IsotropicOperators {
   using T = typename Backend::Real;
+  using Field = typename Backend::Field;
 
  public:
+  // An unnormalised spectrum, in a field of this class or in a caller's array.
+  using Modes = decltype(std::declval<Field>().spectrum());
+
   IsotropicOperators(Backend& backend, int n) : backend_(backend), n_(n), field_(backend, n) {}
+
+  // How many reals an array of modes holds. It has a field's layout, and so unused gaps.
+  Index modes_size() const { return field_.bytes() / sizeof(T); }
+
+  Modes modes_in(T* array) const {
+    Modes modes = field_.spectrum();
+    modes.data = reinterpret_cast<Complex<T>*>(array);
+    return modes;
+  }
+
+  // Valid until the next call that takes or gives a whole field. Two can be held at once.
+  Modes transformed(const T* in, bool second = false) {
+    return transformed(in, second ? spare(n_) : field_);
+  }
+
+  void to_modes(const T* in, Modes out) {
+    const Modes from = transformed(in);
+    backend_.for_each_mode(
+        n_, [=] MC_DEVICE(Mode mode) { out[mode] = {from[mode].re, from[mode].im}; });
+  }
+
+  // A null table, here and in `combine`, stands for ones.
+  void to_field(Modes in, const double* table, T* out) {
+    const Modes to = field_.spectrum();
+    const double normalisation = 1 / (double(n_) * n_ * n_);
+    if (table) {
+      scale(in, table, normalisation, to);
+    } else {
+      backend_.for_each_mode(n_,
+                             [=] MC_DEVICE(Mode mode) { to[mode] = in[mode] * T(normalisation); });
+    }
+    field_.to_real();
+    store_mesh(backend_, field_.mesh(), out);
+  }
+
+  // one = one * of_one[k^2] + other * of_other[k^2], with both tables or neither.
+  void combine(Modes one, const double* of_one, Modes other, const double* of_other) {
+    const int n = n_;
+    if (of_one) {
+      backend_.for_each_mode(n, [=] MC_DEVICE(Mode mode) {
+        const int k2 = squared_wavenumber(mode, n);
+        one[mode] = one[mode] * T(of_one[k2]) + other[mode] * T(of_other[k2]);
+      });
+    } else {
+      backend_.for_each_mode(n, [=] MC_DEVICE(Mode mode) { one[mode] = one[mode] + other[mode]; });
+    }
+  }
 
   // out = irfftn(rfftn(in) * table[k^2]). It is its own adjoint.
   void filter(const T* in, const double* table, T* out) {
@@ -70,7 +123,7 @@ class IsotropicOperators {
     const double normalisation = 1 / (double(n) * n * n);
     const Derivatives<Backend> derivatives(n, n, 0);
     Field& field = spare(n);
-    const auto from = transformed(in, field_), to = field.spectrum();
+    const Modes from = transformed(in), to = field.spectrum();
     for (int axis = 0; axis < 3; ++axis) {
       const Derivative<T> along = derivatives.first(axis);
       backend_.for_each_mode(n, [=] MC_DEVICE(Mode mode) {
@@ -83,53 +136,62 @@ class IsotropicOperators {
 
   // `gain`, here and below, is null or has a factor for each index along an axis. Each mode of the
   // input is first multiplied by its three factors.
-  void split(const T* in, const double* gain, std::span<const Band<T>> bands) {
+  void split(Modes whole, const double* gain, std::span<const Band<T>> bands) {
     const int n = n_;
-    const auto whole = transformed(in, field_);
     for (const Band<T> band : bands) {
       Field& field = spare(band.n);
-      const auto part = field.spectrum();
+      const Modes part = field.spectrum();
       const double normalisation = std::pow(double(n) * band.n, -1.5);
-      backend_.for_each_mode(band.n, [=] MC_DEVICE(Mode mode) {
-        const Mode source = band.in_whole(mode, n);
-        part[mode] =
-            whole[source] * T(band.factor(mode, n) * normalisation * gain_of(gain, source));
-      });
+      if (band.n == n && !gain) {
+        scale(whole, band.table, normalisation, part);
+      } else {
+        backend_.for_each_mode(band.n, [=] MC_DEVICE(Mode mode) {
+          const Mode source = band.in_whole(mode, n);
+          part[mode] =
+              whole[source] * T(band.factor(mode, n) * normalisation * gain_of(gain, source));
+        });
+      }
       field.to_real();
       store_mesh(backend_, field.mesh(), band.values);
     }
   }
 
-  // The adjoint of `split`.
-  void merge(std::span<const Band<const T>> bands, T* out) {
+  // Adds the adjoint of `split` to the field that has the modes `whole`.
+  void merge(std::span<const Band<const T>> bands, Modes whole) {
     const int n = n_;
-    const auto whole = field_.spectrum();
-    backend_.for_each_mode(n, [=] MC_DEVICE(Mode mode) { whole[mode] = {}; });
     for (const Band<const T> band : bands) {
-      const auto part = transformed(band.values, spare(band.n));
-      const double normalisation = std::pow(double(n) * band.n, -1.5);
-      backend_.for_each_mode(band.n, [=] MC_DEVICE(Mode mode) {
-        Complex<T>& sum = whole[band.in_whole(mode, n)];
-        sum = sum + part[mode] * T(band.factor(mode, n) * normalisation);
-      });
+      const Modes part = transformed(band.values, spare(band.n));
+      const double normalisation = std::pow(double(n) / band.n, 1.5);
+      if (band.n == n) {
+        backend_.for_each_mode(n, [=] MC_DEVICE(Mode mode) {
+          whole[mode] = whole[mode] + part[mode] * T(band.table[squared_wavenumber(mode, n)]);
+        });
+      } else {
+        backend_.for_each_mode(band.n, [=] MC_DEVICE(Mode mode) {
+          Complex<T>& sum = whole[band.in_whole(mode, n)];
+          sum = sum + part[mode] * T(band.factor(mode, n) * normalisation);
+        });
+      }
     }
-    field_.to_real();
-    store_mesh(backend_, field_.mesh(), out);
   }
 
   // The cross power of two fields, for a unitary transform.
-  void power(const T* first, const T* second, const double* gain, std::span<double> sums) {
-    const auto one = transformed(first, field_);
-    const auto other = second == first ? one : transformed(second, spare(n_));
+  void power(Modes one, Modes other, const double* gain, std::span<double> sums) {
     tally_power(backend_, one, other, gain, 1 / (double(n_) * n_ * n_), sums);
   }
 
- private:
-  using Field = typename Backend::Field;
+  MC_LAUNCHERS
+  void scale(Modes in, const double* table, double factor, Modes out) {
+    const int n = n_;
+    backend_.for_each_mode(n, [=] MC_DEVICE(Mode mode) {
+      out[mode] = in[mode] * T(table[squared_wavenumber(mode, n)] * factor);
+    });
+  }
 
+ private:
   Field& spare(int n) { return spares_.try_emplace(n, backend_, n).first->second; }
 
-  auto transformed(const T* in, Field& field) {
+  Modes transformed(const T* in, Field& field) {
     load_mesh(backend_, in, field.mesh());
     field.to_fourier();
     return field.spectrum();

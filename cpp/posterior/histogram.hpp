@@ -108,15 +108,26 @@ void histogram(Backend& backend, Windows windows, LogDensityAxis axis, const T* 
   backend.tally(batches, result, [=] MC_DEVICE(Index index, const auto& add) {
     const Batch batch = voxel_batch<Lanes>(index, windows.voxels);
     const auto spline = binning.weights(Lanes::load(contrast + batch.index, batch));
+    // Transposed, so that a CPU adds to a voxel's four nodes at once.
+    double weights[Lanes::kWidth][4];
+    int node[Lanes::kWidth];
+    MC_UNROLL
+    for (int lane = 0; lane < Lanes::kWidth; ++lane) {
+      node[lane] = int(Lanes::at(spline.first_node, lane));
+      MC_UNROLL
+      for (int i = 0; i < 4; ++i) weights[lane][i] = Lanes::at(spline.weight[i], lane);
+    }
     for (int lane = 0; lane < batch.count; ++lane) {
       windows.for_each(batch.index + lane, [&](int window, double response) {
-        const Index first = Index(window) * axis.nodes + int(Lanes::at(spline.first_node, lane));
-        const double sixth = response * (1.0 / 6);
-        MC_UNROLL
-        for (int i = 0; i < 4; ++i) add(first + i, sixth * Lanes::at(spline.weight[i], lane));
+        const Index first = Index(window) * axis.nodes + node[lane];
+#ifndef __CUDACC__
+#pragma omp simd
+#endif
+        for (int i = 0; i < 4; ++i) add(first + i, response * weights[lane][i]);
       });
     }
   });
+  for (double& sum : result) sum /= 6;
 }
 
 template <class Backend, class T>
@@ -128,19 +139,24 @@ void histogram_adjoint(Backend& backend, Windows windows, LogDensityAxis axis, c
   backend.for_each(batches, [=] MC_DEVICE(Index index) {
     const Batch batch = voxel_batch<Lanes>(index, windows.voxels);
     const auto spline = binning.slopes(Lanes::load(contrast + batch.index, batch));
+    // The slopes sum to zero, so only the differences between the nodes count.
+    T rises[Lanes::kWidth][4] = {};
     for (int lane = 0; lane < batch.count; ++lane) {
+      const double* first = cotangent + int(Lanes::at(spline.first_node, lane));
       double at_node[4] = {};
       windows.for_each(batch.index + lane, [&](int window, double response) {
-        const double* first =
-            cotangent + Index(window) * axis.nodes + int(Lanes::at(spline.first_node, lane));
         MC_UNROLL
-        for (int i = 0; i < 4; ++i) at_node[i] += response * first[i];
+        for (int i = 0; i < 4; ++i) at_node[i] += response * first[Index(window) * axis.nodes + i];
       });
-      double sum = 0;
       MC_UNROLL
-      for (int i = 0; i < 4; ++i) sum += at_node[i] * Lanes::at(spline.weight[i], lane);
-      gradient[batch.index + lane] = T(sum * (1.0 / 6));
+      for (int i = 0; i < 4; ++i) rises[lane][i] = T(at_node[i] - at_node[0]);
     }
+    typename Lanes::Value sum{};
+    MC_UNROLL
+    for (int i = 1; i < 4; ++i) {
+      sum += spline.weight[i] * Lanes::gather([&](int lane) { return rises[lane][i]; });
+    }
+    Lanes::store(gradient + batch.index, batch, sum * T(1.0 / 6));
   });
 }
 

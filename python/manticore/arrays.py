@@ -3,7 +3,10 @@
 from typing import Any, TypeAlias
 
 import array_api_compat
+import numpy as np
 from numpy.typing import NDArray
+
+from manticore.compiled import kernels
 
 Array = NDArray[Any]
 """An array on the host."""
@@ -23,6 +26,8 @@ def all_finite(field: Field) -> bool:
 
 def dot(first: Field, second: Field) -> float:
     """In float64, and without BLAS, whose rounding depends on its threads."""
+    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
+        return kernels(np.result_type(first, second)).dot(first, second)
     xp = namespace(first)
     return float(xp.sum(first * second, dtype=xp.float64))
 

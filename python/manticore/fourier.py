@@ -33,6 +33,14 @@ class Band:
         return cls(n, np.ones_like(wavenumbers(n)))
 
 
+@dataclass(frozen=True)
+class Modes:
+    """A field in Fourier space, so that one transform serves many operations. Only the `Isotropic`
+    that made it knows the array's layout."""
+
+    array: Field
+
+
 class Isotropic:
     """Filters and power sums for n³ fields of one precision, on one device.
 
@@ -48,63 +56,82 @@ class Isotropic:
         self, n: int, dtype: DTypeLike, device: Device, deconvolve: int = 0, slabs: Ranks = ALONE
     ) -> None:
         self.n, self.dtype, self.device, self.slabs = n, dtype, device, slabs
-        self._gain = (
-            device.upload(np.sinc(np.fft.fftfreq(n)) ** -deconvolve) if deconvolve else None
-        )
+        self._gain = np.sinc(np.fft.fftfreq(n)) ** -deconvolve if deconvolve else None
         self._core: _Isotropic = device.compiled("Isotropic", dtype)(slabs, n)
+
+    def modes(self, field: Field) -> Modes:
+        array = self.device.empty((self._core.modes_size,), self.dtype)
+        self._core.to_modes(*map(self.device.expose, (field, array)))
+        return Modes(array)
+
+    def field(self, modes: Modes, table: Array | None = None) -> Field:
+        """The inverse of `modes`, after any filter."""
+        expose, result = self.device.expose, self.device.empty(self.slabs.shape(self.n), self.dtype)
+        self._core.to_field(expose(modes.array), self._exposed(table), expose(result))
+        return result
+
+    def combine(self, modes: Modes, other: Modes, tables: Array | None = None) -> None:
+        """Adds `other` to `modes`. With two `tables`, each is first filtered by its own."""
+        expose = self.device.expose
+        self._core.combine(expose(modes.array), expose(other.array), self._exposed(tables))
 
     def filter(self, field: Field, table: Array) -> Field:
         """irfftn(rfftn(field) · table[k²]), which is its own adjoint."""
-        device = self.device
-        result = device.empty(field.shape, self.dtype)
-        self._core.filter(*map(device.expose, (field, device.upload(table), result)))
+        expose, result = self.device.expose, self.device.empty(field.shape, self.dtype)
+        self._core.filter(expose(field), self._exposed(table), expose(result))
         return result
 
     def gradient(self, field: Field, table: Array) -> Field:
         """That of `filter`'s result, per voxel, with shape (3, ...)."""
-        device = self.device
-        result = device.empty((3, *field.shape), self.dtype)
-        self._core.gradient(*map(device.expose, (field, device.upload(table), result)))
+        expose, result = self.device.expose, self.device.empty((3, *field.shape), self.dtype)
+        self._core.gradient(expose(field), self._exposed(table), expose(result))
         return result
 
-    def split(self, field: Field, bands: Sequence[Band]) -> list[Field]:
+    def split(self, field: Field | Modes, bands: Sequence[Band]) -> list[Field]:
         """The field through each band's filter, on that band's grid."""
         parts = [self.device.empty(self.slabs.shape(band.n), self.dtype) for band in bands]
-        self._core.split(self.device.expose(field), self._exposed_gain(), self._rows(bands, parts))
+        self._core.split(self._source(field), self._exposed(self._gain), self._rows(bands, parts))
         return parts
+
+    def merge_into(self, modes: Modes, parts: Sequence[Field], bands: Sequence[Band]) -> None:
+        """Adds the adjoint of `split`."""
+        self._core.merge(self._rows(bands, parts), self.device.expose(modes.array))
 
     def merge(self, parts: Sequence[Field], bands: Sequence[Band]) -> Field:
         """The adjoint of `split`."""
-        result = self.device.empty(self.slabs.shape(self.n), self.dtype)
-        self._core.merge(self._rows(bands, parts), self.device.expose(result))
-        return result
+        modes = Modes(self.device.empty((self._core.modes_size,), self.dtype))
+        modes.array[...] = 0
+        self.merge_into(modes, parts, bands)
+        return self.field(modes)
 
-    def coarse(self, field: Field, band: Band) -> Array:
+    def coarse(self, field: Field | Modes, band: Band) -> Array:
         """`split` for one small grid, which comes whole to every rank's host."""
         return self.slabs.whole(self.device.to_host(self.split(field, [band])[0]))
 
-    def from_coarse(self, values: Array, band: Band) -> Field:
-        """The adjoint of `coarse`."""
-        return self.merge([self.device.upload(values[self.slabs.planes(band.n)])], [band])
+    def own_part(self, values: Array) -> Field:
+        """Of a whole small grid, as `merge` takes it."""
+        return self.device.upload(values[self.slabs.planes(len(values))])
 
-    def power(self, field: Field, other: Field | None = None) -> Array:
+    def power(self, field: Field | Modes, other: Field | Modes | None = None) -> Array:
         """Σ |fftn(field)|² / n³ over the modes of each k², or the cross power with `other`.
 
         It sums to Σ field·other.
         """
-        first = self.device.expose(field)
-        second = first if other is None else self.device.expose(other)
-        return self._core.power(first, second, self._exposed_gain())
+        second = None if other is None else self._source(other)
+        return self._core.power(self._source(field), second, self._exposed(self._gain))
 
-    def _exposed_gain(self) -> object:
-        return None if self._gain is None else self.device.expose(self._gain)
+    def _source(self, field: Field | Modes) -> tuple[object, bool]:
+        is_modes = isinstance(field, Modes)
+        return self.device.expose(field.array if is_modes else field), is_modes
+
+    def _exposed(self, table: Array | None) -> object:
+        return None if table is None else self.device.expose(self.device.upload(table))
 
     def _rows(
         self, bands: Sequence[Band], parts: Sequence[Field]
     ) -> list[tuple[int, object, object]]:
-        expose, upload = self.device.expose, self.device.upload
         pairs = zip(bands, parts, strict=True)
-        return [(band.n, expose(upload(band.table)), expose(part)) for band, part in pairs]
+        return [(band.n, self._exposed(band.table), self.device.expose(x)) for band, x in pairs]
 
 
 def largest_modes(isotropic: Isotropic, field: Field) -> Array:

@@ -53,9 +53,16 @@ def evaluated(posterior, amplitude, primordial=()):
     found = posterior(amplitude * noise(model.grid.n)[model.planes], theta, primordial)
     assert np.isfinite(found.log_density)
     gradient = whole(model.slabs, model.device.to_host(found.gradient))
-    conditional = posterior.conditional(found.state)(theta[:, 1:], np.arange(1, theta.shape[1]))
+    conditional = posterior.conditional(found.state)
+    values = conditional(theta[:, 1:], np.arange(1, theta.shape[1]))
     by_parameters = np.append(found.theta_gradient, found.primordial_gradient)
-    return [found.log_density, gradient, by_parameters, conditional]
+    return [
+        found.log_density,
+        gradient,
+        by_parameters,
+        values,
+        conditional.approximation().gradient(theta),
+    ]
 
 
 def posterior_case(gravity, slabs):

@@ -115,6 +115,70 @@ def test_the_whole_gradient_matches_finite_differences(mock_survey, bias, likeli
     np.testing.assert_allclose(conditional.gradient(theta), expected, rtol=1e-3, atol=0.02)
 
 
+def test_the_approximate_conditional_follows_the_direct_sum(mock_survey):
+    model, mock, survey = mock_survey
+    posterior, truth = mc.Posterior(model, survey), mock.truth["theta"][:, survey.active]
+    state, columns = posterior(mock.truth["noise"], truth).state, np.arange(truth.shape[1])
+    exact = posterior.conditional(state)
+    rough = exact.approximation()
+    assert rough.occupied.weights.sum() == pytest.approx(survey.counts.nnz)
+    assert np.count_nonzero(rough.occupied.weights) < survey.counts.nnz
+
+    def expected(theta):
+        direct = direct_log_likelihoods(posterior, state.density, theta)
+        return direct + posterior.galaxies.log_prior(theta)
+
+    # About a posterior deviation of the stiffest parameters, over which errors set the acceptance.
+    moved = truth + 0.03 * np.random.default_rng(0).standard_normal(truth.shape)
+    change = rough(moved, columns) - rough(truth, columns)
+    np.testing.assert_allclose(change, expected(moved) - expected(truth), atol=0.03)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float32, 2e-6), (np.float64, 1e-12)])
+@pytest.mark.parametrize(
+    ("of_theta", "of_rho"),
+    [
+        ((), ()),
+        ((), (3, 5)),
+        ((9,), (9,)),
+        ((4, 1), (11,)),
+        ((200, 1), (200, 67)),
+        ((1, 1), (2, 3)),
+    ],
+)
+def test_the_compiled_laws_broadcast(dtype, tolerance, of_theta, of_rho):
+    rng, law = np.random.default_rng(0), mc.SigmoidDoublePowerLaw()
+    theta = rng.uniform(0.3, 1.5, (5, *of_theta)).astype(dtype)
+    log_rho, log_mean = (np.asarray(rng.uniform(-4, 5, of_rho), dtype) for _ in range(2))
+    rho, mean, exact = (
+        np.exp(log_rho, dtype=float),
+        np.exp(log_mean, dtype=float),
+        theta.astype(float),
+    )
+    found = law.log_bias(log_rho, theta)
+    assert found.dtype == dtype
+    close = {"rtol": tolerance, "atol": 10 * tolerance, "strict": True}
+    np.testing.assert_allclose(
+        found.astype(float), np.log(bias_as_printed(law, rho, exact)), **close
+    )
+
+    b = (np.exp(-exact[0]) ** -2 * rho ** (2 * exact[1]) + 0.95**-2) ** -0.5
+    found = mc.GeneralisedPoisson().occupied(dtype(3), log_mean, log_rho, -theta[:2])
+    expected = equation_22(3, mean, b) + np.log(6) + mean * (1 - b)
+    np.testing.assert_allclose(found.astype(float), expected, **close)
+
+
+def test_a_subclass_of_a_compiled_law_has_its_own_methods_called(mock_survey):
+    class Linear(mc.SigmoidDoublePowerLaw):
+        def log_bias(self, log_rho, theta):
+            return theta[0] * log_rho
+
+    model, mock, survey = mock_survey
+    posteriors = (mc.Posterior(model, survey, bias=law) for law in (Linear(), mc.PowerLaw()))
+    found, expected = (p(mock.truth["noise"], p.initial_theta()) for p in posteriors)
+    assert found.log_likelihood == pytest.approx(expected.log_likelihood)
+
+
 def test_normal_scores_give_each_parameter_its_prior():
     parameters = [
         *mc.SigmoidDoublePowerLaw().parameters,

@@ -30,6 +30,22 @@ def test_a_band_holds_the_modes_below_its_nyquist_frequency(n, coarse):
     np.testing.assert_allclose(merged, waves(n)[0], atol=1e-12)
 
 
+@pytest.mark.parametrize("n", [7, 8])
+def test_operations_on_modes_match_numpys_transforms(n):
+    operators, first, second = isotropic(n), noise(n, 1), noise(n, 2)
+    squares = (np.fft.fftfreq(n, 1 / n).round()[np.indices((n,) * 3)] ** 2).sum(axis=0).astype(int)
+    tables = np.random.default_rng(0).random((3, squares.max() + 1))
+    modes, other = operators.modes(first), operators.modes(second)
+    one, two, three = np.fft.fftn(first), np.fft.fftn(second), tables[2, squares]
+    cross = np.bincount(squares.ravel(), (one * two.conj()).real.ravel()) / n**3
+    np.testing.assert_allclose(operators.power(modes, other), cross, atol=1e-10)
+
+    operators.combine(modes, other, tables[:2])
+    operators.combine(modes, other)
+    expected = np.fft.ifftn(three * (tables[0, squares] * one + (tables[1, squares] + 1) * two))
+    np.testing.assert_allclose(operators.field(modes, tables[2]), expected.real, atol=1e-12)
+
+
 @pytest.mark.parametrize("n", [2, 3, 7, 16, 22])
 def test_it_starts_as_the_identity(n):
     field = noise(n)

@@ -3,10 +3,17 @@
 Set MANTICORE_SIMD=generic to use the build that needs no vector extensions.
 """
 
+from __future__ import annotations
+
 import os
 from typing import TYPE_CHECKING
 
 from manticore.compiled import processor
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from manticore.compiled.generic import _Host
 
 # GCC's OpenMP spins for milliseconds at each barrier, which makes a run tens of times slower
 # once another job takes a core. It reads this setting once, when the core is loaded.
@@ -22,4 +29,9 @@ else:
 if _SHORTEN_SPIN:
     del os.environ["GOMP_SPINCOUNT"]
 
-__all__ = ["core"]
+__all__ = ["core", "kernels"]
+
+
+def kernels(dtype: np.dtype[np.generic]) -> _Host:
+    """The galaxy laws and the sums that take NumPy's arrays: in float32, or else in float64."""
+    return core.host32 if dtype.char == "f" else core.host64

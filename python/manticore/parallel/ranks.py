@@ -105,6 +105,12 @@ class Ranks:
         sizes = self.gather(size)
         return sum(sizes[: self.rank]), sum(sizes)
 
+    def pick(self, size: int, choose: Callable[[int], Array]) -> Array:
+        """Indices into this rank's `size` items, of those that `choose(total)` takes from all."""
+        start, total = self.span(size)
+        chosen = choose(total) - start
+        return chosen[(chosen >= 0) & (chosen < size)]
+
     def dot(self, first: Field, second: Field) -> float:
         return float(self.sum(arrays.dot(first, second)))
 

@@ -16,7 +16,7 @@ from manticore.errors import require, require_count
 from manticore.forward import ForwardModel, Linear
 from manticore.posterior.galaxies import LOG_NBAR
 from manticore.posterior.linear_counts import LinearCounts
-from manticore.posterior.parameter import Parameter, log_prior
+from manticore.posterior.parameter import Parameter, Priors
 from manticore.posterior.shells import Shells
 from manticore.posterior.target import Draw, Target
 from manticore.sampling.band_powers import BandPowers
@@ -70,6 +70,7 @@ class Ares(Target):
             survey.above(min_response),
             parameters[: 3 if free_noise else 2],
         )
+        self._priors = Priors(self.parameters)
         self.model = ForwardModel(
             survey.grid, survey.cosmology, Linear(), device=device, dtype=dtype, slabs=survey.slabs
         )
@@ -118,7 +119,7 @@ class Ares(Target):
 
     def log_prior(self, theta: Array) -> Array:
         """For each column."""
-        return log_prior(self.parameters, theta)
+        return self._priors.log_prior(theta)
 
     def initial_theta(self) -> Array:
         theta = super().initial_theta()

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from manticore.arrays import Array
+from manticore.posterior.compiled_laws import compiled_law
 from manticore.posterior.histogram import DENSITY_FLOOR
 from manticore.posterior.parameter import Parameter
 
@@ -99,30 +100,14 @@ class SigmoidDoublePowerLaw:
         Parameter("beta_0", centre=3.0, width=2.0, low=-3.0, high=9.0),
     )
 
+    def terms(self, log_rho: Array, theta: Array) -> Array:
+        return compiled_law("sigmoid_double_power_law", theta, log_rho)
+
     def log_bias(self, log_rho: Array, theta: Array) -> Array:
-        alpha, gamma_t, gamma_s, beta, beta_0 = theta
-        truncation = np.log(1 + _bounded_exp((gamma_t - log_rho) / gamma_s))
-        second_law = beta * np.log(1 + _bounded_exp(beta * (log_rho - beta_0)))
-        return np.asarray(alpha * log_rho - truncation - second_law)
+        return np.asarray(self.terms(log_rho, theta)[0])
 
     def slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
-        alpha, gamma_t, gamma_s, beta, beta_0 = theta
-        above_cut, above_break = (log_rho - gamma_t) / gamma_s, log_rho - beta_0
-        truncation = 1 / (1 + _bounded_exp(above_cut)) / gamma_s
-        growth = _bounded_exp(beta * above_break)
-        bend = beta * growth / (1 + growth)
-        return (
-            alpha + truncation - beta * bend,
-            log_rho,
-            -truncation,
-            -truncation * above_cut,
-            -np.log(1 + growth) - bend * above_break,
-            beta * bend,
-        )
-
-
-def _bounded_exp(x: Array) -> Array:
-    return np.asarray(np.exp(np.minimum(x, 0.68 * np.finfo(x.dtype).maxexp)))
+        return list(self.terms(log_rho, theta)[1:])
 
 
 BIAS_LAWS: dict[str, BiasLaw] = {

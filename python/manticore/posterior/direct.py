@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from manticore.parallel import Ranks
 from manticore.posterior.counts import log_factorials
 from manticore.posterior.entries import Entries
 from manticore.posterior.histogram import Histogram, log_density, log_density_slope
+from manticore.posterior.laws import bias_terms, empty_terms, occupied_terms
 from manticore.posterior.likelihood import Likelihood, VoxelLikelihood, VoxelTerms
 from manticore.posterior.modulation import Modulation
 from manticore.posterior.terms import Conditional, Contribution, FieldState
@@ -118,6 +120,9 @@ class _Given:
     def gradient(self, theta: Array) -> Array:
         return np.asarray(self.evaluate(theta)[1] + self._galaxies.prior_slopes(theta))
 
+    def approximation(self) -> Conditional:
+        return self
+
     def evaluate(
         self,
         theta: Array,
@@ -131,9 +136,9 @@ class _Given:
         galaxies, histogram, dtype = self._galaxies, self._histogram, self.contrast.dtype
         columns = range(theta.shape[1]) if subcatalogues is None else subcatalogues
         place = {int(column): i for i, column in enumerate(columns)}
-        bias, log_box_mean = galaxies.bias_at_nodes(histogram, theta)
+        nodes = galaxies.bias_at_nodes(histogram, theta, slopes=True)
         response, response_slopes = self._modulation.response(theta)
-        settings = np.vstack([log_box_mean, response, theta]).astype(dtype)
+        settings = np.vstack([nodes.log_box_mean, response, theta]).astype(dtype)
 
         def of_chunk(chunk: _Chunk) -> list[float]:
             with np.errstate(all="ignore"):
@@ -147,9 +152,9 @@ class _Given:
         rows = self._slabs.sum(rows)
         sums = _Sums(rows[0], rows[1], rows[2], rows[3:])
         by_bias = galaxies.split(sums.by_theta)[1]
-        by_bias -= sums.by_log_mean * galaxies.box_mean_slopes(histogram, theta, bias)
+        by_bias -= sums.by_log_mean * nodes.box_mean_slopes
         by_bias += sums.by_response * response_slopes
-        return sums.values, sums.by_theta, -np.einsum("c,cn->n", sums.by_log_mean, bias)
+        return sums.values, sums.by_theta, -np.einsum("c,cn->n", sums.by_log_mean, nodes.bias)
 
     def _chunk_sums(
         self, chunk: _Chunk, settings: Array, by_fields: tuple[Array, Array] | None
@@ -163,7 +168,8 @@ class _Given:
         log_uniform = chunk.log_response + log_nbar
         if galaxies.foregrounds:
             log_uniform += np.einsum("t,tv->v", galaxies.amplitudes(theta), chunk.templates)
-        log_mean = log_uniform + (galaxies.bias.log_bias(log_rho, of_bias) - log_box_mean)
+        log_bias, by_log_rho, *by_bias = bias_terms(galaxies.bias, log_rho, of_bias)
+        log_mean = log_uniform + (log_bias - log_box_mean)
         if potential is not None:
             log_mean += response * potential
         if isinstance(galaxies.likelihood, VoxelLikelihood):
@@ -175,7 +181,6 @@ class _Given:
             )
 
         by_log_mean, by_log_uniform = terms.by_log_mean, terms.by_log_mean + terms.by_log_uniform
-        by_log_rho, *by_bias = galaxies.bias.slopes(log_rho, of_bias)
         if by_fields:
             by_fields[0][chunk.span] = by_log_mean * by_log_rho + terms.by_log_rho
             by_fields[1][chunk.span] = by_log_mean * response
@@ -195,10 +200,9 @@ def _count_terms(
 ) -> VoxelTerms:
     """Without ln N!."""
     minus_mean = -np.exp(log_mean)
-    values = minus_mean * likelihood.empty_rate(log_rho, theta)
-    slopes = [values, *(minus_mean * s for s in likelihood.empty_rate_slopes(log_rho, theta))]
+    values, *slopes = (minus_mean * term for term in empty_terms(likelihood, log_rho, theta))
+    slopes = [values, *slopes]
     if counts[0]:
-        values = values + likelihood.occupied(counts, log_mean, log_rho, theta)
-        more = likelihood.occupied_slopes(counts, log_mean, log_rho, theta)
-        slopes = [first + second for first, second in zip(slopes, more, strict=True)]
+        more = occupied_terms(likelihood, counts, log_mean, log_rho, theta)
+        values, *slopes = map(add, [values, *slopes], more)
     return VoxelTerms(values, slopes[0], 0.0, slopes[1], slopes[2:])

@@ -5,21 +5,35 @@ Sub-catalogue c expects λ = N̄ R B(ρ) / ⟨B⟩ in a voxel, where ⟨B⟩ is 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from manticore.arrays import Array
+from manticore.compiled import kernels
 from manticore.errors import require
 from manticore.posterior.bias import BiasLaw
 from manticore.posterior.foregrounds import MAX_FOREGROUNDS, Foreground
 from manticore.posterior.histogram import Histogram, log_density
+from manticore.posterior.laws import bias_terms, stacked
 from manticore.posterior.likelihood import Likelihood, VoxelLikelihood
-from manticore.posterior.parameter import Parameter, log_prior
+from manticore.posterior.parameter import Parameter, Priors
 
 LOG_NBAR = Parameter("log_nbar", centre=0.0, width=10.0, low=-30.0, high=30.0)
 """ln N̄, where N̄ is the mean number of galaxies in a voxel that has a response of 1."""
+
+
+class BiasAtNodes(NamedTuple):
+    """For each sub-catalogue: `bias_terms` and B/⟨B⟩ at a histogram's nodes, ln ⟨B⟩, and the
+    derivatives of that by the law's parameters."""
+
+    terms: Array
+    bias: Array
+    log_box_mean: Array
+    box_mean_slopes: Array
 
 
 @dataclass(frozen=True)
@@ -56,25 +70,23 @@ class GalaxyModel:
 
     def log_prior(self, theta: Array) -> Array:
         """For each sub-catalogue."""
-        return log_prior(self.parameters, theta)
+        return self._priors.log_prior(theta)
 
     def prior_slopes(self, theta: Array) -> Array:
-        return np.array([p.slope(row) for p, row in zip(self.parameters, theta, strict=True)])
+        return self._priors.slopes(theta)
 
-    def bias_at_nodes(self, histogram: Histogram, theta: Array) -> tuple[Array, Array]:
-        """B/⟨B⟩ for each sub-catalogue at the histogram's nodes, and ln ⟨B⟩."""
-        log_bias = self.bias.log_bias(histogram.log_rho, self.split(theta[..., None])[1])
-        log_bias = np.broadcast_to(log_bias, (theta.shape[1], len(histogram.log_rho)))
-        largest = log_bias.max(axis=1)
-        bias, box = np.exp(log_bias - largest[:, None]), histogram.weights[-1]
-        mean = np.einsum("cn,n->c", bias, box) / box.sum()
-        return bias / mean[:, None], largest + np.log(mean)
+    @cached_property
+    def _priors(self) -> Priors:
+        return Priors(self.parameters)
 
-    def box_mean_slopes(self, histogram: Histogram, theta: Array, bias: Array) -> Array:
-        """The derivatives of ln ⟨B⟩ by the bias law's rows. `bias` is from `bias_at_nodes`."""
-        shares = bias * (histogram.weights[-1] / histogram.weights[-1].sum())
-        slopes = self.bias.slopes(histogram.log_rho, self.split(theta[..., None])[1])[1:]
-        return np.reshape([(shares * slope).sum(axis=1) for slope in slopes], (-1, len(bias)))
+    def bias_at_nodes(
+        self, histogram: Histogram, theta: Array, slopes: bool = False
+    ) -> BiasAtNodes:
+        of_bias, shape = self.split(theta[..., None])[1], (theta.shape[1], len(histogram.log_rho))
+        terms = bias_terms(self.bias, histogram.log_rho[None], of_bias, slopes)
+        terms = stacked(terms, shape, histogram.weights.dtype)
+        bias, means = kernels(terms.dtype).box_means(terms, histogram.box_shares)
+        return BiasAtNodes(terms, bias, means[0], means[1:])
 
     def log_mean(self, log_rho: Array, theta: Array, log_box_mean: Array) -> Array:
         """ln(λ/R). The sub-catalogue axis of the last two broadcasts against `log_rho`."""
@@ -83,7 +95,7 @@ class GalaxyModel:
 
     def bias_curves(self, histogram: Histogram, theta: Array, densities: Array) -> Array:
         """B/⟨B⟩ for each sub-catalogue at the given values of ρ."""
-        log_box_mean = self.bias_at_nodes(histogram, theta)[1][:, None]
+        log_box_mean = self.bias_at_nodes(histogram, theta).log_box_mean[:, None]
         log_mean = self.log_mean(log_density(densities - 1), theta[..., None], log_box_mean)
         return np.asarray(np.exp(log_mean - theta[0, :, None]))
 
@@ -91,7 +103,7 @@ class GalaxyModel:
         self, response: sparse.csr_array, density: Array, histogram: Histogram, theta: Array
     ) -> Iterator[tuple[Array, Array]]:
         """For each column of `response`, the voxels that it sees and λ in them."""
-        _, log_box_mean = self.bias_at_nodes(histogram, theta)
+        log_box_mean = self.bias_at_nodes(histogram, theta).log_box_mean
         log_rho, columns = log_density(density).ravel(), response.tocsc()
         for c, (start, end) in enumerate(pairwise(columns.indptr)):
             voxels = columns.indices[start:end]

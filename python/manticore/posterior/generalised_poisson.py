@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from manticore.arrays import Array
+from manticore.posterior.compiled_laws import compiled_law
 from manticore.posterior.parameter import Parameter
-
-MAX_DISPERSION = 0.95
-_TINY = 1e-300
 
 
 @dataclass(frozen=True)
@@ -24,31 +22,29 @@ class GeneralisedPoisson:
         Parameter("b_beta", centre=0.5, width=0.7, low=-2.0, high=3.0),
     )
 
+    def empty_terms(self, log_rho: Array, theta: Array) -> Array:
+        return compiled_law("generalised_poisson_empty", theta, log_rho)
+
+    def occupied_terms(self, counts: Array, log_mean: Array, log_rho: Array, theta: Array) -> Array:
+        return compiled_law("generalised_poisson_occupied", theta, counts, log_mean, log_rho)
+
     def dispersion(self, log_rho: Array, theta: Array) -> Array:
-        """Equation 25, b = b_α ρ^b_β, bent smoothly so that it stays below `MAX_DISPERSION`."""
-        log_b_alpha, b_beta = theta
-        unbounded = np.exp(log_b_alpha + b_beta * log_rho)
-        return np.asarray(unbounded / np.sqrt(1 + (unbounded / MAX_DISPERSION) ** 2))
+        """Equation 25, b = b_α ρ^b_β, bent smoothly so that it stays below 0.95."""
+        return 1 - self.empty_rate(log_rho, theta)
 
     def empty_rate(self, log_rho: Array, theta: Array) -> Array:
-        return 1 - self.dispersion(log_rho, theta)
+        return np.asarray(self.empty_terms(log_rho, theta)[0])
 
     def empty_rate_slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
-        by_log_b = -_slope_by_log(self.dispersion(log_rho, theta))
-        return by_log_b * theta[1], by_log_b, by_log_b * log_rho
+        return list(self.empty_terms(log_rho, theta)[1:])
 
     def occupied(self, counts: Array, log_mean: Array, log_rho: Array, theta: Array) -> Array:
-        b = self.dispersion(log_rho, theta)
-        spread = np.exp(log_mean) * (1 - b) + counts * b + _TINY
-        return np.asarray(log_mean + np.log(1 - b) + (counts - 1) * np.log(spread) - counts * b)
+        return np.asarray(self.occupied_terms(counts, log_mean, log_rho, theta)[0])
 
     def occupied_slopes(
         self, counts: Array, log_mean: Array, log_rho: Array, theta: Array
     ) -> Sequence[Array]:
-        b, mean = self.dispersion(log_rho, theta), np.exp(log_mean)
-        by_spread = (counts - 1) / (mean * (1 - b) + counts * b + _TINY)
-        by_log_b = (by_spread * (counts - mean) - counts - 1 / (1 - b)) * _slope_by_log(b)
-        return 1 + by_spread * mean * (1 - b), by_log_b * theta[1], by_log_b, by_log_b * log_rho
+        return list(self.occupied_terms(counts, log_mean, log_rho, theta)[1:])
 
     def draw(self, rng: np.random.Generator, mean: Array, log_rho: Array, theta: Array) -> Array:
         """N is the size of a family with Poisson(μ) founders, and Poisson(b) children each."""
@@ -60,8 +56,3 @@ class GeneralisedPoisson:
             generation = rng.poisson(generation * b[alive])
             counts[alive] += generation
         return np.asarray(counts)
-
-
-def _slope_by_log(b: Array) -> Array:
-    """The derivative of the bent dispersion by the logarithm of the unbounded one."""
-    return np.asarray(b * (1 - (b / MAX_DISPERSION) ** 2))

@@ -50,3 +50,6 @@ class HeldConditional:
 
     def gradient(self, theta: Array) -> Array:
         return np.asarray(self.conditional.gradient(self.held.whole(theta))[self.held.free])
+
+    def approximation(self) -> Conditional:
+        return HeldConditional(self.conditional.approximation(), self.held)

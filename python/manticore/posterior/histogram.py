@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 DENSITY_FLOOR = 0.01
 """Added to ρ wherever a bias law or likelihood sees it, because a painted voxel can be empty."""
 
-_SPACING = 0.04
+_SPACING, _COARSENING = 0.04, 5
 # Undoes the cubic spline's smoothing to sixth order: 1 − δ²/6 + 7δ⁴/240 in central differences.
 _SHARPEN = np.array([7, -68, 362, -68, 7]) / 240
 
@@ -42,6 +43,25 @@ class Histogram:
 
     log_rho: Array
     weights: Array
+
+    @cached_property
+    def box_shares(self) -> Array:
+        return np.asarray(self.weights[-1] / self.weights[-1].sum())
+
+    def coarsened(self, dtype: DTypeLike) -> Histogram:
+        """On fewer nodes, between which f is interpolated by quintics."""
+        cell, place = np.divmod(np.arange(len(self.log_rho)), _COARSENING)
+        stencil, fraction = np.arange(-2, 4), place / _COARSENING
+        lagrange = [
+            np.prod([(fraction - other) / (node - other) for other in stencil if other != node], 0)
+            for node in stencil
+        ]
+        weights = np.zeros((len(self.weights), cell[-1] + len(stencil)))
+        for first, shares in enumerate(lagrange):
+            sums = np.add.reduceat(self.weights * shares, np.flatnonzero(place == 0), axis=1)
+            weights[:, first : first + cell[-1] + 1] += sums
+        log_rho = self.log_rho[0] + _SPACING * _COARSENING * (np.arange(weights.shape[1]) - 2)
+        return Histogram(log_rho.astype(dtype), weights.astype(dtype))
 
 
 class Histogrammer:
@@ -80,10 +100,10 @@ class Histogrammer:
 
     def adjoint(self, contrast: Field, cotangent: Array) -> Field:
         """From the cotangent of `Histogram.weights` to that of the contrast."""
-        device, padding = self._device, ((0, 0), (0, len(self._log_rho) - cotangent.shape[1]))
-        table = device.upload(np.pad(_sharpened(cotangent), padding))
+        device, table = self._device, np.zeros((len(cotangent), len(self._log_rho)))
+        table[:, : cotangent.shape[1]] = _sharpened(cotangent)
         gradient = device.empty(contrast.shape, self._dtype)
-        self._core.adjoint(*map(device.expose, (contrast, table, gradient)))
+        self._core.adjoint(*map(device.expose, (contrast, device.upload(table), gradient)))
         return gradient
 
 

@@ -1,5 +1,7 @@
 """A sampled parameter and its prior."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -30,14 +32,13 @@ class Parameter:
             f"The prior of {self.name} needs a positive width, and its centre between its bounds.",
         )
 
-    def log_prior(self, value: Array) -> Array:
+    def log_prior(self, value: Array | float) -> Array:
         """Up to a constant."""
-        inside = (value >= self.low) & (value <= self.high)
-        return np.where(inside, -0.5 * ((value - self.centre) / self.width) ** 2, -np.inf)
+        return _log_prior(self, value)
 
     def slope(self, value: Array) -> Array:
         """The derivative of `log_prior`."""
-        return (self.centre - value) / self.width**2
+        return _slope(self, value)
 
     def checked(self, given: ArrayLike, columns: int) -> Array:
         """One value for each column, from one for all or from as many."""
@@ -48,9 +49,29 @@ class Parameter:
         return values
 
 
-def log_prior(parameters: Sequence[Parameter], theta: Array) -> Array:
-    """For each column of `theta`, which has a row for each parameter."""
-    return np.asarray(sum(p.log_prior(row) for p, row in zip(parameters, theta, strict=True)))
+class Priors:
+    """Those of several parameters. Each attribute is a column, and `theta` has a row for each."""
+
+    def __init__(self, parameters: Sequence[Parameter]) -> None:
+        rows = [(p.centre, p.width, p.low, p.high) for p in parameters]
+        columns = np.array(rows, float).reshape(-1, 4).T[..., None].copy()
+        self.centre, self.width, self.low, self.high = columns
+
+    def log_prior(self, theta: Array) -> Array:
+        """For each column."""
+        return np.asarray(_log_prior(self, theta).sum(axis=0))
+
+    def slopes(self, theta: Array) -> Array:
+        return _slope(self, theta)
+
+
+def _log_prior(prior: Parameter | Priors, value: Array | float) -> Array:
+    inside = (value >= prior.low) & (value <= prior.high)
+    return np.where(inside, -0.5 * ((value - prior.centre) / prior.width) ** 2, -np.inf)
+
+
+def _slope(prior: Parameter | Priors, value: Array) -> Array:
+    return (prior.centre - value) / prior.width**2
 
 
 class Unscored(NamedTuple):
@@ -75,17 +96,16 @@ class Unscored(NamedTuple):
 class NormalScores:
     """Coordinates z in which every parameter has an unbounded unit normal prior.
 
-    Arrays have a row for each parameter.
+    Arrays have a row for each parameter. They are faster if they have just `columns`.
     """
 
-    def __init__(self, parameters: Sequence[Parameter]) -> None:
-        columns = np.reshape([(p.centre, p.width, p.low, p.high) for p in parameters], (-1, 4)).T[
-            ..., None
-        ]
-        self._centre, self._width, self._low, self._high = columns
-        below, above = (columns[2:] - self._centre) / self._width
+    def __init__(self, parameters: Sequence[Parameter], columns: int = 1) -> None:
+        priors = vars(Priors(parameters)).values()
+        self._centre, self._width, self._low, self._high = (x.repeat(columns, 1) for x in priors)
+        below, above = ((bound - self._centre) / self._width for bound in (self._low, self._high))
         self._tails = ndtr(below), ndtr(-above)
         self._mass = 1 - sum(self._tails)
+        self._at_centre = ndtri((0.5 - self._tails[0]) / self._mass)
 
     def of(self, theta: Array) -> Array:
         deviations = (theta - self._centre) / self._width
@@ -94,12 +114,12 @@ class NormalScores:
         return np.asarray(np.sign(upper - lower) * ndtri(np.where(nearer > 0, nearer, _AT_A_BOUND)))
 
     def values(self, z: Array) -> Unscored:
-        lower, upper = (
-            tail + self._mass * ndtr(sign * z)
-            for tail, sign in zip(self._tails, (1, -1), strict=True)
-        )
-        deviations = np.sign(upper - lower) * ndtri(np.minimum(lower, upper))
-        stretch = self._mass * np.exp(0.5 * (deviations**2 - z**2))
-        theta = np.clip(self._centre + self._width * deviations, self._low, self._high)
-        stretch = np.where((self._low < theta) & (theta < self._high), stretch, 0)
+        # The probability of the nearer tail, which keeps its precision.
+        is_below = z < self._at_centre
+        side = np.where(is_below, 1.0, -1.0)
+        deviations = side * ndtri(np.where(is_below, *self._tails) + self._mass * ndtr(side * z))
+        theta = self._centre + self._width * deviations
+        stretch = self._mass * np.exp(0.5 * (deviations * deviations - z * z))
+        stretch = np.where((self._low < theta) & (theta < self._high), stretch, 0.0)
+        theta = np.minimum(np.maximum(theta, self._low), self._high)
         return Unscored(theta, self._width * stretch, deviations * stretch - z)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, reduce
 from operator import add
 from typing import Any
@@ -22,13 +22,12 @@ from manticore.posterior.foregrounds import Foreground, voxel_templates
 from manticore.posterior.galaxies import GalaxyModel
 from manticore.posterior.generalised_poisson import GeneralisedPoisson
 from manticore.posterior.held import Held, HeldConditional
-from manticore.posterior.histogram import Histogrammer
+from manticore.posterior.histogram import Histogram, Histogrammer
 from manticore.posterior.likelihood import Likelihood, VoxelLikelihood
 from manticore.posterior.modulation import Modulation
-from manticore.posterior.parameter import log_prior
 from manticore.posterior.primordial import Primordial, PrimordialField, Seeds
 from manticore.posterior.target import Draw, Target
-from manticore.posterior.terms import FieldState, PriorTerm
+from manticore.posterior.terms import Conditional, FieldState, PriorTerm
 from manticore.survey import Survey
 
 
@@ -51,8 +50,8 @@ class Evaluation:
 
     @property
     def draw(self) -> Draw:
-        fields = self.state.noise, self.state.density
-        return Draw(self.log_density, self.log_likelihood, *fields, self.theta, self.checks)
+        state, values = self.state, (self.log_density, self.log_likelihood)
+        return Draw(*values, state.noise, state.density, self.theta, self.checks, state.histogram)
 
 
 class Posterior(Target):
@@ -93,12 +92,17 @@ class Posterior(Target):
             vars(self).pop(name, None)
 
     def __call__(
-        self, noise: ArrayLike, theta: ArrayLike, primordial: ArrayLike = ()
+        self,
+        noise: ArrayLike,
+        theta: ArrayLike,
+        primordial: ArrayLike = (),
+        *,
+        without: PriorTerm | None = None,
     ) -> Evaluation:
         """The log-posterior, up to a constant, and its gradient by each argument.
 
         `primordial` has a value for each of `self.primordial.parameters`. Where the simulation
-        overflows, the log-posterior is −∞.
+        overflows, the log-posterior is −∞. `without` is one of the priors, to leave out.
         """
         model, slabs = self.model, self.model.slabs
         noise = model.device.as_field("The noise", noise, model.shape, model.dtype)
@@ -113,9 +117,11 @@ class Posterior(Target):
             overflows = bool(named) and not slabs.all_finite(seeds.noise)
             density, pullback = model.vjp(noise if overflows else seeds.noise)
             state = FieldState(noise, density, self._histogrammer(density), seeds.potential)
-            terms = [self._likelihood(state, theta), *(prior(state) for prior in self.priors)]
+            terms = [self._likelihood(state, theta)]
+            terms += [prior(state) for prior in self.priors if prior is not without]
             value = sum(term.value for term in terms) - 0.5 * slabs.dot(noise, noise)
-            value += float(self.galaxies.log_prior(theta).sum() + log_prior(shared, values))
+            value += float(self.galaxies.log_prior(theta).sum())
+            value += sum(float(p.log_prior(named[p.name])) for p in shared)
             by_weights = _total(term.by_weights for term in terms)
             by_density = _total(term.by_density for term in terms)
             by_density += self._histogrammer.adjoint(density, by_weights)
@@ -147,13 +153,14 @@ class Posterior(Target):
         noise = self._seeds(draw).noise
         return {"noise": noise, **super().fields(replace(draw, noise=noise))}
 
-    def conditional(self, state: FieldState) -> HeldConditional:
+    def conditional(self, state: FieldState) -> Conditional:
         """The posterior of the galaxy parameters, given the field of an evaluation's `state`."""
-        return HeldConditional(self._likelihood.given(state), self.held)
+        whole = self._likelihood.given(state)
+        return whole if self.held.free.all() else HeldConditional(whole, self.held)
 
     def expected_counts(self, draw: Draw) -> Iterator[tuple[Array, Array]]:
         response, density = self.survey.active_response, self.model.device.to_host(draw.density)
-        histogram, theta = self._histogrammer(draw.density), self.held.whole(draw.theta)
+        histogram, theta = self._galaxy_state(draw)
         expected = self.galaxies.expected_counts(response, density, histogram, theta)
         if not self.is_direct:
             return expected
@@ -163,11 +170,12 @@ class Posterior(Target):
         )
 
     def bias_curves(self, draw: Draw, densities: Array) -> Array:
-        histogram, theta = self._histogrammer(draw.density), self.held.whole(draw.theta)
+        histogram, theta = self._galaxy_state(draw)
         return self.galaxies.bias_curves(histogram, theta, densities)
 
     def describe(self) -> dict[str, Any]:
-        galaxies = vars(self.galaxies) | {"held": self.held, "primordial": self.primordial}
+        galaxies = {part.name: getattr(self.galaxies, part.name) for part in fields(self.galaxies)}
+        galaxies |= {"held": self.held, "primordial": self.primordial}
         return {**self.model.describe(), "survey": self.survey, **galaxies, "priors": self.priors}
 
     @cached_property
@@ -178,7 +186,7 @@ class Posterior(Target):
     def _likelihood(self) -> CountLikelihood | DirectLikelihood:
         if self.is_direct:
             return DirectLikelihood(self.survey, self._modulation, self.model)
-        return CountLikelihood(self.survey, self.galaxies, self.model.device)
+        return CountLikelihood(self.survey, self.galaxies, self.model)
 
     @cached_property
     def _modulation(self) -> Modulation:
@@ -186,6 +194,9 @@ class Posterior(Target):
         where = survey.selection, survey.grid, survey.cosmology, survey.active_response.tocsc()
         templates = voxel_templates(self.galaxies.foregrounds, *where, survey.active, survey.slabs)
         return Modulation(self.galaxies, templates, self.primordial.p)
+
+    def _galaxy_state(self, draw: Draw) -> tuple[Histogram, Array]:
+        return draw.histogram or self._histogrammer(draw.density), self.held.whole(draw.theta)
 
     def _seeds(self, draw: Draw) -> Seeds:
         values = {p.name: float(draw.checks[p.name]) for p in self.primordial.parameters}

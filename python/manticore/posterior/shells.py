@@ -4,7 +4,7 @@ import numpy as np
 
 from manticore.arrays import Array, Field
 from manticore.forward import ForwardModel
-from manticore.fourier import mode_counts, wavenumbers
+from manticore.fourier import Modes, mode_counts, wavenumbers
 
 MIN_MODES = 100
 
@@ -43,13 +43,10 @@ class Shells:
         self.variance = 2 * (1 / self.modes - 1 / model.grid.size)
         """That of P_i/P̄ for white noise: equation 2 of McAlpine et al. (2025)."""
 
-    def power(self, noise: Field, other: Field | None = None) -> Array:
+    def power(self, noise: Field | Modes, other: Modes | None = None) -> Array:
         """The mean power in each shell, which is 1 for unit white noise. With `other`, the cross
         power."""
         return np.asarray(self.sum(self._isotropic.power(noise, other)) / self.modes)
-
-    def power_adjoint(self, noise: Field, cotangent: Array) -> Field:
-        return self.scaled(noise, 2 * cotangent / self.modes)
 
     def scaled(self, noise: Field, factors: Array) -> Field:
         return self._isotropic.filter(noise, factors[self.of_entry])

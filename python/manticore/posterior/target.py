@@ -13,6 +13,7 @@ import numpy as np
 from manticore.arrays import Array, Field
 from manticore.forward import ForwardModel
 from manticore.parallel import Teams
+from manticore.posterior.histogram import Histogram
 from manticore.posterior.parameter import Parameter
 from manticore.posterior.primordial import Primordial
 from manticore.posterior.shells import Shells
@@ -31,6 +32,8 @@ class Draw:
     density: Field
     theta: Array
     checks: dict[str, Array]
+    histogram: Histogram | None = None
+    """That of `density`, if it is known."""
 
 
 class Target(ABC):

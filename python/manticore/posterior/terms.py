@@ -49,6 +49,9 @@ class Conditional(Protocol):
     def gradient(self, theta: Array) -> Array:
         """For all sub-catalogues."""
 
+    def approximation(self) -> "Conditional":
+        """One that may cost much less, and is close enough to steer proposals."""
+
 
 class PriorTerm(Protocol):
     """A factor of the prior, beyond the unit Gaussian on the noise.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,12 +18,12 @@ from manticore.randomness import stream
 from manticore.runs import files
 from manticore.runs.coordinates import for_a_new_stage
 from manticore.runs.gibbs import gibbs_iteration
-from manticore.runs.iteration import Iteration, State, plain_iteration
+from manticore.runs.iteration import Iteration, State, plain_iteration, replayed_iteration
 from manticore.runs.observables import Observables
 from manticore.runs.plan import Plan
 from manticore.runs.preconditioned import preconditioned_iteration
 from manticore.runs.running import RunningMoments
-from manticore.sampling import Messenger
+from manticore.sampling import Messenger, Sampler, Transition
 from manticore.sampling.replay import Replay
 
 
@@ -56,12 +56,7 @@ class Chain:
     def advance(self, stage: int, iteration: Iteration, observables: Observables) -> Draw:
         """If the iteration raises, the chain stays as it was."""
         state = self.state if stage == self.stage else _entering(iteration, self.state)
-        move = gibbs_iteration
-        if isinstance(iteration.sampler, Replay):
-            state = replace(state, position=iteration.sampler.noise(self.index, self.iteration))
-        if not isinstance(iteration.sampler, Messenger):
-            move = preconditioned_iteration if iteration.sampler.preconditioned else plain_iteration
-        self.state, end, transition = move(iteration, state)
+        self.state, end, transition = _kind_of(iteration.sampler)(iteration, state)
         self._record(observables.of_iteration(iteration.stage.posterior.model, end, transition))
         self.iteration, self.stage = self.iteration + 1, stage
         return end
@@ -120,6 +115,16 @@ class Chain:
             self.trace[name] = [np.full_like(row[name], np.nan)] * self.iteration
         for name, rows in self.trace.items():
             rows.append(row[name] if name in row else np.full_like(rows[-1], np.nan))
+
+
+def _kind_of(
+    sampler: Sampler | Messenger,
+) -> Callable[[Iteration, State], tuple[State, Draw, Transition]]:
+    if isinstance(sampler, Messenger):
+        return gibbs_iteration
+    if isinstance(sampler, Replay):
+        return replayed_iteration
+    return preconditioned_iteration if sampler.preconditioned else plain_iteration
 
 
 def _entering(iteration: Iteration, state: State) -> State:

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
 from manticore.arrays import Array, Field, beside, namespace
 from manticore.devices import on_host
-from manticore.forward.solver import Pullback
-from manticore.fourier import largest_modes
+from manticore.fourier import Isotropic, largest_modes
 from manticore.posterior.posterior import Evaluation
-from manticore.posterior.terms import StiffPrior
-from manticore.randomness import stream, white_noise_like
+from manticore.runs.field_axes import FieldAxes
 from manticore.runs.iteration import Iteration, State
 from manticore.runs.parameter_axes import ParameterAxes
 from manticore.sampling import Memory, Phase, blocks, pyramid
@@ -33,12 +31,16 @@ class Move:
     position: Field
     log_density: float
     gradient: Field
-    field: Field
+    field: Callable[[], Field]
+    """Makes the state's `position`, which few points need."""
     parameters: Array
     """As the flat list of `ParameterAxes`."""
     evaluation: Evaluation | None
-    slow_quantities: Callable[[], Array]
-    """The largest modes: to move, they have to carry all the constrained structure along."""
+    isotropic: Isotropic
+
+    def slow_quantities(self) -> Array:
+        """The largest modes: to move, they have to carry all the constrained structure along."""
+        return largest_modes(self.isotropic, self.field())
 
 
 class Coordinates:
@@ -72,31 +74,24 @@ class Coordinates:
                 else Ridges.first(on_ridge, self._field)
             )
 
-        self._stiff_prior = next((p for p in posterior.priors if isinstance(p, StiffPrior)), None)
-        self._loosening = self._memory.get("loosening")
-        if self._stiff_prior and self._loosening is None:
-            noise = white_noise_like(stream(0, "loosening"), self._field, self._slabs)
-            self._loosening = self._stiff_prior.loosening(self._pyramid.apply(noise))
-
+        self._field_axes = FieldAxes(
+            posterior, self._field, self._pyramid, self._memory.get("loosening")
+        )
         self._rest_size = self.parameters.count + on_ridge.sum()
         still = namespace(self._field).zeros_like(self._field)
         self.origin = self.joined(still, np.zeros(self._rest_size))
 
     def __call__(self, move: Field) -> Move:
         xp, axes, ridges = namespace(move), self.parameters, self.ridges
-        field, shift = self.shifts(move)
-        field, point = self._field + field, axes.at(shift)
-        if ridges:
-            field += xp.reshape(
-                ridges.carried((point.theta - axes.start)[axes.on_ridge]), field.shape
-            )
-        noise, pullback = self._noise(field)
-        slow = partial(largest_modes, self._model.isotropic, field)
+        of_field, shift = self._unpacked(move)
+        point, isotropic = axes.at(shift), self._model.isotropic
+        field = cache(partial(self._position, of_field, point.theta))
+        noise, log_prior, pullback = self._field_axes.noise(of_field, field)
         if not (self._slabs.all_finite(noise) and (point.stretch > 0).all()):
-            return Move(move, -np.inf, xp.zeros_like(move), field, point.theta, None, slow)
+            return Move(move, -np.inf, xp.zeros_like(move), field, point.theta, None, isotropic)
 
-        evaluation = self._evaluate(noise, *axes.split(point.theta))
-        by_field = pullback(evaluation.gradient)
+        evaluation = self._evaluate(noise, *axes.split(point.theta), self._field_axes.own_prior)
+        evaluation = replace(evaluation, log_density=evaluation.log_density + log_prior)
         by_values = np.append(evaluation.theta_gradient, evaluation.primordial_gradient)
         by_scores = point.by_scores(by_values)
         if self._learning:
@@ -104,18 +99,19 @@ class Coordinates:
             self._information += np.einsum("pb,qb->bpq", by_z, by_z)
         by_rest = axes.projected(by_scores)
         if ridges:
-            by_values[axes.on_ridge] += self._slabs.sum(ridges.projected(by_field))
+            by_values[axes.on_ridge] += self._slabs.sum(ridges.projected(evaluation.gradient))
             by_rest = np.append(
                 by_rest, np.einsum("kp,p->k", ridges.scores, point.by_scores(by_values))
             )
-        gradient = self.joined(self._pyramid.adjoint(by_field), by_rest)
+        gradient = self.joined(pullback(evaluation.gradient), by_rest)
         log_density = evaluation.log_density + float(point.log_jacobian())
-        return Move(move, log_density, gradient, field, point.theta, evaluation, slow)
+        return Move(move, log_density, gradient, field, point.theta, evaluation, isotropic)
 
     def memory(self, usable_gradients: int) -> Memory:
         """The state's memory, with what this trajectory has taught, unless none of its gradients
         are usable. When a window is complete, the coordinates are fitted anew."""
-        memory = self._memory | ({} if self._loosening is None else {"loosening": self._loosening})
+        loosening = self._field_axes.loosening
+        memory = self._memory | ({} if loosening is None else {"loosening": loosening})
         if not self._learning:
             return _without(memory, "record", "mode")
         if not usable_gradients:
@@ -137,11 +133,7 @@ class Coordinates:
 
     def shifts(self, move: Field) -> tuple[Field, Array]:
         """Those of the field, but for what ridges carry, and of the parameters' normal scores."""
-        of_field, rest = self.parts(move)
-        joint, distances = np.split(rest, [self.parameters.count])
-        shift = self.parameters.along(joint)
-        if self.ridges:
-            shift += np.einsum("k,kp->p", distances, self.ridges.scores)
+        of_field, shift = self._unpacked(move)
         return self._pyramid.apply(of_field), shift
 
     def joined(self, of_field: Field, rest: Array) -> Field:
@@ -158,10 +150,20 @@ class Coordinates:
             rest[:] = on_host(move[size:])
         return namespace(move).reshape(move[:size], self._field.shape), self._slabs.sum(rest)
 
-    def _noise(self, field: Field) -> tuple[Field, Pullback]:
-        if self._stiff_prior is None or self._loosening is None:
-            return field, lambda gradient: gradient
-        return self._stiff_prior.loosened(field, self._loosening)
+    def _unpacked(self, move: Field) -> tuple[Field, Array]:
+        """The field's part, and the shift of the parameters' normal scores."""
+        of_field, rest = self.parts(move)
+        shift = self.parameters.along(rest[: self.parameters.count])
+        if self.ridges:
+            shift += np.einsum("k,kp->p", rest[self.parameters.count :], self.ridges.scores)
+        return of_field, shift
+
+    def _position(self, of_field: Field, parameters: Array) -> Field:
+        field, axes = self._field_axes.position(of_field), self.parameters
+        if self.ridges:
+            carried = self.ridges.carried((parameters - axes.start)[axes.on_ridge])
+            field += namespace(field).reshape(carried, field.shape)
+        return field
 
 
 def for_a_new_stage(memory: Memory, old_n: int, n: int) -> Memory:

@@ -22,7 +22,6 @@ def require_same_run(
 ) -> None:
     """Refuses a directory that holds another run. `settings` may be a part of the whole. `inputs`
     are file names with their hashes, so that the message can name those that have changed."""
-    require(not directory.is_file(), f"{directory} is a file, not a directory.")
     if not files.header_path(directory).exists():
         require(
             not any(directory.glob("chain-*")),
@@ -76,6 +75,7 @@ def locked(
     """Keeps any writer but `ranks` out, and clears the partial files of one that was killed."""
 
     def claim() -> None:
+        require(not directory.is_file(), f"{directory} is a file, not a directory.")
         directory.mkdir(parents=True, exist_ok=True)
         lock = held.enter_context((directory / ".lock").open("w"))
         try:

@@ -79,11 +79,9 @@ def sample(
     )
     cost.require_memory([stage.posterior.model for stage in runner.stages], plan, ridges, teams)
     on_root = teams.everyone.on_root
-    on_root(lambda: require_same_run(directory, settings, inputs))
     on_root(lambda: require_space(directory, cost.disk_bytes(posterior.model, plan, ridges)))
 
     with stopper.deferring_signals(), locked(directory, ranks=teams.everyone):
-        # Again, in case another process got there first.
         on_root(lambda: require_same_run(directory, settings, inputs))
         provenance = {
             "manticore_version": version("manticore-cosmo"),

@@ -13,9 +13,11 @@ from manticore.errors import require
 from manticore.posterior.parameter import Parameter
 from manticore.posterior.posterior import Evaluation, Posterior
 from manticore.posterior.target import Draw
+from manticore.posterior.terms import PriorTerm
 from manticore.runs.plan import Plan, Stage
 from manticore.sampling import Memory, Messenger, Phase, Sampler, Transition, slice_sweep
 from manticore.sampling.kernel import P
+from manticore.sampling.replay import Replay
 from manticore.sampling.slice import LogDensity, adapt_widths
 
 
@@ -41,6 +43,9 @@ class Iteration:
     phase: Phase
     rng: np.random.Generator
     before_gradient: Callable[[], None]
+    chain: int = 0
+    index: int = 0
+    """Within that chain."""
 
     @property
     def posterior(self) -> Posterior:
@@ -48,9 +53,11 @@ class Iteration:
         assert isinstance(self.stage.posterior, Posterior)
         return self.stage.posterior
 
-    def evaluate(self, noise: Field, theta: Array, primordial: Array) -> Evaluation:
+    def evaluate(
+        self, noise: Field, theta: Array, primordial: Array, without: PriorTerm | None = None
+    ) -> Evaluation:
         self.before_gradient()
-        return self.posterior(noise, theta, primordial)
+        return self.posterior(noise, theta, primordial, without=without)
 
     def trajectory(
         self, target: Callable[[Field], P], start: P, memory: Memory
@@ -96,3 +103,10 @@ def plain_iteration(iteration: Iteration, state: State) -> tuple[State, Draw, Tr
     )
     moved = sliced("slice_widths", posterior.conditional(end.state), theta, posterior.parameters)
     return State(device.to_host(end.position), moved, memory, primordial), end.draw, transition
+
+
+def replayed_iteration(iteration: Iteration, state: State) -> tuple[State, Draw, Transition]:
+    """A plain one, from where another code's chain was."""
+    assert isinstance(iteration.sampler, Replay)
+    noise = iteration.sampler.noise(iteration.chain, iteration.index)
+    return plain_iteration(iteration, replace(state, position=noise))

@@ -23,9 +23,7 @@ class Observables:
         self._posterior, self._shells = posterior, posterior.shells
         self._device, self._slabs = posterior.model.device, posterior.model.slabs
         observed = np.flatnonzero(posterior.survey.observed)
-        start, total = self._slabs.span(len(observed))
-        chosen = np.sort(stream(0, "probes").choice(total, min(total, _PROBES), False)) - start
-        self._own_probes = observed[chosen[(chosen >= 0) & (chosen < len(observed))]]
+        self._own_probes = observed[self._slabs.pick(len(observed), _probes)]
         self._probes = self._slabs.whole(self._own_probes + posterior.survey.first_voxel)
 
     def of_run(self) -> dict[str, Any]:
@@ -91,3 +89,7 @@ class Observables:
             "bias_curves": posterior.bias_curves(draw, _CURVE_DENSITIES),
         }
         return saved, fields | {"expected_counts": expected}
+
+
+def _probes(total: int) -> Array:
+    return np.sort(stream(0, "probes").choice(total, min(total, _PROBES), False))

@@ -33,7 +33,7 @@ def preconditioned_iteration(iteration: Iteration, state: State) -> tuple[State,
         transition.gradients if abs(transition.energy_error) <= SPIKE else 0
     )
     memory = memory | {"sampler": tuning, "block_steps": steps}
-    position = iteration.posterior.model.device.to_host(end.field)
+    position = iteration.posterior.model.device.to_host(end.field())
     state = State(position, theta, memory, end.parameters[theta.size :])
     if coordinates.ridges and iteration.phase is Phase.LEARNING:
         learnt, probes = refined_ridges(iteration, state, coordinates.ridges)
@@ -46,7 +46,10 @@ def _moved_parameters(
     iteration: Iteration, coordinates: Coordinates, at: Evaluation, steps: Memory
 ) -> tuple[Array, Memory]:
     conditional = iteration.posterior.conditional(at.state)
-    scores = NormalScores(iteration.posterior.parameters)
+    steering, scores = (
+        conditional.approximation(),
+        NormalScores(iteration.posterior.parameters, at.theta.shape[1]),
+    )
     every_column = np.arange(at.theta.shape[1])
 
     def log_density(z: Array) -> Array:
@@ -55,7 +58,7 @@ def _moved_parameters(
 
     def gradient(z: Array) -> Array:
         point = scores.values(z)
-        return point.by_scores(conditional.gradient(point.theta))
+        return point.by_scores(steering.gradient(point.theta))
 
     options = iteration.rng, iteration.phase.adapts, iteration.plan.parameter_trajectories
     z, steps = blocks.block_trajectories(

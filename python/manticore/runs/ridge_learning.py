@@ -68,7 +68,7 @@ class _Probe:
         gain = _GAIN / self._stiffness(at, sum(pulls[1:], pulls[0]))
         fields = xp.stack([xp.reshape(coordinates.shifts(gain * x)[0], (-1,)) for x in pulls])
         changes = coordinates.parameters.ridge_changes(ridges.scores, at.parameters)
-        return ridges.turned(changes, fields), self._model.device.to_host(at.field)
+        return ridges.turned(changes, fields), self._model.device.to_host(at.field())
 
     def _pulls(self, at: Move) -> list[tuple[Field, Array]]:
         """The parts of the gradient's change over one length of each ridge."""

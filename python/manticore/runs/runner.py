@@ -175,10 +175,9 @@ class Runner:
         plan, started = self.plan, time.monotonic()
         saved = plan.samples_after(chain.iteration)
         phase = plan.phase(chain.iteration, [0, *self.ends][-2])
-        rng = stream(plan.seed, "iteration", chain.index, chain.iteration)
-        iteration = Iteration(
-            self.stages[stage], self.sampler, plan, phase, rng, self.stopper.check_signal
-        )
+        turn = chain.index, chain.iteration
+        rng, check = stream(plan.seed, "iteration", *turn), self.stopper.check_signal
+        iteration = Iteration(self.stages[stage], self.sampler, plan, phase, rng, check, *turn)
         end = chain.advance(stage, iteration, self.observables)
         if plan.samples_after(chain.iteration) > saved:
             arrays, fields = self.observables.of_sample(end)

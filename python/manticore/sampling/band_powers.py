@@ -33,7 +33,7 @@ class BandPowers:
 
     def whitened(self, power: Array) -> Array:
         """Σ |s|² over the fiducial variance in each band, from `MessengerField.power`."""
-        return np.bincount(self.of_entry[1:], power[1:] / self.fiducial[1:])
+        return self._sums(np.append(0, power[1:] / self.fiducial[1:]))
 
     def draw(self, power: Array, rng: np.random.Generator) -> Array:
         """Given the field. Where its modes mostly follow the prior, this hardly moves."""
@@ -56,12 +56,12 @@ class BandPowers:
         curvature is close to an exact draw, and the slopes at both ends give its change.
         """
         mean_precision, observed_share = field.mean_precision(weights)
-        curvature = mean_precision * np.bincount(self.of_entry, power) / ratios
+        curvature = mean_precision * self._sums(power) / ratios
         steps = step / (1 + _STEADY_MODES / (observed_share * self.modes))
 
         def at(amplitudes: Array) -> tuple[Array, Array, Array]:
             """The log-likelihood's slopes, and a proposal's mean and deviation."""
-            slopes = np.bincount(self.of_entry, field.slopes(weights)) / amplitudes
+            slopes = self._sums(field.slopes(weights)) / amplitudes
             of_prior = (self.prior_modes * (amplitudes**-2 - 1) - 1) / amplitudes
             precision = curvature + (_LONGEST_JUMP * amplitudes) ** -2
             mean = amplitudes + steps * (slopes + of_prior) / precision
@@ -86,3 +86,6 @@ class BandPowers:
             return new**2, power * factors**2, error
         field.rescale(1 / factors)
         return ratios, power, error
+
+    def _sums(self, table: Array) -> Array:
+        return np.bincount(self.of_entry, table)

@@ -59,12 +59,13 @@ def block_trajectories(
             momentum = rng.standard_normal(force.shape)
             momentum /= np.sqrt(np.square(momentum).mean(axis=0))
             end, end_force, error = values, force, density
-            for index, time in enumerate([0.5, *[1.0] * (_STEPS - 1), 0.5]):
+            drifts = size[:, None, None] * axes
+            for index, time in enumerate([size / 2, *[size] * (_STEPS - 1), size / 2]):
                 if index:
-                    end = end + size * along(axes, momentum)
+                    end = end + along(drifts, momentum)
                     end_force = projected(axes, gradient(end))
-                products = (momentum * end_force).sum(axis=0), np.square(end_force).sum(axis=0)
-                kept, added, kinetic = turning(*products, time * size, dimension)
+                products = np.einsum("kab,ab->kb", (momentum, end_force), end_force)
+                kept, added, kinetic = turning(products[0], products[1], time, dimension)
                 momentum, error = kept * momentum + added * end_force, error + kinetic
             end_density = log_density(end)
             error = np.where(np.isfinite(error - end_density), error - end_density, np.inf)

@@ -40,10 +40,8 @@ def _watched(point: Point, ranks: Ranks) -> Array:
     if hasattr(point, "slow_quantities"):
         return np.asarray(point.slow_quantities(), np.float64)
     position = point.position
-    start, total = ranks.span(position.size)
-    indices = np.linspace(0, total - 1, _WATCHED).astype(np.int64) - start
-    own = beside(position, indices[(indices >= 0) & (indices < position.size)])
-    return ranks.whole(on_host(take(position, own))).astype(np.float64)
+    own = ranks.pick(position.size, lambda total: np.linspace(0, total - 1, _WATCHED, dtype=int))
+    return ranks.whole(on_host(take(position, beside(position, own)))).astype(np.float64)
 
 
 def _correlation_lag(series: Array) -> float:

@@ -71,6 +71,7 @@ class LargeScales:
             if sample_power:
                 own[:-1] = self._bands.draw(coarse.power(), rng)[:-1]
 
-        signal += self._isotropic.from_coarse(coarse.signal() - start, self._moved)
+        change = self._isotropic.own_part(coarse.signal() - start)
+        signal += self._isotropic.merge([change], [self._moved])
         field.load(signal)
         return np.append(own[:-1], ratios[self._count :])

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from manticore.arrays import Array, Field
-from manticore.fourier import Band, Isotropic, mode_counts, wavenumbers
+from manticore.fourier import Band, Isotropic, Modes, mode_counts, wavenumbers
 from manticore.parallel import ALONE, Ranks
 from manticore.sampling.algebra import principal_axes
 from manticore.sampling.kernel import Memory
@@ -70,16 +70,34 @@ class Pyramid:
 
     def apply(self, move: Field) -> Field:
         """C: from a move in the isotropic coordinates to one of the field."""
-        return self._shrunk(self._scaled(move))
+        if self._is_identity:
+            return move
+        return self._isotropic.field(self.apply_to(self._isotropic.modes(move)))
 
     def adjoint(self, gradient: Field) -> Field:
+        if self._is_identity and not self._recording:
+            return gradient
+        modes = self.adjoint_to(self._isotropic.modes(gradient))
+        return gradient if self._is_identity else self._isotropic.field(modes)
+
+    def apply_to(self, move: Modes) -> Modes:
+        """In place."""
+        self._scale(move)
+        self._shrink(move)
+        return move
+
+    def adjoint_to(self, gradient: Modes) -> Modes:
+        """In place."""
         if not self._recording:
-            return self._scaled(self._shrunk(gradient))
+            self._shrink(gradient)
+            self._scale(gradient)
+            return gradient
         self._samples.append(self._coarse(gradient))
-        shrunk = self._shrunk(gradient, self._samples[-1])
-        parts = self._isotropic.split(shrunk, self._bands)
+        self._shrink(gradient, self._samples[-1])
+        parts = self._isotropic.split(gradient, self._bands)
         self._power = [sum + part * part for sum, part in zip(self._power, parts, strict=True)]
-        return self._scaled(shrunk, parts)
+        self._scale(gradient, parts)
+        return gradient
 
     def recorded(self, earlier: Memory) -> Memory:
         """The `earlier` record, with this one's gradients added."""
@@ -93,33 +111,34 @@ class Pyramid:
             "new_samples": np.array([*earlier.get("new_samples", []), *self._samples]),
         }
 
-    def _scaled(self, field: Field, in_every_band: list[Field] | None = None) -> Field:
+    @property
+    def _is_identity(self) -> bool:
+        return not (self._excess or len(self._axes))
+
+    def _scale(self, modes: Modes, in_every_band: list[Field] | None = None) -> None:
         """B, as the identity plus what each map adds to it."""
-        if not self._excess:
-            return field
         scaled = sorted(self._excess)
         bands = [self._bands[b] for b in scaled]
         parts = (
             [in_every_band[b] for b in scaled]
             if in_every_band
-            else self._isotropic.split(field, bands)
+            else self._isotropic.split(modes, bands)
         )
         for b, part in zip(scaled, parts, strict=True):
             part *= self._excess[b]
-        result = self._isotropic.merge(parts, bands)
-        result += field
-        return result
+        self._isotropic.merge_into(modes, parts, bands)
 
-    def _coarse(self, field: Field) -> Array:
-        return self._isotropic.coarse(field, self._largest).ravel()
+    def _coarse(self, modes: Modes) -> Array:
+        return self._isotropic.coarse(modes, self._largest).ravel()
 
-    def _shrunk(self, field: Field, coarse: Array | None = None) -> Field:
+    def _shrink(self, modes: Modes, coarse: Array | None = None) -> None:
+        """D."""
         if not len(self._axes):
-            return field
-        coarse = self._coarse(field) if coarse is None else coarse
+            return
+        coarse = self._coarse(modes) if coarse is None else coarse
         along = np.einsum("am,m->a", self._axes, coarse) * self._shrinkage
-        excess = np.einsum("am,a->m", self._axes, along).reshape((self._largest.n,) * 3)
-        return field - self._isotropic.from_coarse(excess, self._largest)
+        change = np.einsum("am,a->m", self._axes, -along).reshape((self._largest.n,) * 3)
+        self._isotropic.merge_into(modes, [self._isotropic.own_part(change)], [self._largest])
 
 
 def fit(record: Memory, fading: float, slabs: Ranks = ALONE) -> tuple[Memory, Memory]:

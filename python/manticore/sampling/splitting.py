@@ -44,13 +44,15 @@ def turning(
 
     Returns the new momentum's coefficients of u and of g, and the change in kinetic energy.
     """
-    speed, force = np.sqrt(dimension), np.maximum(np.sqrt(force_squared), 1e-300)
-    cosine, turn = power / (speed * force), time * speed * force / (dimension - 1)
+    speed, force = dimension**0.5, np.maximum(np.sqrt(force_squared), 1e-300)
+    cosine, turn = power / (speed * force), speed / (dimension - 1) * time * force
     # The hyperbolic functions are divided by exp(turn), so that none overflows.
-    sinh = -0.5 * np.expm1(-2 * turn)
-    norm = 1 + (cosine - 1) * sinh
-    added = (sinh + 0.5 * cosine * np.expm1(-turn) ** 2) * speed / force
-    return np.exp(-turn) / norm, added / norm, (dimension - 1) * (turn + np.log(norm))
+    fall = np.expm1(-turn)
+    half_square = 0.5 * fall * fall
+    sinh = -fall - half_square
+    norm = 1.0 + (cosine - 1.0) * sinh
+    added = (sinh + cosine * half_square) * speed / force
+    return np.exp(-turn) / norm, added / norm, (dimension - 1.0) * (turn + np.log(norm))
 
 
 @dataclass(frozen=True)
