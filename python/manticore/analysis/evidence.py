@@ -105,10 +105,8 @@ class VelocityTest:
         count = 8 * int(np.ceil((last - first) / _RELATIVE_STEP / 8))
         require(count <= core.MAX_RADIAL_NODES, "max_distance cannot be more than 2,500 Mpc/h.")
         self._distances = knee * np.logaddexp(0, np.linspace(first, last, count))
-        z, volumes = (
-            cosmology.redshift(self._distances),
-            self._distances**2 * -np.expm1(-self._distances / knee),
-        )
+        z = cosmology.redshift(self._distances)
+        volumes = self._distances**2 * -np.expm1(-self._distances / knee)
         self._nodes = np.array(
             [cosmology.distance_modulus(z), SPEED_OF_LIGHT * z, np.log(volumes)], np.float32
         )
@@ -189,10 +187,8 @@ class VelocityTest:
         for name, row in zip(names, scores.values(integral.draws.T).theta, strict=True):
             values = np.exp(row) if name.startswith("log_") else row
             mean = float(integral.weights @ values)
-            fitted[name.removeprefix("log_")] = (
-                mean,
-                float(np.sqrt(integral.weights @ (values - mean) ** 2)),
-            )
+            deviation = float(np.sqrt(integral.weights @ (values - mean) ** 2))
+            fitted[name.removeprefix("log_")] = mean, deviation
         return Fit(integral.log_evidence, integral.error, fitted)
 
     def require_memory(self, predictions: int) -> None:

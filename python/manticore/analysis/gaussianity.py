@@ -31,15 +31,17 @@ def gaussianity(noise: Array) -> Gaussianity:
     second, third, fourth = (
         x.mean(dtype=np.float64) for x in (squared, squared * centred, squared * squared)
     )
+    counts = np.diff(np.searchsorted(values, EDGES.astype(values.dtype)))
+    ranks = (ndtr(NORMAL_QUANTILES) * values.size).astype(np.int64)
     return Gaussianity(
-        pdf=np.diff(np.searchsorted(values, EDGES.astype(values.dtype)))
-        / np.diff(EDGES)
-        / values.size,
+        pdf=counts / np.diff(EDGES) / values.size,
         moments=np.array([mean, second, third / second**1.5, fourth / second**2 - 3]),
-        quantiles=values[(ndtr(NORMAL_QUANTILES) * values.size).astype(np.int64)].astype(
-            np.float64
-        ),
+        quantiles=values[ranks].astype(np.float64),
     )
+
+
+def normal_pdf(x: Array) -> Array:
+    return np.asarray(np.exp(-0.5 * x**2) / np.sqrt(2 * np.pi))
 
 
 def moment_errors(size: int) -> Array:
@@ -49,5 +51,5 @@ def moment_errors(size: int) -> Array:
 
 def quantile_errors(size: int) -> Array:
     """The same for each quantile."""
-    below, density = ndtr(NORMAL_QUANTILES), np.exp(-0.5 * NORMAL_QUANTILES**2) / np.sqrt(2 * np.pi)
+    below, density = ndtr(NORMAL_QUANTILES), normal_pdf(NORMAL_QUANTILES)
     return np.asarray(np.sqrt(below * (1 - below) / size) / density)

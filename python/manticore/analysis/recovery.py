@@ -4,9 +4,23 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from manticore.arrays import Array
+from manticore.runs import Run
 
 _SMOOTHING_VOXELS = (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0, 1.25, 1.5, 2.0, 3.0, 4.0)
 _PRIOR_COUNTS = (0.03, 0.3, 1.0, 3.0, 10.0)
+
+
+def recovery(run: Run) -> dict[str, float]:
+    """For a mock: how well the true initial density is recovered in observed voxels; for ARES,
+    today's."""
+    field = "density" if run.is_ares else "initial_density"
+    truth, uniform = run.read(f"truth/{field}"), run.read("survey/uniform_counts")
+    mean, std, observed = run.mean(field), run.std(field), uniform > 0
+    return {
+        "posterior": correlation(truth[observed], mean[observed]),
+        "smoothed_counts": best_smoothed_correlation(truth, run.read("survey/counts"), uniform),
+        "within_two_sigma": float((abs(truth - mean) < 2 * std)[observed].mean()),
+    }
 
 
 def correlation(first: Array, second: Array) -> float:

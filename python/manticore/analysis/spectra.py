@@ -102,11 +102,9 @@ def _prepared(field: ArrayLike, grid: Grid, deconvolve: str) -> tuple[Array, Iso
 def _shell_products(field: Array, sides: Array) -> tuple[Array, Array]:
     """With f_i one shell of the field: Σ f_i² for each side, and Σ f₁f₂f_i for each third side."""
     isotropic, k = Isotropic(len(field), field.dtype, get_device("cpu")), wavenumbers(len(field))
-    tables = [((k >= side - 1) & (k < side + 1) & (k > 0)).astype(np.float64) for side in sides]
+    tables = np.array([(k >= side - 1) & (k < side + 1) & (k > 0) for side in sides], np.float64)
     product = isotropic.filter(field, tables[0]) * isotropic.filter(field, tables[1])
-    return np.array(tables) @ isotropic.power(field), np.array(tables[2:]) @ isotropic.power(
-        field, product
-    )
+    return tables @ isotropic.power(field), tables[2:] @ isotropic.power(field, product)
 
 
 @lru_cache

@@ -48,8 +48,8 @@ def _leave_to_the_root(context: typer.Context) -> None:
 @app.command()
 def demo(out: OutDirectory = Path("manticore-demo"), changes: Changes = None) -> None:
     """Make a mock survey, infer it and write the report. It needs no network."""
+    from manticore.analysis.recovery import recovery
     from manticore.config.mocks import write_demo_template, write_mock
-    from manticore.report.page import recovery
 
     template = write_demo_template(out / "mock")
     config = write_mock(load_job(template, changes), out / "mock")

@@ -82,10 +82,8 @@ def _write_particles(
     coordinates = group.create_dataset("Coordinates", (grid.size, 3), np.float64)
     velocities = group.create_dataset("Velocities", (grid.size, 3), np.float32)
     identifiers = group.create_dataset("ParticleIDs", (grid.size,), identifier)
-    sites, box = (
-        (np.indices((1, grid.n, grid.n)).reshape(3, -1).T + 0.5) * grid.spacing,
-        grid.box * per_length,
-    )
+    sites = (np.indices((1, grid.n, grid.n)).reshape(3, -1).T + 0.5) * grid.spacing
+    box = grid.box * per_length
     for x in range(grid.n):
         rows = slice(x * grid.n**2, (x + 1) * grid.n**2)
         displacement, velocity = (

@@ -59,10 +59,8 @@ def read_snapshot(path: str | Path) -> tuple[Particles, Grid]:
             displacement[:, sites[rows]] = nearest_image(position - start, box).T
             velocity[:, sites[rows]] = _values(file, "PartType1/Velocities", "km/s", rows).T
     shape = (3, *lattice.shape)
-    return {
-        "displacement": displacement.reshape(shape),
-        "velocity": velocity.reshape(shape),
-    }, lattice
+    particles = {"displacement": displacement.reshape(shape), "velocity": velocity.reshape(shape)}
+    return particles, lattice
 
 
 @contextmanager

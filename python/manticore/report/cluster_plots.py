@@ -14,7 +14,7 @@ from manticore.analysis.counterparts import SIGMAS
 from manticore.analysis.ensemble import local_volume
 from manticore.arrays import Array
 from manticore.cosmology.spectra import SPEED_OF_LIGHT
-from manticore.report.local import band
+from manticore.report.drawing import band, error_bars
 from manticore.report.twin import Twin
 from manticore.resimulation.statistics import cluster_images
 
@@ -39,7 +39,7 @@ def detections(twin: Twin) -> Figure:
     distances = np.linalg.norm(found.clusters.position[x], axis=1)
     voxel = np.degrees(np.arctan(twin.suite.run.grid.spacing / distances))
     offsets.bar(x, voxel, color="0.88", label="one voxel of the run")
-    _bars(offsets, x, found.percentiles("offset")[x], fmt="o", label="posterior")
+    error_bars(offsets, x, found.percentiles("offset")[x].T, label="posterior")
     offsets.set(title="Offset on the sky [°]")
     offsets.legend()
     return figure
@@ -75,13 +75,15 @@ def masses(twin: Twin) -> Figure:
         values = np.where(found.detected, found.m200c, np.nan)[:, rows] / each.h
         axes.plot(np.broadcast_to(at, values.shape), values, "_", color=f"C{number}", alpha=0.4)
         bounds = found.percentiles("m200c")[rows] / each.h
-        _bars(axes, at, bounds, fmt="o", lw=3, color=f"C{number}", label=_literal(label))
+        error_bars(axes, at, bounds.T, lw=3, color=f"C{number}", label=_literal(label))
     for number, method in enumerate(methods, start=len(runs)):
         own = [x for x in estimates if x.method == method]
         at = np.array([names.index(x.cluster) for x in own]) + shifts[number]
         bounds = np.array([x.bounds for x in own]) / twin.h
         style = {"fmt": _MARKERS[number % len(_MARKERS)], "color": f"C{number}", "mfc": "none"}
-        _bars(axes, at, bounds, lw=1, label=_literal(method) * (number < _MOST_LABELS), **style)
+        error_bars(
+            axes, at, bounds.T, lw=1, label=_literal(method) * (number < _MOST_LABELS), **style
+        )
     axes.legend(ncols=4)
     return figure
 
@@ -136,13 +138,8 @@ def radial_density_of_runs(twin: Twin) -> Figure:
     for number, (label, each) in enumerate({"this run": twin, **twin.others}.items()):
         if len(each.suite.run.saved()) > 1:
             volume = local_volume(each.suite.run, 32)
-            band(
-                axes,
-                volume.edges[1:] / each.h,
-                volume.sphere_density,
-                f"C{number}",
-                _literal(label),
-            )
+            radii = volume.edges[1:] / each.h
+            band(axes, radii, volume.sphere_density, f"C{number}", _literal(label))
     axes.axhline(1, color="0.4", lw=0.8, label="cosmic mean")
     axes.legend()
     return figure
@@ -162,11 +159,6 @@ def _by_cluster(twin: Twin, *panels: Axes) -> Array:
     for axes in panels:
         axes.set_xticks(x, _names(twin), rotation=40, ha="right", size=9)
     return x
-
-
-def _bars(axes: Axes, x: Array, bounds: Array, **style: Any) -> None:
-    low, middle, high = bounds.T
-    axes.errorbar(x, middle, [middle - low, high - middle], **style)
 
 
 def _panels(figure: Figure, titles: Sequence[str]) -> Iterator[Axes]:

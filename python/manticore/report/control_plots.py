@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from manticore.arrays import Array
-from manticore.report.local import GREY, band
+from manticore.report.drawing import GREY, band
 from manticore.resimulation.statistics import AgainstControls, Counts
 
 _MASS = "M200c [M☉/h]"
@@ -16,7 +16,7 @@ _MASS = "M200c [M☉/h]"
 def mass_function(result: AgainstControls, box: float) -> Figure:
     figure = Figure(figsize=(15, 4.2), layout="constrained")
     whole, ratio = figure.subplots(1, 2)
-    masses, per_dex = _middles(result.edges), np.diff(np.log10(result.edges)) * box**3
+    masses, per_dex = _geometric_middles(result.edges), np.diff(np.log10(result.edges)) * box**3
     _both(whole, masses, result.in_box, per_dex, "control boxes")
     whole.plot(masses, result.tinker / per_dex, ":", color="black", label="Tinker et al. (2008)")
     whole.set(title="dn/dlog₁₀M [(h/Mpc)³]", yscale="log", ylim=(0.3 / per_dex[0], None))
@@ -27,7 +27,10 @@ def mass_function(result: AgainstControls, box: float) -> Figure:
 
 
 def local_mass_function(result: AgainstControls, h: float) -> Figure:
-    figure, masses = Figure(figsize=(15, 4.2), layout="constrained"), _middles(result.edges)
+    figure, masses = (
+        Figure(figsize=(15, 4.2), layout="constrained"),
+        _geometric_middles(result.edges),
+    )
     widest, *panels = figure.subplots(1, 1 + len(result.in_spheres))
     radius = max(result.in_spheres)
     _both(widest, masses, result.in_spheres[radius], 1.0, "random spheres")
@@ -52,7 +55,7 @@ def massive_clusters(counts: Counts) -> Figure:
     return figure
 
 
-def _middles(edges: Array) -> Array:
+def _geometric_middles(edges: Array) -> Array:
     return np.asarray(np.sqrt(edges[:-1] * edges[1:]))
 
 

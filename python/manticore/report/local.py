@@ -3,32 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
+from scipy.special import ndtri
 
 from manticore.analysis import gaussianity
 from manticore.analysis.ensemble import ANGLES, Clustering, LocalVolume
 from manticore.arrays import Array
+from manticore.report.drawing import BAND_PERCENTILES, band, by_wavenumber, middles, styled
 from manticore.survey.sky import angles, rotation_to
-
-_RANGE = (10, 50, 90)
-GREY = "0.55"
-_Boxes = TypeVar("_Boxes")
 
 
 def radial_density(volume: LocalVolume) -> Figure:
-    figure, middles = (
-        Figure(figsize=(15, 4.2), layout="constrained"),
-        (volume.edges[:-1] + volume.edges[1:]) / 2,
-    )
+    figure, radii = Figure(figsize=(15, 4.2), layout="constrained"), middles(volume.edges)
     shells, spheres, ratio = figure.subplots(1, 3)
-    band(shells, middles, volume.shell_density)
+    band(shells, radii, volume.shell_density)
     band(spheres, volume.edges[1:], volume.sphere_density)
-    ratio.plot(middles, volume.signal_to_noise)
+    ratio.plot(radii, volume.signal_to_noise)
     titles = "1 + δ in shells", "1 + δ in spheres", "Signal-to-noise of δ"
     for axes, title in zip(figure.axes, titles, strict=True):
         axes.axhline(1, color="0.4", lw=0.8)
@@ -41,7 +35,7 @@ def bulk_flow(volume: LocalVolume) -> Figure:
 
     figure, radii = Figure(figsize=(15, 4.2), layout="constrained"), volume.edges[1:]
     speed, components, direction = figure.subplots(1, 3)
-    random = np.outer(maxwell.ppf(np.array(_RANGE) / 100), volume.random_bulk_flow)
+    random = np.outer(maxwell.ppf(np.array(BAND_PERCENTILES) / 100), volume.random_bulk_flow)
     speed.fill_between(radii, random[0], random[2], color="0.9", label="random observers")
     band(speed, radii, np.linalg.norm(volume.bulk_flow, axis=1), label="posterior")
     galactic = np.einsum("ij,sjr->sri", rotation_to("galactic"), volume.bulk_flow)
@@ -59,16 +53,16 @@ def bulk_flow(volume: LocalVolume) -> Figure:
 def white_noise(samples: Sequence[gaussianity.Gaussianity], size: int) -> Figure:
     figure = Figure(figsize=(15, 4.2), layout="constrained")
     pdf, quantiles, residuals = figure.subplots(1, 3)
-    x, normal = (gaussianity.EDGES[:-1] + gaussianity.EDGES[1:]) / 2, gaussianity.NORMAL_QUANTILES
+    x, normal = middles(gaussianity.EDGES), gaussianity.NORMAL_QUANTILES
     band(pdf, x, np.array([sample.pdf for sample in samples]), label="posterior")
-    pdf.plot(x, np.exp(-(x**2) / 2) / np.sqrt(2 * np.pi), ":", color="black", label="unit normal")
+    pdf.plot(x, gaussianity.normal_pdf(x), ":", color="black", label="unit normal")
     pdf.set(title="PDF of the white noise", yscale="log", ylim=(1e-6, 1))
     pdf.legend()
     found = np.array([sample.quantiles for sample in samples])
     band(quantiles, normal, found)
     quantiles.plot(normal, normal, ":", color="black")
     quantiles.set(title="Q–Q plot", xlabel="normal quantile")
-    spread = 1.2816 * gaussianity.quantile_errors(size)
+    spread = ndtri(BAND_PERCENTILES[-1] / 100) * gaussianity.quantile_errors(size)
     residuals.fill_between(normal, -spread, spread, color="0.9", label="normal draws")
     band(residuals, normal, found - normal, label="posterior")
     residuals.set(title="Its residuals", xlabel="normal quantile")
@@ -94,28 +88,14 @@ def clustering(posterior: Clustering, random: Clustering | None, linear_power: A
         band(ratio, boxes.k, boxes.power / unit, colour)
         band(bispectrum, ANGLES, boxes.bispectrum, colour)
     power.plot(posterior.k, linear_power, ":", color="black", label="linear")
-    power.set(title="P(k) [(Mpc/h)³]", xlabel="k [h/Mpc]", xscale="log", yscale="log")
+    by_wavenumber(power, "P(k) [(Mpc/h)³]", "log")
     power.legend()
     over = "the random boxes' mean" if random else "the linear one"
-    ratio.set(title=f"P(k) over {over}", xlabel="k [h/Mpc]", xscale="log")
-    for axes in (power, ratio):
-        axes.set_xticks([], minor=True)
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        axes.xaxis.set_major_formatter("{x:g}")
+    by_wavenumber(ratio, f"P(k) over {over}")
     title = "B [(Mpc/h)⁶] at k₁ = {:.2g} and k₂ = {:.2g} h/Mpc".format(*posterior.sides)
-    bispectrum.set(title=title, xlabel="angle between them [°]")
+    bispectrum.set_title(title, loc="right")  # clear of the axis's power of ten
+    bispectrum.set_xlabel("angle between them [°]")
     return figure
-
-
-def styled(posterior: _Boxes, random: _Boxes | None) -> list[tuple[_Boxes, str, str]]:
-    """Each with its colour and label, in the order to draw them."""
-    return [*([(random, GREY, "random boxes")] if random else []), (posterior, "C0", "posterior")]
-
-
-def band(axes: Axes, x: Array, rows: Array, colour: str = "C0", label: str | None = None) -> None:
-    low, middle, high = np.percentile(rows, _RANGE, axis=0)
-    axes.fill_between(x, low, high, color=colour, alpha=0.3, lw=0)
-    axes.plot(x, middle, color=colour, label=label)
 
 
 def _by_radius(axes: Axes, volume: LocalVolume, title: str) -> None:

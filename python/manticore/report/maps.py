@@ -49,10 +49,8 @@ class Maps:
     def truth(self) -> Figure:
         figure = Figure(figsize=(15, 11.2), layout="constrained")
         run = self._run
-        initial, radial = (
-            run.read("truth/initial_density"),
-            self._radial(run.read("truth/velocity")),
-        )
+        initial = run.read("truth/initial_density")
+        radial = self._radial(run.read("truth/velocity"))
         sources = {"True": lambda name: run.read(f"truth/{name}"), "Posterior mean": run.mean}
         for axes, (label, field) in zip(figure.subplots(2, 3), sources.items(), strict=True):
             self._draw_density(axes[0], field("density"), f"{label} density, 1 + δ")
@@ -93,12 +91,8 @@ class Maps:
         ):
             limit = (1 + z) ** -0.7
             colours = {"cmap": "RdYlBu_r", "vmin": -limit, "vmax": limit}
-            self._draw(
-                axes,
-                np.log10(np.maximum(1 + contrast, 0.01)),
-                f"log₁₀(1 + δ) at z = {z:g}",
-                **colours,
-            )
+            log_density = np.log10(np.maximum(1 + contrast, 0.01))
+            self._draw(axes, log_density, f"log₁₀(1 + δ) at z = {z:g}", **colours)
         return figure
 
     def counts_on_sky(self) -> Figure:

@@ -6,13 +6,12 @@ import base64
 import io
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from manticore.analysis import band_powers
 from manticore.analysis.agreement import agreement
-from manticore.analysis.recovery import best_smoothed_correlation, correlation
+from manticore.analysis.recovery import recovery
 from manticore.arrays import Array
 from manticore.errors import require, require_count
 from manticore.lensing.products import own_correlation
@@ -21,7 +20,6 @@ from manticore.report.twin import Twin
 from manticore.resimulation.suite import Resimulations, own_resimulations
 from manticore.runs import Run
 from manticore.runs.watch import duration
-from manticore.sampling.diagnostics import MIN_DRAWS
 from manticore.storage import atomically
 
 if TYPE_CHECKING:
@@ -52,7 +50,9 @@ def write_report(
 
     from manticore.report import validation_plots
     from manticore.report.atlas import atlas
+    from manticore.report.figures import of_chains, of_samples
     from manticore.report.resimulated import resimulated
+    from manticore.report.results import results
 
     require_count("The number of boxes", boxes or 0, minimum=0)
     path, status = Path(path or run.directory / "report.html"), run_status(run)
@@ -64,7 +64,8 @@ def write_report(
     suite = twin.suite if twin else resimulations or own_resimulations(run)
     with rc_context({"axes.titley": 1.0}):  # finding a title's place takes a layout of its own
         slices, slice_facts = atlas(run, catalogue, thickness, boxes) if samples else ({}, {})
-        figures, facts = _figures(run, samples, boxes)
+        figures, facts = results(run, boxes) if samples >= 2 else ({}, {})
+        figures |= of_chains(run) | (of_samples(run) if samples else {})
         figures |= {"agreement": validation_plots.agreements(others)} if others else {}
         figures |= {"lensing": validation_plots.lensing(lensing)} if lensing else {}
         more, twin_facts = resimulated(suite, twin) if suite else ({}, {})
@@ -87,65 +88,6 @@ def write_report(
 
 def require_html(path: Path | None) -> None:
     require(not path or path.suffix.lower() in (".html", ".htm"), "A report must end in .html.")
-
-
-def recovery(run: Run) -> dict[str, float]:
-    """For a mock: how well the true initial density is recovered in observed voxels; for ARES,
-    today's."""
-    field = "density" if run.is_ares else "initial_density"
-    truth, uniform = run.read(f"truth/{field}"), run.read("survey/uniform_counts")
-    mean, std, observed = run.mean(field), run.std(field), uniform > 0
-    return {
-        "posterior": correlation(truth[observed], mean[observed]),
-        "smoothed_counts": best_smoothed_correlation(truth, run.read("survey/counts"), uniform),
-        "within_two_sigma": float((abs(truth - mean) < 2 * std)[observed].mean()),
-    }
-
-
-def _figures(run: Run, samples: int, boxes: int | None) -> tuple[dict[str, Figure], dict[str, Any]]:
-    """And the facts that go with those of the local volume."""
-    from manticore.report import plots, spectrum_plots, validation_plots
-    from manticore.report.maps import Maps
-    from manticore.report.results import results
-
-    trace, figures = run.iterations(), {}
-    draws: dict[str, Any] = {name: values[:, run.plan.warmup :] for name, values in trace.items()}
-    if trace:
-        figures["traces"] = plots.traces(run, trace)
-        spectra = band_powers.spectrum_trace(run)
-        if np.isfinite(spectra.power).any():
-            figures["burn_in"] = spectrum_plots.burn_in(spectra)
-    sampled = trace and draws["noise_power"].size
-    if sampled and band_powers.has_luminosity_bias(run):
-        found = band_powers.luminosity_bias(run)
-        figures["luminosity_bias"] = spectrum_plots.bias_against_luminosity(found)
-    if sampled and len(run.parameters) > 1 and "distances" in run.subcatalogues[0]:
-        figures["bias_by_redshift"] = validation_plots.bias_by_redshift(run, draws)
-    if sampled and not run.is_ares and draws["noise_power"].shape[1] >= MIN_DRAWS:
-        figures["mixing"] = validation_plots.mixing(run, draws)
-    if sampled and run.is_ares:
-        figures["spectrum"] = spectrum_plots.spectrum(spectra)
-    elif sampled:
-        figures["noise_power"] = plots.noise_power(run, draws)
-        if np.isfinite(draws.get("moment_scores", np.nan)).all():
-            figures["moments"] = plots.moment_scores(draws)
-    if samples:
-        maps = Maps(run)
-        figures |= {
-            "density": maps.density(),
-            "initial": maps.initial_density_and_velocity(),
-            "shell": maps.sky_shell(),
-            "counts_on_sky": maps.counts_on_sky(),
-            "counts": plots.counts(run),
-        }
-        if not run.is_ares:
-            figures["bias"] = plots.bias_curves(run)
-        if run.has_truth:
-            figures["truth"] = maps.truth()
-    if samples < 2:
-        return figures, {}
-    more, facts = results(run, maps, boxes)
-    return figures | more, facts
 
 
 def _embedded(figure: Figure) -> str:

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from manticore.analysis.radial import RadialShells
 from manticore.arrays import Array
 from manticore.posterior.moments import NAMES as MOMENTS
+from manticore.report.drawing import ONE_SIGMA_PERCENTILES, error_bars, middles
 from manticore.runs import Run
 
-_BAND = (16, 50, 84)
 _MAX_CURVES = 64
 
 
@@ -41,8 +41,9 @@ def traces(run: Run, trace: Mapping[str, Array]) -> Figure:
 
 
 def bias_curves(run: Run) -> Figure:
-    densities = run.read("bias_curve_densities")
-    low, middle, high = np.percentile(list(run.samples("bias_curves")), _BAND, axis=0)
+    x = np.log10(run.read("bias_curve_densities"))
+    curves = np.percentile(list(run.samples("bias_curves")), ONE_SIGMA_PERCENTILES, axis=0)
+    low, middle, high = np.log10(np.maximum(curves, 1e-9))
     shown = run.subcatalogues[:_MAX_CURVES]
     columns = min(len(shown), 6)
     rows = -(-len(shown) // columns)
@@ -50,12 +51,8 @@ def bias_curves(run: Run) -> Figure:
     for index, entry in enumerate(shown):
         # Logarithms on linear axes: log axes are several times slower to lay out.
         axes = figure.add_subplot(rows, columns, index + 1, xlim=(-1.3, 2), ylim=(-2.5, 2.5))
-        x, band = (
-            np.log10(densities),
-            np.log10(np.maximum([low[index], middle[index], high[index]], 1e-9)),
-        )
-        axes.fill_between(x, band[0], band[2], alpha=0.35, lw=0)
-        axes.plot(x, band[1])
+        axes.fill_between(x, low[index], high[index], alpha=0.35, lw=0)
+        axes.plot(x, middle[index])
         axes.plot(x, x, ":", color="0.4")
         axes.set_title(entry["name"].replace(", ", "\n", 1), fontsize=8)
         axes.label_outer()
@@ -66,22 +63,21 @@ def bias_curves(run: Run) -> Figure:
 
 def noise_power(run: Run, draws: Mapping[str, Array]) -> Figure:
     k, spread = run.read("shells/k"), np.sqrt(2 / run.read("shells/modes"))
-    low, middle, high = np.percentile(draws["noise_power"], _BAND, axis=(0, 1))
+    bounds = np.percentile(draws["noise_power"], ONE_SIGMA_PERCENTILES, axis=(0, 1))
     figure = Figure(figsize=(10, 4), layout="constrained")
     axes = figure.add_subplot(xlabel="k [h/Mpc]", ylabel="power of the white noise")
     axes.fill_between(k, 1 - spread, 1 + spread, color="0.88", label="white noise, 68%")
-    axes.errorbar(k, middle, [middle - low, high - middle], fmt="o", ms=3, label="posterior, 68%")
+    error_bars(axes, k, bounds, ms=3, label="posterior, 68%")
     axes.axhline(1, color="0.4", lw=0.8)
     axes.legend()
     return figure
 
 
 def moment_scores(draws: Mapping[str, Array]) -> Figure:
-    low, middle, high = np.percentile(draws["moment_scores"], _BAND, axis=(0, 1))
+    bounds = np.percentile(draws["moment_scores"], ONE_SIGMA_PERCENTILES, axis=(0, 1))
     figure = Figure(figsize=(15, 3.4), layout="constrained")
     for index, axes in enumerate(figure.subplots(1, len(MOMENTS), sharey=True)):
-        errors = [middle[index] - low[index], high[index] - middle[index]]
-        axes.errorbar(1 + np.arange(middle.shape[1]), middle[index], errors, fmt="o", ms=3)
+        error_bars(axes, 1 + np.arange(bounds.shape[-1]), bounds[:, index], ms=3)
         axes.axhspan(-1, 1, color="0.92", zorder=0)
         axes.set(title=MOMENTS[index], xlabel="sub-catalogue")
     figure.axes[0].set_ylabel("deviations from ΛCDM")
@@ -95,19 +91,21 @@ def counts(run: Run) -> Figure:
     observed = shells.sums(run.read("survey/counts"))
     figure = Figure(figsize=(15, 4.4), layout="constrained")
     by_radius, by_subcatalogue = figure.subplots(1, 2)
-    centres = (edges[:-1] + edges[1:]) / 2
-    by_radius.errorbar(centres, observed, np.sqrt(observed), fmt="ko", ms=3, label="observed")
+    by_radius.errorbar(
+        middles(edges), observed, np.sqrt(observed), fmt="ko", ms=3, label="observed"
+    )
     by_radius.stairs(shells.sums(run.mean("expected_counts")), edges, label="predicted")
     by_radius.stairs(shells.sums(uniform), edges, ls=":", label="uniform universe")
     by_radius.set(xlabel="distance in redshift space [Mpc/h]", ylabel="galaxies in each shell")
     by_radius.legend()
 
     totals = np.array([entry["count"] for entry in run.subcatalogues])
-    low, middle, high = np.percentile(list(run.samples("expected_totals")), _BAND, axis=0) / totals
+    bounds = (
+        np.percentile(list(run.samples("expected_totals")), ONE_SIGMA_PERCENTILES, axis=0) / totals
+    )
     numbers, poisson = 1 + np.arange(len(totals)), 1 / np.sqrt(totals)
     by_subcatalogue.bar(numbers, 2 * poisson, 1, 1 - poisson, color="0.88", label="Poisson error")
-    errors = [middle - low, high - middle]
-    by_subcatalogue.errorbar(numbers, middle, errors, fmt="o", ms=3, label="posterior, 68%")
+    error_bars(by_subcatalogue, numbers, bounds, ms=3, label="posterior, 68%")
     by_subcatalogue.use_sticky_edges = False
     by_subcatalogue.set(xlabel="sub-catalogue", ylabel="predicted / observed")
     by_subcatalogue.legend()

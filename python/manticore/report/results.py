@@ -23,7 +23,7 @@ _REDSHIFTS = (9.0, 3.0, 1.0, 0.0)
 _SMALLEST_GRID = 10  # that holds the bispectrum's triangles
 
 
-def results(run: Run, maps: Maps, boxes: int | None) -> tuple[dict[str, Figure], dict[str, Any]]:
+def results(run: Run, boxes: int | None) -> tuple[dict[str, Figure], dict[str, Any]]:
     """The figures, and the facts for the text. It needs two samples."""
     volume = ensemble.local_volume(run, _SAMPLES)
     figures = {"radial": local.radial_density(volume), "bulk_flow": local.bulk_flow(volume)}
@@ -36,7 +36,7 @@ def results(run: Run, maps: Maps, boxes: int | None) -> tuple[dict[str, Figure],
     try:
         model = run.model(memory=0)
         facts["boxes"] = boxes = effort.random_boxes(model) if boxes is None else boxes
-        simulated = {"history": _history(run, model, maps, exact=boxes > 0)}
+        simulated = {"history": _history(run, model, exact=boxes > 0)}
         if run.grid.n >= _SMALLEST_GRID:
             simulated |= _against_random_boxes(run, model, boxes)
     except InputError as error:  # this machine or this version cannot run the model
@@ -44,14 +44,14 @@ def results(run: Run, maps: Maps, boxes: int | None) -> tuple[dict[str, Figure],
     return figures | simulated, facts | {"no_simulations": None}
 
 
-def _history(run: Run, model: ForwardModel, maps: Maps, exact: bool) -> Figure:
+def _history(run: Run, model: ForwardModel, exact: bool) -> Figure:
     """If it need not be exact, the earlier times are from 2LPT."""
     last = run.saved()[-1:]
     today = [] if model.on_light_cone else list(run.samples("density", last))
     earlier = _REDSHIFTS[: len(_REDSHIFTS) - len(today)]
     model = model if exact else model.replace(gravity=LPT(2), particle_factor=1)
     history = ensemble.formation_history(model, next(run.samples("noise", last)), earlier)
-    return maps.history([*history, *today], _REDSHIFTS)
+    return Maps(run).history([*history, *today], _REDSHIFTS)
 
 
 def _against_random_boxes(run: Run, model: ForwardModel, boxes: int) -> dict[str, Figure]:

@@ -9,6 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from manticore.analysis.band_powers import LuminosityBias, SpectrumTrace
+from manticore.report.drawing import by_wavenumber, error_bars
 
 _MAX_LINES = 200
 
@@ -43,10 +44,10 @@ def bias_against_luminosity(found: LuminosityBias) -> Figure:
     axes.plot(magnitude, found.law(magnitude), color="black", label="0.73 + 0.24 L/L*, scaled")
     for limits in np.unique(found.apparent, axis=0):
         own = (found.apparent == limits).all(axis=1)
-        (low, middle, high), (bright, faint) = found.bias[:, own], found.absolute[own].T
-        errors = [middle - low, high - middle], (faint - bright) / 2
+        bright, faint = found.absolute[own].T
+        middle, half_width = (bright + faint) / 2, (faint - bright) / 2
         label = "{:g} ≤ m < {:g}".format(*limits)
-        axes.errorbar((bright + faint) / 2, middle, *errors, fmt="o", ms=4, label=label)
+        error_bars(axes, middle, found.bias[:, own], xerr=half_width, ms=4, label=label)
     axes.invert_xaxis()
     axes.legend()
     return figure
@@ -55,8 +56,7 @@ def bias_against_luminosity(found: LuminosityBias) -> Figure:
 def _power_and_ratio(figure: Figure, trace: SpectrumTrace) -> list[Axes]:
     titles = {"P(k) [(Mpc/h)³]": trace.cosmology, "Over the cosmology's": np.ones_like(trace.k)}
     for place, (title, expected) in enumerate(titles.items(), 121):
-        axes = figure.add_subplot(
-            place, title=title, xlabel="k [h/Mpc]", xscale="log", yscale="log"
-        )
+        axes = figure.add_subplot(place)
+        by_wavenumber(axes, title, "log")
         axes.plot(trace.k, expected, "--", color="black", zorder=3, label="the cosmology's, linear")
     return list(figure.axes)

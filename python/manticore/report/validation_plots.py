@@ -14,13 +14,19 @@ from manticore.analysis.ensemble import ANGLES
 from manticore.analysis.homogeneity import Homogeneity
 from manticore.arrays import Array
 from manticore.lensing import CrossCorrelation
-from manticore.report.local import GREY, band, styled
+from manticore.report.drawing import (
+    GREY,
+    ONE_SIGMA_PERCENTILES,
+    band,
+    by_wavenumber,
+    error_bars,
+    styled,
+)
 from manticore.runs import Run
 from manticore.runs.convergence import MAX_RHAT
 from manticore.sampling.diagnostics import MIN_DRAWS, autocorrelation, split_rhat
 
 _MOST_PARTS, _MOST_LAGS, _MOST_MODES = 9, 50, 16
-_K = "k [h/Mpc]"
 
 
 def octants(posterior: Homogeneity, random: Homogeneity | None) -> Figure:
@@ -31,9 +37,7 @@ def octants(posterior: Homogeneity, random: Homogeneity | None) -> Figure:
             band(axes, k, _over_their_mean(random, name).reshape(-1, len(k)), GREY, "random boxes")
         axes.plot(k, _over_their_mean(posterior, name).mean(axis=0).T, lw=1)
         field = "initial density" if name == "initial" else name
-        axes.set(
-            title=f"Power of the {field} in each octant, over their mean", xlabel=_K, xscale="log"
-        )
+        by_wavenumber(axes, f"Power of the {field} in each octant, over their mean")
     for index, (axes, name) in enumerate(zip(panels[1], ("initial", "final"), strict=True)):
         for boxes, colour, label in styled(posterior, random):
             band(axes, ANGLES, boxes.reduced[:, index], colour, label)
@@ -58,13 +62,13 @@ def velocities(
         band(radial, boxes.k, boxes.velocity[:, 3], colour, label)
         for axes, (i, j) in zip(ratios, combinations(range(3), 2), strict=True):
             band(axes, boxes.k, boxes.velocity[:, i] / boxes.velocity[:, j], colour)
-            axes.set(title=f"Power of v{'xyz'[i]} over v{'xyz'[j]}", xlabel=_K, xscale="log")
+            by_wavenumber(axes, f"Power of v{'xyz'[i]} over v{'xyz'[j]}")
         for index, (axes, z) in enumerate(zip(shells, redshifts, strict=True)):
             band(axes, np.arange(1, boxes.angular.shape[-1]), boxes.angular[:, index, 1:], colour)
             axes.set(
                 title=f"Radial velocity at z = {z:.2g}: C_ℓ [(km/s)²]", xlabel="ℓ", yscale="log"
             )
-    radial.set(title="Radial P(k) [(km/s)² (Mpc/h)³]", xlabel=_K, xscale="log", yscale="log")
+    by_wavenumber(radial, "Radial P(k) [(km/s)² (Mpc/h)³]", "log")
     radial.legend()
     return figure
 
@@ -88,7 +92,7 @@ def mixing(run: Run, draws: Mapping[str, Array]) -> Figure:
     modes.autoscale()
     modes.axhline(0, color="0.4", lw=0.8)
     modes.set(title="Autocorrelation of the power in shells", xlabel="lag in iterations")
-    figure.colorbar(lines, ax=modes, label=_K)
+    figure.colorbar(lines, ax=modes, label="k [h/Mpc]")
     return figure
 
 
@@ -96,11 +100,9 @@ def bias_by_redshift(run: Run, draws: Mapping[str, Array]) -> Figure:
     """For bins of distance."""
     figure, name = Figure(figsize=(10, 4.2), layout="constrained"), run.parameters[1].name
     near, far = run.cosmology.redshift([entry["distances"] for entry in run.subcatalogues]).T
-    low, middle, high = np.percentile(draws[name], (16, 50, 84), axis=(0, 1))
+    bounds = np.percentile(draws[name], ONE_SIGMA_PERCENTILES, axis=(0, 1))
     axes = figure.add_subplot(xlabel="redshift", ylabel=name)
-    axes.errorbar(
-        (near + far) / 2, middle, [middle - low, high - middle], (far - near) / 2, fmt="o"
-    )
+    error_bars(axes, (near + far) / 2, bounds, xerr=(far - near) / 2)
     return figure
 
 

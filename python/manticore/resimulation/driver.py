@@ -242,9 +242,7 @@ class _Runner:
         return simulation.particles()
 
     def _show(self, job: _Job, simulation: NBody) -> None:
-        done, total = (
-            self.finished * simulation.steps + simulation.done,
-            self.boxes * simulation.steps,
-        )
+        done = self.finished * simulation.steps + simulation.done
+        total = self.boxes * simulation.steps
         note = f"{job.path.stem}, step {simulation.done}/{simulation.steps}"
         self.display.show("Resimulating", done / total, note, (total - done) * self.step_seconds)

@@ -14,7 +14,7 @@ import numpy as np
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
 from manticore.cosmology.spectra import Tabulated
-from manticore.errors import InputError, require, require_choice, require_count
+from manticore.errors import require, require_choice, require_count
 from manticore.forward import COLA, LPT, BullFrog, ForwardModel, Gravity, Leapfrog, Linear
 from manticore.forward.model import OPTIONS
 from manticore.grid import Grid
@@ -71,7 +71,7 @@ class Run:
         require(files.header_path(directory).is_file(), f"There is no run in {directory}.")
         with files.reading(files.header_path(directory)) as header:
             attributes = dict(header.attrs)
-            self.grid = Grid(*(header["grid"][key][()] for key in ("n", "box", "centre")))
+            self.grid = Grid(**files.read_tree(header["grid"]))
             self.has_truth = "truth" in header
         self.settings: dict[str, Any] = json.loads(attributes["settings"])
         self.survey: dict[str, Any] = json.loads(attributes["survey"])
@@ -231,8 +231,8 @@ class Run:
             if file.attrs["samples"]
         )
         pooled = next(chains, None)
-        if pooled is None:
-            raise InputError(f"The run in {self.directory} has no samples yet.")
+        self.require_samples(pooled)
+        assert pooled
         for chain in chains:
             pooled.merge(chain)
         return pooled

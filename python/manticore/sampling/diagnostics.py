@@ -51,9 +51,8 @@ def split_rhat(draws: Array, parts: int) -> Array:
     """Gelman and Rubin's R-hat for each quantity of `draws`, shape (chains, draws, quantities),
     when each chain is cut into `parts`. Each part's last fifth is dropped, to leave a gap."""
     length = draws.shape[1] // parts
-    pieces = draws[:, : parts * length].reshape(-1, length, draws.shape[2])[
-        :, : length - length // 5
-    ]
+    pieces = draws[:, : parts * length].reshape(-1, length, draws.shape[2])
+    pieces = pieces[:, : length - length // 5]
     with np.errstate(all="ignore"):
         return np.array([arviz().rhat(x, method="identity") for x in np.moveaxis(pieces, -1, 0)])
 

@@ -22,6 +22,7 @@ from manticore.survey.sky import unit_vectors
 
 _FEW_GALAXIES = 10
 _MARGIN = 1.25
+_UNAFFECTED_BY_CUTS = "selection", "grid", "cosmology", "slabs", "galaxies_read", "_edges"
 
 
 class Survey:
@@ -77,16 +78,9 @@ class Survey:
         if not response:
             return self
         survey = object.__new__(Survey)
-        for name in (
-            "selection",
-            "grid",
-            "cosmology",
-            "slabs",
-            "galaxies_read",
-            "dropped",
-            "_edges",
-        ):
+        for name in _UNAFFECTED_BY_CUTS:
             setattr(survey, name, getattr(self, name))
+        survey.dropped = self.dropped
         kept = self.response.multiply(self.response > response).tocsr()
         survey._keep(
             kept,

@@ -1,0 +1,43 @@
+"""The ways of drawing a spread that the report's plots share."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator
+
+from manticore.arrays import Array
+
+BAND_PERCENTILES = (10, 50, 90)
+ONE_SIGMA_PERCENTILES = (16, 50, 84)
+GREY = "0.55"
+_Boxes = TypeVar("_Boxes")
+
+
+def band(axes: Axes, x: Array, rows: Array, colour: str = "C0", label: str | None = None) -> None:
+    low, middle, high = np.percentile(rows, BAND_PERCENTILES, axis=0)
+    axes.fill_between(x, low, high, color=colour, alpha=0.3, lw=0)
+    axes.plot(x, middle, color=colour, label=label)
+
+
+def error_bars(axes: Axes, x: Array, bounds: Array, fmt: str = "o", **style: Any) -> None:
+    """`bounds` has three rows: the low, middle and high values."""
+    low, middle, high = bounds
+    axes.errorbar(x, middle, [middle - low, high - middle], fmt=fmt, **style)
+
+
+def by_wavenumber(axes: Axes, title: str, yscale: str = "linear") -> None:
+    """Matplotlib's own labels overlap on a logarithmic axis of about a decade."""
+    axes.set(title=title, xlabel="k [h/Mpc]", xscale="log", yscale=yscale)
+    axes.set_xticks([], minor=True)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")
+
+
+def styled(posterior: _Boxes, random: _Boxes | None) -> list[tuple[_Boxes, str, str]]:
+    """Each with its colour and label, in the order to draw them."""
+    return [*([(random, GREY, "random boxes")] if random else []), (posterior, "C0", "posterior")]
+
+
+def middles(edges: Array) -> Array:
+    return np.asarray((edges[:-1] + edges[1:]) / 2)
