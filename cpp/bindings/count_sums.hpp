@@ -1,4 +1,4 @@
-// The sums of the counts' log-likelihood for Python. They run on the CPU alone.
+// The sums of the counts' log-likelihood, and a dot product, for Python. They run on the CPU alone.
 #pragma once
 
 #include <numeric>

@@ -43,7 +43,7 @@ class _Terms:
         rounded = theta.astype(dtype)
         theta = rounded.astype(histogram.weights.dtype)
         self.nodes = nodes = galaxies.bias_at_nodes(histogram, theta, slopes)
-        rounded[0] = theta[0] - nodes.log_box_mean
+        rounded[0] = theta[0] - nodes.log_box_mean  # ln(λ/RB)
 
         of_likelihood = galaxies.split(theta[..., None])[2]
         rates = empty_terms(likelihood, histogram.log_rho[None], of_likelihood, slopes)
@@ -119,6 +119,7 @@ class CountLikelihood:
         sizes, items, is_own = Occupied.layout(lengths)
         tables = is_own, counts.data[items], np.log(response, dtype=float)[items], np.zeros(0)
         self._occupied = Occupied(survey.slabs, sizes, *(x.astype(model.dtype) for x in tables))
+        """Without densities, which `_at` gives it."""
         self._log_factorials = log_factorials(survey)
         self._entries = Entries(counts.indices[items], counts.shape[0], model.device)
 
