@@ -14,7 +14,7 @@ import numpy as np
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
 from manticore.cosmology.spectra import Tabulated
-from manticore.errors import InputError, require, require_choice, require_count
+from manticore.errors import require, require_choice, require_count
 from manticore.forward import COLA, LPT, BullFrog, ForwardModel, Gravity, Leapfrog, Linear
 from manticore.forward.model import OPTIONS
 from manticore.grid import Grid
@@ -25,7 +25,7 @@ from manticore.runs import files
 from manticore.runs.plan import Plan
 from manticore.runs.running import RunningMoments
 from manticore.sampling import Transition
-from manticore.sampling.diagnostics import MIN_DRAWS, arviz, rhat_and_ess
+from manticore.sampling.diagnostics import MIN_DRAWS, arviz, remembered_rhat_and_ess
 
 SampleIndex = tuple[int, int]
 """A chain, and a sample's number in it."""
@@ -71,7 +71,7 @@ class Run:
         require(files.header_path(directory).is_file(), f"There is no run in {directory}.")
         with files.reading(files.header_path(directory)) as header:
             attributes = dict(header.attrs)
-            self.grid = Grid(*(header["grid"][key][()] for key in ("n", "box", "centre")))
+            self.grid = Grid(**files.read_tree(header["grid"]))
             self.has_truth = "truth" in header
         self.settings: dict[str, Any] = json.loads(attributes["settings"])
         self.survey: dict[str, Any] = json.loads(attributes["survey"])
@@ -154,7 +154,7 @@ class Run:
     def independent(self, most: int | None = None) -> list[SampleIndex]:
         """As many saved samples as the median observed voxel has effective ones, up to `most`."""
         draws = self.draws("voxel_density")
-        ess = np.median(rhat_and_ess(draws)[1]) if draws.shape[1] >= MIN_DRAWS else 1
+        ess = np.median(remembered_rhat_and_ess(draws)[1]) if draws.shape[1] >= MIN_DRAWS else 1
         count = max(int(ess), 1)
         return self.saved(count if most is None else min(count, most))
 
@@ -231,8 +231,8 @@ class Run:
             if file.attrs["samples"]
         )
         pooled = next(chains, None)
-        if pooled is None:
-            raise InputError(f"The run in {self.directory} has no samples yet.")
+        self.require_samples(pooled)
+        assert pooled
         for chain in chains:
             pooled.merge(chain)
         return pooled

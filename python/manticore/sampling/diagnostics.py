@@ -1,11 +1,13 @@
 """Rank-normalised R-hat and effective sample size, from ArviZ."""
 
 import warnings
+from importlib.metadata import version
 from types import ModuleType
 
 import numpy as np
 
 from manticore.arrays import Array
+from manticore.cache import cached_array
 
 MIN_DRAWS = 8
 
@@ -38,13 +40,19 @@ def rhat_and_ess(draws: Array) -> tuple[Array, Array]:
     return np.where(np.isnan(rhat), np.inf, rhat), ess
 
 
+def remembered_rhat_and_ess(draws: Array) -> tuple[Array, Array]:
+    """The same, cached under the hash of the draws, so that later commands need no ArviZ."""
+    key = [draws, draws.shape, draws.dtype.name, version("arviz")]
+    rhat, ess = cached_array("mixing", key, lambda: np.array(rhat_and_ess(draws)))
+    return rhat, ess
+
+
 def split_rhat(draws: Array, parts: int) -> Array:
     """Gelman and Rubin's R-hat for each quantity of `draws`, shape (chains, draws, quantities),
     when each chain is cut into `parts`. Each part's last fifth is dropped, to leave a gap."""
     length = draws.shape[1] // parts
-    pieces = draws[:, : parts * length].reshape(-1, length, draws.shape[2])[
-        :, : length - length // 5
-    ]
+    pieces = draws[:, : parts * length].reshape(-1, length, draws.shape[2])
+    pieces = pieces[:, : length - length // 5]
     with np.errstate(all="ignore"):
         return np.array([arviz().rhat(x, method="identity") for x in np.moveaxis(pieces, -1, 0)])
 
