@@ -59,12 +59,13 @@ class Device:
     def as_field(self, name: str, values: Any, shape: tuple[int, ...], dtype: DTypeLike) -> Field:
         """`values` on this device, once it is known to be real, finite and of `shape`."""
         values = values if self.owns(values) else np.asarray(values)
-        xp = namespace(values)
         require(values.shape == shape, f"{name} must have shape {shape}, not {values.shape}.")
-        is_real = xp.isdtype(values.dtype, ("real floating", "integral", "bool"))
-        require(is_real, f"{name} must be real, not {values.dtype}.")
-        with np.errstate(over="ignore"):
-            field = xp.astype(values, getattr(xp, np.dtype(dtype).name), copy=False)
+        xp, field = namespace(values), values
+        if values.dtype != (wanted := getattr(xp, np.dtype(dtype).type.__name__)):
+            is_real = xp.isdtype(values.dtype, ("real floating", "integral", "bool"))
+            require(is_real, f"{name} must be real, not {values.dtype}.")
+            with np.errstate(over="ignore"):
+                field = xp.astype(values, wanted)
         require(all_finite(field), f"{name} holds NaN or infinite values.")
         return field if self.owns(field) else self.upload(field)
 

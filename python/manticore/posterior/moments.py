@@ -39,4 +39,4 @@ class Moments:
             excess**2 - 3 * variance
         ) / variance**1.5 - 1.5 * skewness * excess / variance
         by_weights = excess * (by_mean + by_variance * excess + by_skewness * of_skewness)
-        return np.pad(by_weights / self._volume[:, None], ((0, 1), (0, 0)))
+        return np.vstack([by_weights / self._volume[:, None], np.zeros(excess.shape[1])])

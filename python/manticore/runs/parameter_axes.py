@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from manticore.arrays import Array
@@ -43,8 +45,8 @@ class ParameterAxes:
         return Unscored(*(x[:, 0] for x in self._scores.values((self._z + shift)[:, None])))
 
     def split(self, flat: Array) -> tuple[Array, Array]:
-        theta, primordial = np.split(flat, [np.prod(self._shape)])
-        return theta.reshape(self._shape), primordial
+        size = math.prod(self._shape)
+        return flat[:size].reshape(self._shape), flat[size:]
 
     def along(self, distances: Array) -> Array:
         """The shift for distances along the `count` joint axes."""
