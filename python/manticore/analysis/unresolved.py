@@ -7,7 +7,6 @@ from scipy.special import spherical_jn
 
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
-from manticore.defaults import GALAXY_DISPERSION as GALAXY_DISPERSION
 from manticore.fourier import mode_counts, wavenumbers
 from manticore.grid import Grid
 

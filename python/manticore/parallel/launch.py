@@ -6,6 +6,7 @@ import os
 import sys
 import traceback
 from functools import cache
+from importlib import import_module
 from typing import Any, NoReturn
 
 from threadpoolctl import threadpool_limits
@@ -81,4 +82,5 @@ def _divide_machine(neighbours: Ranks) -> None:
     sharing = sum(bool(cores & theirs) for theirs in neighbours.gather(cores))
     if "OMP_NUM_THREADS" not in os.environ:
         core.set_thread_count(max(len(cores) // sharing, 1))
+    import_module("scipy.linalg")  # only libraries that are loaded get the limit
     threadpool_limits(core.thread_count(), user_api="blas")

@@ -3,8 +3,6 @@
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from manticore.errors import require_choice
 
 _PAPER: dict[str, Any] = {
@@ -65,6 +63,8 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 def preset_text(name: str) -> str:
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     require_choice("preset", name, PRESETS)
     environment = Environment(
         loader=PackageLoader(__name__, ""),
