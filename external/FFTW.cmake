@@ -22,7 +22,9 @@ set(fftw_prefix ${CMAKE_BINARY_DIR}/fftw)
 file(MAKE_DIRECTORY ${fftw_prefix}/include)
 target_include_directories(manticore_fftw SYSTEM INTERFACE ${fftw_prefix}/include)
 if(MANTICORE_X86)
-  set(fftw_simd --enable-sse2 --enable-avx --enable-avx2)  # FFTW picks among these at run time
+  # FFTW picks among these at run time. With AVX2 as well, its estimates pick code for 128-bit
+  # registers, which takes 40% longer.
+  set(fftw_simd --enable-sse2 --enable-avx)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   set(fftw_simd --enable-neon)
 endif()
