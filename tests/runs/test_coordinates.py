@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 import manticore as mc
+from manticore.posterior import histogram
 from manticore.runs.coordinates import Coordinates
 from manticore.runs.iteration import Iteration, State
+from manticore.runs.preconditioned import _moved_parameters
 from manticore.sampling import Phase, pyramid
 from support import noise, slope_along
 
@@ -33,3 +35,24 @@ def test_the_power_prior_is_the_same_through_fourier_space(mock_survey):
     np.testing.assert_allclose(found.gradient, expected.gradient, atol=1e-9)
     slope = slope_along(lambda x: fast(x).log_density, move, direction, 1e-7)
     assert (found.gradient * direction).sum() == pytest.approx(slope, rel=1e-5)
+
+
+def test_a_poor_approximation_stops_steering_the_galaxy_parameters(mock_survey, monkeypatch):
+    model, mock, survey = mock_survey
+    posterior = mc.Posterior(model, survey, bias=mc.LinearBias(), likelihood=mc.Poisson())
+    plan, rng = mc.Plan(parameter_trajectories=1), np.random.default_rng(0)
+    iteration = Iteration(
+        mc.Stage(posterior, 1.0), mc.MCLMC(), plan, Phase.SETTLING, rng, lambda: None
+    )
+    coordinates = Coordinates(iteration, State(mock.truth["noise"], posterior.initial_theta(), {}))
+    at = coordinates(coordinates.origin).evaluation
+
+    def moved(memory):
+        rng.bit_generator.state = np.random.default_rng(0).bit_generator.state
+        return _moved_parameters(iteration, coordinates, at, memory)
+
+    distrust = {"steering_errors": np.ones(len(survey.active))}
+    expected, errors = moved(distrust)[0], moved({})[1]["steering_errors"]
+    monkeypatch.setattr(histogram, "_COARSENING", 20)
+    assert moved({})[1]["steering_errors"].max() > 3 * errors.max()
+    np.testing.assert_array_equal(moved(distrust)[0], expected)

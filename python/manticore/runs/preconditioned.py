@@ -15,6 +15,7 @@ from manticore.sampling import Memory, Phase, Transition, blocks, step_size
 from manticore.sampling.microcanonical import SPIKE
 
 _FIRST_BLOCK_STEP = 0.5
+_LARGEST_STEERING_ERROR, _AVERAGING = 0.3, 0.1
 
 
 def preconditioned_iteration(iteration: Iteration, state: State) -> tuple[State, Draw, Transition]:
@@ -24,15 +25,14 @@ def preconditioned_iteration(iteration: Iteration, state: State) -> tuple[State,
         coordinates, coordinates(coordinates.origin), state.memory["sampler"]
     )
     assert end.evaluation is not None
-    theta = end.evaluation.theta
-    steps = state.memory.get("block_steps") or step_size.begin([_FIRST_BLOCK_STEP] * theta.shape[1])
+    theta, of_blocks = end.evaluation.theta, {}
     if iteration.stage.sample_parameters and iteration.plan.parameter_trajectories:
-        theta, steps = _moved_parameters(iteration, coordinates, end.evaluation, steps)
+        theta, of_blocks = _moved_parameters(iteration, coordinates, end.evaluation, state.memory)
 
     memory = coordinates.memory(
         transition.gradients if abs(transition.energy_error) <= SPIKE else 0
     )
-    memory = memory | {"sampler": tuning, "block_steps": steps}
+    memory = memory | {"sampler": tuning} | of_blocks
     position = iteration.posterior.model.device.to_host(end.field())
     state = State(position, theta, memory, end.parameters[theta.size :])
     if coordinates.ridges and iteration.phase is Phase.LEARNING:
@@ -43,14 +43,14 @@ def preconditioned_iteration(iteration: Iteration, state: State) -> tuple[State,
 
 
 def _moved_parameters(
-    iteration: Iteration, coordinates: Coordinates, at: Evaluation, steps: Memory
+    iteration: Iteration, coordinates: Coordinates, at: Evaluation, memory: Memory
 ) -> tuple[Array, Memory]:
-    conditional = iteration.posterior.conditional(at.state)
-    steering, scores = (
-        conditional.approximation(),
-        NormalScores(iteration.posterior.parameters, at.theta.shape[1]),
-    )
-    every_column = np.arange(at.theta.shape[1])
+    """And what to add to the memory. An approximation steers them, unless the warm-up finds
+    that it adds much to the energy error, as it does for a law with a sharp bend."""
+    conditional, columns = iteration.posterior.conditional(at.state), at.theta.shape[1]
+    scores, every_column = NormalScores(iteration.posterior.parameters, columns), np.arange(columns)
+    rough, errors = conditional.approximation(), memory.get("steering_errors", np.zeros(columns))
+    steering = rough if errors.max() < _LARGEST_STEERING_ERROR else conditional
 
     def log_density(z: Array) -> Array:
         point = scores.values(z)
@@ -60,8 +60,15 @@ def _moved_parameters(
         point = scores.values(z)
         return point.by_scores(steering.gradient(point.theta))
 
+    steps = memory.get("block_steps") or step_size.begin([_FIRST_BLOCK_STEP] * columns)
     options = iteration.rng, iteration.phase.adapts, iteration.plan.parameter_trajectories
     z, steps = blocks.block_trajectories(
         log_density, gradient, scores.of(at.theta), coordinates.axes, steps, *options
     )
-    return scores.values(z).theta, steps
+    theta = scores.values(z).theta
+    if iteration.phase.adapts:
+        before, after = (
+            rough(x, every_column) - conditional(x, every_column) for x in (at.theta, theta)
+        )
+        errors = errors + _AVERAGING * (np.fmin(abs(after - before), 1) - errors)
+    return theta, {"block_steps": steps, "steering_errors": errors}
