@@ -25,7 +25,8 @@ def preconditioned_iteration(iteration: Iteration, state: State) -> tuple[State,
         coordinates, coordinates(coordinates.origin), state.memory["sampler"]
     )
     assert end.evaluation is not None
-    theta, of_blocks = end.evaluation.theta, {}
+    theta = end.evaluation.theta
+    of_blocks: Memory = {}
     if iteration.stage.sample_parameters and iteration.plan.parameter_trajectories:
         theta, of_blocks = _moved_parameters(iteration, coordinates, end.evaluation, state.memory)
 
