@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 from astropy.table import Table
-from floors import copy_seconds
+from floors import apart, copy_seconds
 
 SHORT = "sampler.warmup=4 sampler.samples=8 sampler.thin=1 sampler.max_steps=2 'sampler.stages=[]'"
 
@@ -84,7 +84,7 @@ def time_commands(directory: Path, n: int) -> None:
             if status:
                 log.seek(0)
                 sys.exit(f"manticore {arguments}\n{log.read()}")
-        floor = copy_seconds(stored_bytes(directory) - before)
+        floor = apart(copy_seconds, stored_bytes(directory) - before)
         print(f"{name:34}{seconds:9.2f}{usage.ru_maxrss / 2**20:7.2f}{floor:9.3f}", flush=True)
 
 

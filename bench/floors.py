@@ -1,10 +1,22 @@
 """The least time that a job's FFTs, or its traffic to memory, could take on this machine."""
 
+import multiprocessing
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 
 import numpy as np
 import pyfftw
+
+
+@cache
+def _worker() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+
+def apart(function, *arguments) -> float:
+    """In another process, because a child's peak memory starts at its parent's."""
+    return _worker().submit(function, *arguments).result()
 
 
 def best_seconds(work, repeats: int) -> float:

@@ -10,6 +10,8 @@ import os
 import subprocess
 import sys
 
+from floors import apart
+
 import forward
 from manticore.compiled import core
 
@@ -40,7 +42,7 @@ def print_case(case: str, threads: int, peers: list[str]) -> None:
     environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
     ours = json.loads(subprocess.check_output(command, env=environment))
     options, seconds = forward.parser().parse_args(case.split()), ours["value_and_grad_s"]
-    floor = forward.floor_seconds(options, threads)
+    floor = apart(forward.floor_seconds, options, threads)
     memory = ours["peak_rss_mib"] / 1024
     print(f"{threads:7}{seconds:9.3f}{memory:7.2f}{floor:9.3f}{seconds / floor:7.2f}  {case}")
     for name, peer in forward.peers_of(options, peers).items():

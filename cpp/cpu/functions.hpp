@@ -21,7 +21,8 @@ inline float largest(Floats x) {
 
 inline float sum(Floats x) { return Simd<float>::sum(x); }
 
-// For x <= 0, to a relative 1e-6. It stops falling at exp(-60), well short of subnormal numbers.
+// For x up to 60, to a relative 1e-6. It stops falling at exp(-60), well short of subnormal
+// numbers.
 inline Floats exp(Floats x) {
   using Integer = Simd<float>::Integer;
   x = max(x, -60.0f);
