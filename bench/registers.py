@@ -13,7 +13,7 @@ ENTRY = re.compile(
     re.DOTALL,
 )
 OPERATION = re.compile(
-    r"\b(advance|rewind|kick_adjoint|pull_back|potential_adjoint|solve_for_mass|forces|paint_with|histogram\w*|power)\b"
+    r"\b(advance|undo_kick|kick_adjoint|pull_back|potential_adjoint|solve_for_mass|forces|paint_with|histogram\w*|power)\b"
 )
 
 

@@ -9,7 +9,7 @@ from manticore.runs import cost
 
 _WEB_VOXELS, _FEWEST_WEB_SAMPLES = 24 * 128**3, 16
 _SIMULATION_WORK, _FEWEST_BOXES, _MOST_BOXES = 1e9, 3, 32
-_COSTLY_WORK_PER_VOXEL = 1500  # about 15 steps at a force_factor of 2
+_COSTLY_WORK_PER_VOXEL = 1500  # about 17 steps at a force_factor of 2
 
 
 def web_samples(grid: Grid) -> int:

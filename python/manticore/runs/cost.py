@@ -85,8 +85,9 @@ def iteration_work(posterior: Target, sampler: Sampler | Messenger, plan: Plan) 
     gradients = 0.75 * getattr(sampler, "max_steps", 24) + 2
     evaluations = 50 * plan.parameter_trajectories if sampler.preconditioned else 60
     is_direct = isinstance(posterior, Posterior) and posterior.is_direct
-    terms = posterior.survey.active_response if is_direct else posterior.survey.counts
-    of_terms = (evaluations + gradients) * 60 * (terms.nnz + 6000)
+    terms = posterior.survey.active_response.nnz if is_direct else posterior.survey.counts.nnz / 4
+    steering = terms if is_direct or not sampler.preconditioned else 0
+    of_terms = 60 * (gradients * (terms + 6000) + evaluations * (steering + 6000))
     return float(gradients * gradient_work(posterior.model) + of_terms)
 
 
