@@ -36,7 +36,7 @@ from manticore.survey import Survey
 from manticore.survey.datasets import locate
 from manticore.survey.selection_function import AnySelection
 
-_INTEGRATORS: dict[str, Callable[[int, int, float], Gravity]] = {
+_INTEGRATORS: dict[str, Callable[[int, int, float, float], Gravity]] = {
     "bullfrog": BullFrog,
     "cola": COLA,
     "leapfrog": Leapfrog,

@@ -70,7 +70,7 @@ def gradient_work(model: ForwardModel) -> float:
     if isinstance(model.gravity, ParticleGravity):
         schedule = model.gravity.schedule(model.cosmology.growth, model.scale_factor)
         particles, zoom = model.particle_factor**3, Zoom.of(model, schedule)
-        per_step = 50 * particles + 4 * schedule.force_factor**3
+        per_step = 50.0 * particles + 4 * schedule.force_factor**3
         if zoom.side:
             per_step *= (zoom.side / model.grid.n) ** 3
             per_step += 60 + 5 * zoom.outer_force_factor**3
