@@ -114,7 +114,7 @@ def test_openmp_waits_briefly_unless_the_user_says_otherwise():
     def spin_count(**settings):
         inherited = {k: v for k, v in os.environ.items() if "OMP_" not in k}
         environment = inherited | settings | {"OMP_DISPLAY_ENV": "verbose"}
-        command = [sys.executable, "-c", "import manticore"]
+        command = [sys.executable, "-c", "import manticore.compiled"]
         shown = subprocess.run(command, env=environment, capture_output=True, text=True).stderr
         return re.findall(r"GOMP_SPINCOUNT = '(\d+)'", shown)[:1] or pytest.skip(
             "needs GCC's OpenMP"
