@@ -41,8 +41,8 @@ def commands(n: int) -> dict[str, str]:
         "evidence": "evidence run distances.csv --kind modulus --samples 4",
         "export, for SWIFT": f"export run --format swift --samples 1 --resolution {2 * n}",
         "export, as HEALPix": "export run --format healpix --out shells",
-        "resimulate, one box": f"resimulate run --samples 1 --controls 0 --resolution {n}",
-        "clusters": "clusters run",
+        "resimulate, two boxes": f"resimulate run --samples 1 --controls 1 --resolution {n}",
+        "clusters": "clusters run clusters.csv --least-mass '1e13 Msun/h'",
         "wiener": f"wiener ares-2mpp {grid} --out wiener.h5",
         "run, ARES, 24 iterations": f"run ares-2mpp {grid} {short} --out ares",
         "report, ARES": "report ares",
@@ -58,6 +58,9 @@ def write_tables(directory: Path, rows: int) -> None:
     ra, sine, z = rng.uniform((0, -1, 0.005), (360, 1, 0.04), (rows, 3)).T
     objects = Table({"ra": ra, "dec": np.degrees(np.arcsin(sine)), "z": z})
     objects.write(directory / "objects.csv")
+    Table({"name": np.arange(14).astype(str), **objects[:14].columns}).write(
+        directory / "clusters.csv"
+    )
     objects["mu"], objects["e_mu"] = rng.normal(5 * np.log10(2998 * z) + 25, 0.2), 0.2
     objects[: rows // 100].write(directory / "distances.csv")
     z = np.linspace(0, 5, 101)
