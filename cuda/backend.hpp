@@ -4,6 +4,7 @@
 #pragma once
 
 #include <map>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -12,20 +13,9 @@
 #include "fft.hpp"
 #include "fixed_point.hpp"
 #include "lanes.hpp"
+#include "scatter.hpp"
 
 namespace manticore::gpu {
-
-// Adds a particle's deposits around its stencil's corner.
-template <class Runtime>
-struct MeshSink {
-  Mesh<Word> from_corner;
-  double scale;
-
-  MC_DEVICE void add_pair(int x, int y, int z, double first, double second) const {
-    FixedPoint<Runtime>::add(&from_corner[{x, y, z}], first, scale);
-    FixedPoint<Runtime>::add(&from_corner[{x, y, z + 1}], second, scale);
-  }
-};
 
 template <class Runtime, class T>
 class Backend {
@@ -46,20 +36,14 @@ class Backend {
     void to_real() { fft_.inverse(this->mesh().data); }
     template <class Kernel>
     void convolve(const Kernel& kernel) {
-      to_fourier();
-      const auto modes = spectrum();
-      backend_.for_each_mode(
-          modes.n, [=] MC_DEVICE(Mode mode) { modes[mode] = modes[mode] * kernel(mode); });
-      to_real();
+      fft_.convolve(this->mesh().data, kernel);
     }
 
    private:
     Field(Backend& backend, Fft<Runtime, Backend, T>& fft, int n)
         : SlabMemory<T, Buffer<T>>(backend.ranks_, n, fft.plane_stride(), fft.row_stride()),
-          backend_(backend),
           fft_(fft) {}
 
-    Backend& backend_;
     Fft<Runtime, Backend, T>& fft_;
   };
 
@@ -109,10 +93,10 @@ class Backend {
   const Communicator& ranks() const { return ranks_; }
   Slab slab(int n) const { return ranks_.slab(n); }
   Lattice lattice(int n) const { return {slab(n), 1}; }
-  // What scatters and FFTs need besides their fields, if the largest mesh has n^3 cells.
-  Index scratch_bytes(int n) {
-    const Index per_cell = sizeof(Word) + (ranks_.size > 1 ? 2 * sizeof(T) : 0);
-    return (ranks_.most_planes(n) + kGhosts) * fft(n).plane_stride() * per_cell;
+  // What scatters and FFTs need besides their fields, for the largest mesh and lattice.
+  Index scratch_bytes(int cells, Lattice lattice) {
+    const Index lists = ParticleLists<Runtime>::bytes(Tiles(slab(cells)), lattice.batches());
+    return std::max(lists, fft(cells).scratch_bytes());
   }
 
   template <class Body>
@@ -145,7 +129,7 @@ class Backend {
 
   // Within a loop body: adds one to a counter, and returns what it held.
   MC_DEVICE static Index take_ticket(Index* counter) {
-    return Index(Runtime::atomic_add(reinterpret_cast<Word*>(counter), 1));
+    return Index(Runtime::atomic_add(reinterpret_cast<Word*>(counter), Word(1)));
   }
 
   // Float64 sums over all processes, returned to the host: body(item, add) calls add(slot, value),
@@ -154,17 +138,18 @@ class Backend {
   void tally(Index count, std::span<double> sums, const Body& body) {
     Fixed* fixed = begin_sums();
     for_each(count, [=] MC_DEVICE(Index i) {
-      LargestTerm<Runtime> largest;
+      LargestTerm<double> largest;
       body(i, [&](Index, double term) { largest.include(term); });
-      fixed->include(largest.bits);
+      fixed->include(largest.magnitude());
     });
-    set_scale(count);
+    for_each(1, [=] MC_DEVICE(Index) { fixed->template set_scale<double>(count); });
 
     // Copies of the table keep threads from queueing for the same few slots.
-    const Index slots = sums.size(), copies = std::clamp<Index>((1 << 20) / slots, 1, 64);
+    const Index slots = sums.size();
+    const Index copies = std::bit_floor(Word(std::clamp<Index>((1 << 20) / slots, 1, 64)));
     Word* words = cleared_scratch((copies + 1) * slots);
     for_each(count, [=] MC_DEVICE(Index i) {
-      Word* own = words + i % copies * slots;
+      Word* own = words + (i & (copies - 1)) * slots;
       const double scale = fixed->scale;
       body(i, [&](Index slot, double term) { Fixed::add(own + slot, term, scale); });
     });
@@ -184,41 +169,39 @@ class Backend {
     tally(modes.count(), sums, [=] MC_DEVICE(Index i, const auto& add) { body(modes[i], add); });
   }
 
+  // In float64, and always in the same order. Each thread takes items that lie far apart.
+  double dot(const T* first, const T* second, Index size) {
+    constexpr int kFinal = 1024;
+    const Index each = std::clamp<Index>(size / (16 * kFinal), 1, 128), threads = each * kFinal;
+    double* parts = static_cast<double*>(scratch(threads * Index(sizeof(double))));
+    for_each(threads, [=] MC_DEVICE(Index thread) {
+      double sum = 0;
+      for (Index i = thread; i < size; i += threads) sum += double(first[i]) * second[i];
+      parts[thread] = sum;
+    });
+    for_each(kFinal, [=] MC_DEVICE(Index thread) {
+      double sum = 0;
+      for (Index i = thread; i < threads; i += kFinal) sum += parts[i];
+      parts[thread] = sum;
+    });
+    std::array<double, kFinal> found;
+    Runtime::download(found.data(), parts, sizeof found);
+    return std::reduce(found.begin(), found.end());
+  }
+
   // Overwrites the field with the sum of deposit(batch, fraction, sink) over all particles.
   template <class Stencil, class Deposit>
   void scatter(Field& field, const Placement<T>& placement, const Vec3<T>* displacement,
                const Deposit& deposit) {
     field.cover([&] { return corner_planes(placement, displacement); });
     const Mesh<T> mesh = field.window();
-    Fixed* fixed = begin_sums();
-    for_each_batch(placement.lattice, [=] MC_DEVICE(Batch batch) {
-      const auto location =
-          placement.template locate<Stencil, Lanes>(mesh.slab, batch, displacement[batch.index]);
-      LargestTerm<Runtime> largest;
-      deposit(batch, location.fraction, largest);
-      fixed->include(largest.bits);
-    });
-    // On a mesh narrower than the stencil, one particle adds to a cell several times.
-    const int n = mesh.slab.n, planes = mesh.slab.planes + kGhosts;
-    set_scale(placement.lattice.batches() * (n < Stencil::kWidth ? 2 * Stencil::kPairs : 1));
-
-    const Mesh<Word> sums{cleared_scratch(planes * mesh.plane_stride), mesh.slab, mesh.plane_stride,
-                          mesh.row_stride};
-    for_each_batch(placement.lattice, [=] MC_DEVICE(Batch batch) {
-      const auto location =
-          placement.template locate<Stencil, Lanes>(mesh.slab, batch, displacement[batch.index]);
-      MeshSink<Runtime> sink{sums, fixed->scale};
-      sink.from_corner.data +=
-          sums.offset(location.corner[0], location.corner[1], location.corner[2]);
-      deposit(batch, location.fraction, sink);
-    });
-    for_each_in({planes, n, n}, [=] MC_DEVICE(Node node) {
-      Word sum = 0;
-      for (int y = node.y; y < n + kGhosts; y += n) {
-        for (int z = node.z; z < n + kGhosts; z += n) sum += sums[{node.x, y, z}];
-      }
-      mesh[node] = T(fixed->value(sum));
-    });
+    const Tiles tiles(mesh.slab);
+    const Index particles = placement.lattice.batches();
+    const ParticleLists<Runtime> lists(scratch(ParticleLists<Runtime>::bytes(tiles, particles)),
+                                       tiles, particles);
+    Scatter<Runtime, Stencil, T, Deposit>{mesh, placement, displacement, deposit, tiles, lists}
+        .run();
+    fold_within_planes(mesh);
     field.ghost_planes().fold(*this, field.mesh().data);
   }
 
@@ -226,8 +209,11 @@ class Backend {
   Mesh<T> fill_ghosts(Field& field) {
     const Mesh<T> mesh = field.mesh();
     const int n = mesh.slab.n;
-    copy_images(mesh, {0, 0, n}, {mesh.slab.planes, n, kGhosts});
-    copy_images(mesh, {0, n, 0}, {mesh.slab.planes, kGhosts, n + kGhosts});
+    const Border border{n + kGhosts, n, kGhosts};
+    for_each(mesh.slab.planes * border.size(), [=] MC_DEVICE(Index i) {
+      const Node ghost = border[i];
+      mesh[ghost] = mesh[{ghost.x, ghost.y % n, ghost.z % n}];
+    });
     field.ghost_planes().fill(*this, mesh.data);
     return field.window();
   }
@@ -264,11 +250,33 @@ class Backend {
 
   using Fixed = FixedPoint<Runtime>;
 
-  void copy_images(Mesh<T> mesh, Node start, Node extent) const {
-    const int n = mesh.slab.n;
-    for_each_in(extent, [=] MC_DEVICE(Node step) {
-      const Node ghost{step.x, start.y + step.y, start.z + step.z};
-      mesh[ghost] = mesh[{ghost.x, ghost.y % n, ghost.z % n}];
+  // In each plane of side^2 nodes, those of `width` rows and `width` columns from `first` on.
+  struct Border {
+    int side, first, width;
+    Divider per_plane{width * (2 * side - width)}, per_row{side}, per_strip{width};
+
+    Index size() const { return width * (2 * side - width); }
+    MC_KERNEL Node operator[](Index i) const {
+      const auto [x, place] = per_plane(i);
+      if (place < width * side) {
+        const auto [y, z] = per_row(place);
+        return {int(x), first + int(y), z};
+      }
+      const auto [y, z] = per_strip(place - width * side);
+      return {int(x), int(y) + (y >= first ? width : 0), first + z};
+    }
+  };
+
+  void fold_within_planes(Mesh<T> window) const {
+    const int n = window.slab.n;
+    const Border border{n, 0, std::min(n, kGhosts)};
+    for_each((window.slab.planes + kGhosts) * border.size(), [=] MC_DEVICE(Index i) {
+      const Node node = border[i];
+      T sum = 0;
+      for (int y = node.y; y < n + kGhosts; y += n) {
+        for (int z = node.z; z < n + kGhosts; z += n) sum += window[{node.x, y, z}];
+      }
+      window[node] = sum;
     });
   }
 
@@ -285,11 +293,6 @@ class Backend {
     });
     Runtime::download(found, largest, sizeof found);
     return {kZero - int(found[0]), int(found[1]) - kZero};
-  }
-
-  void set_scale(Index terms) {
-    Fixed* fixed = fixed_.data();
-    for_each(1, [=] MC_DEVICE(Index) { fixed->set_scale(terms); });
   }
 
  private:

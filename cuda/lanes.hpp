@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cmath>
+#include <type_traits>
 
 #include "core/particles.hpp"
+#include "tune.hpp"
 
 namespace manticore::gpu {
 
@@ -39,24 +41,62 @@ struct OneLane {
 
   MC_KERNEL static T load(const T* from, Batch) { return *from; }
   MC_KERNEL static void store(T* to, Batch, T value) { *to = value; }
-  template <class Registers>
-  MC_KERNEL static void stream(Registers* to, const Registers& from) {
-    *to = from;
+
+  // Arrays that only these two touch. A warp's entries are interleaved, so that each of its loads
+  // and stores is contiguous.
+  static constexpr int kStreamGroup = 32;
+  MC_KERNEL static void stream(Jacobian<T>* array, Index index, const Jacobian<T>& from) {
+    MC_UNROLL
+    for (int i = 0; i < 9; ++i) entry(array, index, i) = from.row[i / 3][i % 3];
+  }
+  MC_KERNEL static Jacobian<T> streamed(const Jacobian<T>* array, Index index) {
+    Jacobian<T> result;
+    MC_UNROLL
+    for (int i = 0; i < 9; ++i) result.row[i / 3][i % 3] = entry(array, index, i);
+    return result;
   }
 
   class Reader {
    public:
-    MC_KERNEL Reader(const Mesh<T>& mesh, const Vec3<int>& corner, int) : mesh_(mesh) {
-      mesh_.data += mesh.offset(corner[0], corner[1], corner[2]);
+    MC_KERNEL Reader(const Mesh<T>& mesh, const Vec3<int>& corner, int) : mesh_(mesh), odd_(corner[2] % MC_READ) {
+      mesh_.data += mesh.offset(corner[0], corner[1], corner[2] - odd_);
     }
+#ifdef __CUDA_ARCH__
+#define LD(p) __ldg(p)
+#else
+#define LD(p) (*(p))
+#endif
     MC_KERNEL void read_pair(int x, int y, int z, T& first, T& second) const {
-      first = mesh_[{x, y, z}];
-      second = mesh_[{x, y, z + 1}];
+#if MC_READ == 1
+      first = LD((&mesh_[{x, y, z}]));
+      second = LD((&mesh_[{x, y, z + 1}]));
+#elif MC_READ == 2
+      const float2 a = LD(reinterpret_cast<const float2*>(&mesh_[{x, y, z}]));
+      first = odd_ ? a.y : a.x;
+      second = a.y;
+      if (odd_) second = LD((&mesh_[{x, y, z + 2}]));
+#else
+      const int place = (odd_ + z) & 3;
+      const T* p = &mesh_[{x, y, (odd_ + z) & ~3}];
+      const float4 a = LD(reinterpret_cast<const float4*>(p));
+      first = place & 2 ? (place & 1 ? a.w : a.z) : (place & 1 ? a.y : a.x);
+      second = place & 2 ? a.w : (place & 1 ? a.z : a.y);
+      if (place == 3) second = LD(p + 4);
+#endif
     }
 
    private:
     Mesh<T> mesh_;
+    int odd_;
   };
+
+ private:
+  template <class Entry>
+  MC_KERNEL static auto& entry(Entry* array, Index index, int component) {
+    using Number = std::conditional_t<std::is_const_v<Entry>, const T, T>;
+    const Index place = index & (kStreamGroup - 1);
+    return reinterpret_cast<Number*>(array + (index - place))[component * kStreamGroup + place];
+  }
 };
 
 }  // namespace manticore::gpu

@@ -8,7 +8,7 @@ import numpy as np
 from manticore import devices
 
 
-class Emulated(devices.Device):
+class Emulated(devices.Gpu):
     name = "emulated"
 
     def __init__(self):
@@ -17,6 +17,8 @@ class Emulated(devices.Device):
         self.place, self.copies = self.xp.Device("device1"), []
 
     def upload(self, values):
+        if self.owns(values):
+            return values
         self.copies.append(values.size)
         return self.xp.asarray(np.ascontiguousarray(values), device=self.place, copy=True)
 

@@ -1,6 +1,8 @@
 """Other devices against the CPU. "cuda" needs a GPU."""
 
+import gc
 import os
+import re
 import subprocess
 import sys
 
@@ -11,10 +13,15 @@ import emulated  # noqa: F401
 import manticore as mc
 from manticore import devices
 from manticore.forward.nbody import Painting
-from manticore.fourier import Band, Isotropic
+from manticore.fourier import Band, Isotropic, wavenumbers
 from manticore.posterior.bias import BIAS_LAWS
+from manticore.randomness import stream, white_noise_like
+from manticore.runs.chain import Chain
+from manticore.runs.iteration import Iteration
+from manticore.runs.observables import Observables
 from manticore.sampling import Phase, pyramid
 from support import COSMOLOGY, masked_survey, noise, relative_error, small_selection
+from threaded import on_ranks
 
 GRAVITIES = [
     mc.LPT(1),
@@ -25,6 +32,10 @@ GRAVITIES = [
     mc.Leapfrog(3, 1),
 ]
 TOLERANCES = {"float64": 1e-8, "float32": 2e-3}
+CHAIN_TOLERANCES = {"float64": 1e-6, "float32": 2e-2}
+LARGEST_EMULATED = 128
+DUST = mc.Foreground("dust", mc.SkyMap(np.arange(48.0)))
+both_precisions = pytest.mark.parametrize("dtype", TOLERANCES)
 
 
 def gpu_problem():
@@ -35,10 +46,15 @@ def gpu_problem():
     return None
 
 
+def need_gpu():
+    if gpu_problem() and not os.environ.get("MANTICORE_REQUIRE_GPU"):
+        pytest.skip(gpu_problem())
+
+
 @pytest.fixture(params=["emulated", "cuda"])
 def device(request):
-    if request.param == "cuda" and gpu_problem() and not os.environ.get("MANTICORE_REQUIRE_GPU"):
-        pytest.skip(gpu_problem())
+    if request.param == "cuda":
+        need_gpu()
     return request.param
 
 
@@ -58,7 +74,7 @@ def assert_same_as_cpu(model, device):
         assert relative_error(ours, expected) < TOLERANCES[model.dtype.name]
 
 
-@pytest.mark.parametrize("dtype", TOLERANCES)
+@both_precisions
 @pytest.mark.parametrize("rsd", [False, True])
 @pytest.mark.parametrize("gravity", GRAVITIES, ids=str)
 def test_every_gravity_model(device, gravity, rsd, dtype):
@@ -68,55 +84,119 @@ def test_every_gravity_model(device, gravity, rsd, dtype):
     assert_same_as_cpu(model, device)
 
 
+@both_precisions
 @pytest.mark.parametrize("memory", [None, 0])
 @pytest.mark.parametrize("lattice", ["node", "centre"])
 @pytest.mark.parametrize(("n", "particle_factor"), [(3, 1), (7, 1), (6, 2), (5, 3), (34, 1)])
-def test_odd_shapes_and_recomputation(device, n, particle_factor, lattice, memory):
+def test_odd_shapes_and_recomputation(device, n, particle_factor, lattice, memory, dtype):
     options = {"particle_factor": particle_factor, "lattice": lattice, "memory": memory}
     model = mc.ForwardModel(
-        mc.Grid(n, 6.0 * n), COSMOLOGY, mc.COLA(3), rsd=True, dtype="float64", **options
+        mc.Grid(n, 6.0 * n), COSMOLOGY, mc.COLA(3), rsd=True, dtype=dtype, **options
     )
     assert_same_as_cpu(model, device)
 
 
+@pytest.mark.parametrize("mesh", [32, 64, 128, 256, 512, 1024])
+def test_gravity_on_each_mesh_that_has_its_own_fft(device, mesh):
+    skip_if_slow(device, mesh)
+    gravity = mc.BullFrog(1 if mesh > 256 else 2, mesh // 16)
+    assert_same_as_cpu(mc.ForwardModel(mc.Grid(16, 400.0), COSMOLOGY, gravity), device)
+
+
+@pytest.mark.parametrize("n", [32, 64, 128, 256, 512, 1024])
+def test_each_of_our_own_ffts_scales_plane_waves(device, n):
+    skip_if_slow(device, n)
+    isotropic = Isotropic(n, "float32", devices.get_device(device))
+    xp, table = isotropic.device.xp, 1 + np.sqrt(wavenumbers(n) / n)
+    field, expected = 0.0, 0.0
+    for k in np.random.default_rng(n).integers(-n // 2, n // 2, (6, 3)):
+        x, y, z = (2 * np.pi * (along * np.arange(n) % n) / n for along in k)
+        plane, line = (
+            isotropic.device.upload(np.exp(1j * phase).astype("complex64"))
+            for phase in (x[:, None, None] + y[:, None] + 0.4, z)
+        )
+        wave = xp.real(plane * line)
+        field, expected = field + wave, expected + float(table[k @ k]) * wave
+    error = isotropic.filter(field, table) - expected
+    assert devices.dot(error, error) < 1e-6**2 * devices.dot(expected, expected)
+
+
+def skip_if_slow(device, n):
+    if device == "emulated" and n > LARGEST_EMULATED:
+        pytest.skip("too large to emulate")
+
+
+@both_precisions
+@pytest.mark.parametrize("size", [2, 3])
+def test_slabs(device, size, dtype):
+    model = mc.ForwardModel(mc.Grid(14, 70.0), COSMOLOGY, mc.COLA(3), rsd=True, dtype=dtype)
+    inputs = noise(14, 1), noise(14, 2)
+
+    def own(slabs):
+        part = model.replace(device=device, slabs=slabs, redshift_error=0.002)
+        return results(part, *(x[part.planes] for x in inputs))
+
+    expected = results(model.replace(redshift_error=0.002), *inputs)
+    for *parts, whole in zip(*on_ranks(size, own), expected, strict=True):
+        assert relative_error(np.concatenate(parts, axis=-3), whole) < TOLERANCES[dtype]
+
+
+@both_precisions
+@pytest.mark.parametrize("size", [1, 1001, 3_000_001])
+def test_random_numbers_and_dot_products(device, size, dtype):
+    like = np.zeros(size, dtype)
+    first, second = (
+        white_noise_like(stream(seed, "test"), devices.get_device(device).upload(like))
+        for seed in (1, 2)
+    )
+    on_host = devices.on_host(first), devices.on_host(second)
+    np.testing.assert_allclose(on_host[0], white_noise_like(stream(1, "test"), like), atol=1e-5)
+    expected = np.dot(*(x.astype(float) for x in on_host))
+    assert devices.dot(first, second) == pytest.approx(expected, rel=1e-10)
+
+
+@both_precisions
 @pytest.mark.parametrize("memory", [None, 0])
-def test_a_zoom(device, memory):
-    options = {"particle_factor": 2, "rsd": True, "dtype": "float64", "memory": memory}
+def test_a_zoom(device, memory, dtype):
+    options = {"particle_factor": 2, "rsd": True, "dtype": dtype, "memory": memory}
     gravity = mc.COLA(3, 4, zoom=0.7)
     assert_same_as_cpu(mc.ForwardModel(mc.Grid(12, 70.0), COSMOLOGY, gravity, **options), device)
 
 
+@both_precisions
 @pytest.mark.parametrize("n", [7, 8])
-def test_linear_theory(device, n):
+def test_linear_theory(device, n, dtype):
     assert_same_as_cpu(
-        mc.ForwardModel(mc.Grid(n, 80.0), COSMOLOGY, mc.Linear(), dtype="float64"), device
+        mc.ForwardModel(mc.Grid(n, 80.0), COSMOLOGY, mc.Linear(), dtype=dtype), device
     )
 
 
-@pytest.mark.parametrize("n", [9, 16])
-def test_the_preconditioner(device, n):
+@both_precisions
+@pytest.mark.parametrize("n", [9, 16, 32])
+def test_the_preconditioner(device, n, dtype):
     def on(name):
         isotropic, upload = (
-            Isotropic(n, "float64", devices.get_device(name)),
+            Isotropic(n, dtype, devices.get_device(name)),
             devices.get_device(name).upload,
         )
         recorder = pyramid.Pyramid(isotropic, {}, recording=True)
         for seed in range(30):
-            recorder.adjoint(upload(noise(n, seed) * np.exp(noise(n))))
+            recorder.adjoint(upload((noise(n, seed) * np.exp(noise(n))).astype(dtype)))
         learnt = pyramid.Pyramid(isotropic, pyramid.fit(recorder.recorded({}), 0.5)[0])
-        return isotropic.device.to_host(learnt.apply(upload(noise(n, 99))))
+        return isotropic.device.to_host(learnt.apply(upload(noise(n, 99).astype(dtype))))
 
-    assert relative_error(on(device), on("cpu")) < 1e-8
+    assert relative_error(on(device), on("cpu")) < TOLERANCES[dtype]
 
 
-def test_deconvolved_power_and_bands(device):
+@both_precisions
+def test_deconvolved_power_and_bands(device, dtype):
     def on(name):
-        isotropic = Isotropic(12, "float64", devices.get_device(name), deconvolve=2)
-        field = isotropic.device.upload(noise(12))
+        isotropic = Isotropic(12, dtype, devices.get_device(name), deconvolve=2)
+        field = isotropic.device.upload(noise(12).astype(dtype))
         band = isotropic.device.to_host(isotropic.split(field, [Band.whole(7)])[0])
         return np.append(isotropic.power(field), band)
 
-    assert relative_error(on(device), on("cpu")) < 1e-8
+    assert relative_error(on(device), on("cpu")) < TOLERANCES[dtype]
 
 
 @pytest.mark.parametrize(("n", "dtype"), [(7, "float64"), (12, "float64"), (12, "float32")])
@@ -145,39 +225,65 @@ def test_resimulating(device, known_run, tmp_path):
     assert relative_error(found, expected) < TOLERANCES["float32"]
 
 
-def test_results_repeat_to_the_bit_even_after_an_overflow(device):
-    model = mc.ForwardModel(mc.Grid(16, 60.0), COSMOLOGY, mc.BullFrog(4), rsd=True, device=device)
+@both_precisions
+def test_results_repeat_to_the_bit_even_after_an_overflow(device, dtype):
+    options = {"rsd": True, "device": device, "dtype": dtype}
+    model = mc.ForwardModel(mc.Grid(16, 60.0), COSMOLOGY, mc.BullFrog(4), **options)
     w, to_host = noise(16), model.device.to_host
     expected = results(model, w, w)
-    assert not np.isfinite(to_host(model.vjp(1e30 * w)[1](w))).all()
+    assert not np.isfinite(to_host(model.vjp(np.finfo(dtype).max ** 0.8 * w)[1](w))).all()
     assert not to_host(model.vjp(w)[1](0 * w)).any()
     np.testing.assert_equal(results(model, w, w), expected)
     particles = to_host(model.particles(w)["velocity"])
     assert relative_error(particles, model.replace(device="cpu").particles(w)["velocity"]) < 1e-4
 
 
-def posterior_on(device, mock_survey, **options):
-    model, survey = mock_survey[0].replace(device=device), mock_survey[2]
+def posterior_on(device, mock_survey, dtype, **options):
+    model, survey = mock_survey[0].replace(device=device, dtype=dtype), mock_survey[2]
     priors = [mc.PowerPrior(model), mc.MomentPrior(model, survey, simulations=10)]
     return mc.Posterior(model, survey, priors=priors, **options)
 
 
+@both_precisions
 @pytest.mark.parametrize("bias", BIAS_LAWS)
-def test_the_whole_posterior(device, mock_survey, bias, tmp_path, monkeypatch):
+def test_the_whole_posterior(device, mock_survey, bias, dtype, tmp_path, monkeypatch):
     evaluations = []
     for name in (device, "cpu"):
         monkeypatch.setenv("MANTICORE_CACHE", str(tmp_path / name))  # each calibrates for itself
-        posterior = posterior_on(name, mock_survey, bias=BIAS_LAWS[bias])
+        posterior = posterior_on(name, mock_survey, dtype, bias=BIAS_LAWS[bias])
         result = posterior(noise(16), posterior.initial_theta())
         evaluations.append((result.log_density, posterior.model.device.to_host(result.gradient)))
     (value, gradient), (expected_value, expected_gradient) = evaluations
-    assert value == pytest.approx(expected_value, rel=1e-8)
-    assert relative_error(gradient, expected_gradient) < 1e-8
+    assert value == pytest.approx(expected_value, rel=min(TOLERANCES[dtype], 1e-5))
+    assert relative_error(gradient, expected_gradient) < TOLERANCES[dtype]
 
 
-def test_a_chain_with_every_extension_agrees(device, mock_survey, tmp_path):
-    (model, _, survey), dust = mock_survey, mc.Foreground("dust", mc.SkyMap(np.arange(48.0)))
-    options = {"bias": mc.PowerLaw(), "likelihood": mc.Poisson(), "foregrounds": [dust]}
+@both_precisions
+@pytest.mark.parametrize(
+    "likelihood",
+    [mc.Poisson(), mc.Gaussian(), mc.GeneralisedPoisson()],
+    ids=lambda x: type(x).__name__,
+)
+@pytest.mark.parametrize("bias", BIAS_LAWS)
+def test_a_term_for_every_voxel(device, mock_survey, bias, likelihood, dtype):
+    def on(name):
+        model = mock_survey[0].replace(device=name, dtype=dtype, gravity=mc.LPT(1))
+        options = {"foregrounds": [DUST], "primordial": mc.Primordial(f_nl=True)}
+        posterior = mc.Posterior(
+            model, mock_survey[2], bias=BIAS_LAWS[bias], likelihood=likelihood, **options
+        )
+        found = posterior(0.3 * noise(16), posterior.initial_theta() + 0.05, [30.0])
+        return devices.on_host(found.gradient), found.theta_gradient, np.array(found.log_density)
+
+    for found, expected in zip(on(device), on("cpu"), strict=True):
+        assert relative_error(found, expected) < TOLERANCES[dtype]
+
+
+@both_precisions
+def test_a_chain_with_every_extension_agrees(device, mock_survey, dtype, tmp_path):
+    model, survey = mock_survey[0].replace(dtype=dtype), mock_survey[2]
+    tolerance = CHAIN_TOLERANCES[dtype]
+    options = {"bias": mc.PowerLaw(), "likelihood": mc.Poisson(), "foregrounds": [DUST]}
     options["primordial"] = mc.Primordial(f_nl=True, sigma8=True)
     plan = mc.Plan(chains=1, warmup=4, samples=2, parameter_trajectories=1, ridges=["alpha"])
     found, expected = (
@@ -191,8 +297,9 @@ def test_a_chain_with_every_extension_agrees(device, mock_survey, tmp_path):
         for name in (device, "cpu")
     )
     assert np.ptp(expected.draws("f_nl")) > 0
-    assert relative_error(found.draws("f_nl"), expected.draws("f_nl")) < 1e-6
-    assert relative_error(found.mean("expected_counts"), expected.mean("expected_counts")) < 1e-6
+    assert relative_error(found.draws("f_nl"), expected.draws("f_nl")) < tolerance
+    counts = (run.mean("expected_counts") for run in (found, expected))
+    assert relative_error(*counts) < tolerance
 
 
 def test_a_mock_is_the_same(device, mock_survey):
@@ -202,17 +309,24 @@ def test_a_mock_is_the_same(device, mock_survey):
     np.testing.assert_allclose(mock.catalogue.z, expected.catalogue.z)
 
 
+SAMPLERS = {
+    "hmc": mc.HMC(4, initial_step_size=0.002),
+    "mclmc": mc.MCLMC(False, 10, 0.85, 0.002),
+    "adjusted": mc.MCLMC(True, 6, 0.7, 0.002),
+}
+
+
 @pytest.mark.parametrize(
-    "sampler",
-    [mc.HMC(4, initial_step_size=0.002), mc.MCLMC(False, 10, 0.85, 0.002)],
-    ids=["hmc", "mclmc"],
+    ("kind", "dtype"), [*((kind, "float32") for kind in SAMPLERS), ("mclmc", "float64")]
 )
 def test_a_short_chain_agrees_and_resumes_on_the_other_device(
-    device, sampler, mock_survey, tmp_path
+    device, kind, mock_survey, dtype, tmp_path
 ):
+    sampler = SAMPLERS[kind]
+
     def run(name, directory, samples):
         plan = mc.Plan(warmup=6, samples=samples, parameter_trajectories=1)
-        posterior = posterior_on(name, mock_survey)
+        posterior = posterior_on(name, mock_survey, dtype)
         return mc.sample(posterior, tmp_path / directory, plan, sampler=sampler, progress=False)
 
     expected = run("cpu", "expected", 4)
@@ -221,13 +335,32 @@ def test_a_short_chain_agrees_and_resumes_on_the_other_device(
         run(first, first, 2)
         resumed = run(second, first, 4)
         for field in ("noise", "velocity", "expected_counts"):
-            assert relative_error(resumed.mean(field), expected.mean(field)) < 1e-6
+            assert (
+                relative_error(resumed.mean(field), expected.mean(field)) < CHAIN_TOLERANCES[dtype]
+            )
 
 
-@pytest.mark.parametrize("n", [11, 36])
-def test_ares_agrees_and_resumes_on_the_other_device(device, n, tmp_path):
+@both_precisions
+def test_a_chain_agrees_after_its_grid_and_gravity_change(device, mock_survey, dtype, tmp_path):
+    def run(name):
+        final = posterior_on(name, mock_survey, dtype)
+        grid, stages = final.model.grid, []
+        for n, gravity in (8, mc.LPT(2)), (8, final.model.gravity), (16, mc.LPT(2)):
+            model = final.model.replace(grid=mc.Grid(n, grid.box), gravity=gravity)
+            survey = mc.Survey(mock_survey[1].catalogue, small_selection(), model.grid, COSMOLOGY)
+            stages.append(mc.Stage(mc.Posterior(model, survey), 0.25))
+        plan = mc.Plan(chains=1, warmup=8, samples=2, parameter_trajectories=1)
+        options = {"sampler": SAMPLERS["mclmc"], "stages": stages, "progress": False}
+        return mc.sample(final, tmp_path / name, plan, **options).mean("density")
+
+    assert relative_error(run(device), run("cpu")) < CHAIN_TOLERANCES[dtype]
+
+
+@both_precisions
+@pytest.mark.parametrize("n", [11, 32, 36])
+def test_ares_agrees_and_resumes_on_the_other_device(device, n, dtype, tmp_path):
     def ares(name):
-        return mc.Ares(survey, device=name, dtype="float64")
+        return mc.Ares(survey, device=name, dtype=dtype)
 
     def run(name, directory, samples):
         plan, sampler = mc.Plan(chains=1, warmup=2, samples=samples), mc.Messenger(3)
@@ -237,29 +370,43 @@ def test_ares_agrees_and_resumes_on_the_other_device(device, n, tmp_path):
     expected = run("cpu", "expected", 4)
     run(device, "moved", 3)
     resumed = run("cpu", "moved", 4)
-    assert relative_error(resumed.draws("power"), expected.draws("power")) < 1e-6
+    assert relative_error(resumed.draws("power"), expected.draws("power")) < CHAIN_TOLERANCES[dtype]
     for field in ("density", "velocity", "expected_counts"):
-        assert relative_error(resumed.mean(field), expected.mean(field)) < 1e-6
+        assert relative_error(resumed.mean(field), expected.mean(field)) < CHAIN_TOLERANCES[dtype]
     mean = devices.on_host(ares(device).wiener_mean())
-    assert relative_error(mean, ares("cpu").wiener_mean()) < 1e-4
+    assert relative_error(mean, ares("cpu").wiener_mean()) < max(TOLERANCES[dtype], 1e-4)
 
 
-def test_no_field_crosses_to_the_host_within_a_trajectory(mock_survey):
-    posterior = posterior_on("emulated", mock_survey)
-    theta, device = posterior.initial_theta(), posterior.model.device
-    start, sampler = posterior(noise(16), theta), mc.HMC(6)
-    with pytest.raises(RuntimeError):
-        np.asarray(start.gradient)
-    device.copies.clear()
-    end, *_ = sampler.step(
-        lambda x: posterior(x, theta),
-        start,
-        sampler.begin(None),
-        np.random.default_rng(0),
-        Phase.SAMPLING,
+@pytest.mark.parametrize("kind", [*SAMPLERS, "every voxel"])
+@pytest.mark.parametrize("phase", [Phase.LEARNING, Phase.SAMPLING], ids=["learning", "sampling"])
+def test_no_field_crosses_to_the_host_in_an_iteration(
+    device, kind, phase, mock_survey, monkeypatch
+):
+    """But for the few that end in a new fit of the preconditioner."""
+    laws = {"bias": mc.PowerLaw(), "likelihood": mc.Poisson(), "foregrounds": [DUST]}
+    posterior = posterior_on(device, mock_survey, "float32", **({} if kind in SAMPLERS else laws))
+    sampler, sizes = SAMPLERS.get(kind, SAMPLERS["mclmc"]), []
+    plan, card = (
+        mc.Plan(parameter_trajectories=int(kind in SAMPLERS), ridges=["alpha"]),
+        posterior.model.device,
     )
-    assert device.owns(end.position)
-    assert 0 < max(device.copies) < 16**3 / 2
+    chain, observables = Chain.start(0, posterior, plan), Observables(posterior)
+
+    def advance(phase):
+        rng, stage = stream(0, "test", chain.iteration), mc.Stage(posterior, 1.0)
+        chain.advance(0, Iteration(stage, sampler, plan, phase, rng, lambda: None), observables)
+
+    while sampler.preconditioned and "pyramid" not in chain.state.memory:
+        advance(Phase.LEARNING)
+    advance(phase)
+    upload, to_host = card.upload, card.to_host
+    monkeypatch.setattr(card, "to_host", lambda x: sizes.append(x.size) or to_host(x))
+    monkeypatch.setattr(
+        card, "upload", lambda x: sizes.append(0 if card.owns(x) else x.size) or upload(x)
+    )
+    advance(phase)
+    assert card.owns(chain.state.position)
+    assert 0 < max(sizes) < 16**3 / 2
 
 
 def test_a_job_too_large_for_the_card_is_refused(device):
@@ -268,10 +415,35 @@ def test_a_job_too_large_for_the_card_is_refused(device):
         mc.ForwardModel(mc.Grid(16, 100.0), COSMOLOGY, gravity, device=device)(noise(16))
 
 
-def test_the_papers_model_needs_under_40_gib(device):
-    gravity, options = mc.COLA(20, force_factor=4), {"particle_factor": 2, "rsd": True, "memory": 0}
-    model = mc.ForwardModel(mc.Grid(256, 681.0), COSMOLOGY, gravity, device=device, **options)
-    assert mc.runs.cost.memory_bytes([model], mc.Plan(chains=5))[device] < 36 * 2**30
+@pytest.fixture
+def card():
+    need_gpu()
+    card = devices.get_device("cuda")
+    gc.collect()
+    card.xp.get_default_memory_pool().free_all_blocks()
+    return card
+
+
+@pytest.mark.parametrize(("n", "dtype"), [(128, "float32"), (96, "float32"), (128, "float64")])
+def test_cuda_uses_about_the_memory_that_a_model_states(card, n, dtype):
+    options = {"particle_factor": 2, "rsd": True, "dtype": dtype, "device": "cuda"}
+    model = mc.ForwardModel(mc.Grid(n, 681.0), COSMOLOGY, mc.COLA(3, 4), **options)
+    w, free = card.upload(noise(n).astype(dtype)), card.core.memory()[0]
+    model.vjp(w)[1](w)
+    assert 0.6 < (free - card.core.memory()[0]) / model.bytes < 1.05
+
+
+def test_cuda_fits_the_tape_to_free_memory_and_takes_back_what_cupy_holds(card):
+    def model():
+        return mc.ForwardModel(mc.Grid(128, 400.0), COSMOLOGY, mc.BullFrog(40), device="cuda")
+
+    w, roomy, left = noise(128), model(), 3 * 2**30
+    ballast = card.empty((card.core.memory()[0] - left,), "uint8")
+    cramped = model()
+    assert cramped.bytes < left < roomy.bytes
+    gradient = card.to_host(cramped.vjp(w)[1](w))
+    del ballast  # which stays in CuPy's pool
+    assert relative_error(gradient, card.to_host(roomy.vjp(w)[1](w))) < 0.05
 
 
 def test_a_missing_gpu_is_an_error_before_any_work(tmp_path):
@@ -283,3 +455,16 @@ def test_a_missing_gpu_is_an_error_before_any_work(tmp_path):
     assert result.returncode == 1
     assert result.stderr.startswith("Error: The device 'cuda' was asked for, but")
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.skipif(
+    not os.environ.get("MANTICORE_EVERY_KERNEL"), reason="needs all the tests above in this process"
+)
+def test_every_kernel_has_been_launched(device):
+    counts = devices.get_device(device).core.launch_counts()
+    missed = [name for name, launches in counts.items() if not launches]
+    if device == "emulated":
+        lengths = ((name, re.search(r"LineFftILi(\d+)", name)) for name in missed)
+        missed = [name for name, n in lengths if not n or int(n[1]) <= LARGEST_EMULATED]
+    assert len(counts) > 100
+    assert not missed, "\n".join(missed)

@@ -7,6 +7,7 @@
 #include "bindings/nbody.hpp"
 #include "bindings/posterior.hpp"
 #include "bindings/radial_blur.hpp"
+#include "bindings/vectors.hpp"
 
 namespace manticore::bindings {
 
@@ -26,6 +27,8 @@ void bind_core(py::module_& scope) {
   BoundHistogram<Engine64>::bind(scope, "Histogram64");
   BoundMessenger<Engine32>::bind(scope, "Messenger32");
   BoundMessenger<Engine64>::bind(scope, "Messenger64");
+  BoundVectors<Engine32>::bind(scope, "Vectors32");
+  BoundVectors<Engine64>::bind(scope, "Vectors64");
 }
 
 }  // namespace manticore::bindings

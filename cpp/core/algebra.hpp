@@ -6,7 +6,7 @@
 namespace manticore {
 
 template <class T>
-struct Complex {
+struct MC_ALIGNED(2 * sizeof(T)) Complex {
   T re, im;
 
   MC_KERNEL Complex conj() const { return {re, -im}; }

@@ -85,7 +85,7 @@ class Backend {
   const Communicator& ranks() const { return ranks_; }
   Slab slab(int n) const { return ranks_.slab(n); }
   Lattice lattice(int n) const { return {slab(n), Lanes::kWidth}; }
-  static Index scratch_bytes(int) { return 0; }
+  static Index scratch_bytes(int, Lattice) { return 0; }
 
   template <class Body>
   void for_each(Index count, const Body& body) const {

@@ -148,7 +148,8 @@ struct Simd {
 
   // Writes registers that will not be read soon, past the cache.
   template <class Registers>
-  static void stream(Registers* to, const Registers& from) {
+  static void stream(Registers* array, Index index, const Registers& from) {
+    Registers* to = array + index;
 #ifdef __AVX2__
     MC_UNROLL
     for (size_t i = 0; i < sizeof(Registers) / sizeof(Value); ++i) {
@@ -159,6 +160,12 @@ struct Simd {
     *to = from;
 #endif
   }
+  template <class Registers>
+  static const Registers& streamed(const Registers* array, Index index) {
+    return array[index];
+  }
+  // The length of such an array is a multiple of this.
+  static constexpr int kStreamGroup = 1;
 
   // Reads a mesh around each lane's stencil corner, two neighbours along z at a time.
   class Reader {

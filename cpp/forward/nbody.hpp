@@ -39,7 +39,7 @@ class NBody {
 
   // What stepping needs.
   Index bytes() const {
-    return gravity_.bytes() + backend_.scratch_bytes(gravity_.placement().cells) +
+    return gravity_.bytes() + backend_.scratch_bytes(gravity_.placement().cells, lattice_) +
            cell_list_.bytes() + displacement_.bytes() + move_.bytes() + sorted_.bytes() +
            position_.bytes();
   }

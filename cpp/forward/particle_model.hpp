@@ -39,12 +39,12 @@ class ParticleModel {
   // What a value and gradient needs.
   Index bytes() const {
     Index total = outer_force_ ? outer_force_->bytes() : 0;
-    int widest = 0;
+    Index scratch = 0;
     for (const Level& level : levels_) {
       total += level.lpt.bytes() + level.stepper.bytes() + level.painter.bytes();
-      widest = std::max(widest, level.widest_mesh);
+      scratch = std::max(scratch, backend_.scratch_bytes(level.widest_mesh, level.lattice));
     }
-    return total + backend_.scratch_bytes(widest);
+    return total + scratch;
   }
   bool can_pull_back() const { return recorded_; }
 

@@ -80,7 +80,7 @@ class Stepper {
                    schedule_.order_after_start() ? schedule_.lpt_order() : 0) {
     for (int s = 0; s < std::min(settings.taped_steps, steps()); ++s) {
       tape_.push_back(
-          {Buffer<Vec3<V>>(lattice_.batches()), Buffer<Jacobian<V>>(lattice_.batches())});
+          {Buffer<Vec3<V>>(lattice_.batches()), Buffer<Jacobian<V>>(round_up(lattice_.batches(), Lanes::kStreamGroup))});
     }
     for (int s = taped() + 1; s < steps(); ++s) {
       if (schedule_.steps[s].keep == 0) {
@@ -234,7 +234,7 @@ class Stepper {
       const Force<V> force = forces.at(batch, x[i]);
       u[i] = u[i] * keep + force.value * kick + psi.mix(batch, step.lpt);
       next_x[i] = x[i] + u[i];
-      if (jacobian) Lanes::stream(jacobian + i, force.jacobian);
+      if (jacobian) Lanes::stream(jacobian, i, force.jacobian);
     });
   }
 
@@ -277,7 +277,7 @@ class Stepper {
       const Vec3<V> u_bar = bar.move[i];
       Vec3<V> x_bar =
           bar.position[i] + deposit_adjoint<Cic, Lanes>(response, placement, batch, x[i]);
-      if (jacobian) x_bar = x_bar + jacobian[i].transposed_times(of_force[i]);
+      if (jacobian) x_bar = x_bar + Lanes::streamed(jacobian, i).transposed_times(of_force[i]);
       bar.psi.mix_adjoint(batch, step.lpt, u_bar);
       bar.position[i] = x_bar;
       bar.move[i] = follows_drift ? u_bar * keep + x_bar : u_bar * keep;

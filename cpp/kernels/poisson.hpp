@@ -12,6 +12,9 @@ namespace manticore {
 template <class T>
 class InverseLaplacian {
  public:
+  // Most of a simulation's FFTs convolve with it, so a back end may compile its own for it.
+  static constexpr bool kWorthFusing = true;
+
   InverseLaplacian(int n, double length, double strength = 1) : n_(n) {
     const double fundamental = 2 * std::numbers::pi / length;
     scale_ = T(-strength / (fundamental * fundamental * n * n * n));

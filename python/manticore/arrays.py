@@ -1,12 +1,9 @@
-"""The two kinds of array, and sums over fields on any device."""
+"""The two kinds of array, and helpers that suit either."""
 
 from typing import Any, TypeAlias
 
 import array_api_compat
-import numpy as np
 from numpy.typing import NDArray
-
-from manticore.compiled import kernels
 
 Array = NDArray[Any]
 """An array on the host."""
@@ -22,19 +19,6 @@ def namespace(field: Field) -> Any:
 def all_finite(field: Field) -> bool:
     xp = namespace(field)
     return bool(xp.all(xp.isfinite(field)))
-
-
-def dot(first: Field, second: Field) -> float:
-    """In float64, and without BLAS, whose rounding depends on its threads."""
-    if isinstance(first, np.ndarray) and isinstance(second, np.ndarray):
-        return kernels(np.result_type(first, second)).dot(first, second)
-    xp = namespace(first)
-    return float(xp.sum(first * second, dtype=xp.float64))
-
-
-def beside(field: Field, values: Array) -> Field:
-    """Host `values` on the device that holds `field`."""
-    return namespace(field).asarray(values, device=array_api_compat.device(field))
 
 
 def take(field: Field, voxels: Field) -> Field:

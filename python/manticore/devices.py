@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from manticore import machine
 from manticore.arrays import Array, Field, all_finite, namespace
-from manticore.compiled import core
+from manticore.compiled import core, kernels
 from manticore.errors import InputError, require, require_choice
+
+if TYPE_CHECKING:
+    from manticore.compiled.generic import _Vectors
+
+_RESERVED_FIELDS = 120  # on a GPU, for the sampler and its chains
 
 
 class Device:
     """The CPU. Another device has its own build of the core, array namespace and copies."""
 
     name = "cpu"
-    tape_share = 0.5
-    """The share of `total_memory` that a gradient uses, by default, to store its steps."""
 
     def __init__(self) -> None:
         self.core: Any = core
@@ -28,10 +32,14 @@ class Device:
     def total_memory(self) -> int:
         return machine.total_memory()
 
+    def gradient_memory(self, field_bytes: int) -> float:
+        """The bytes that a model's gradient may use by default, if its fields have that size."""
+        return 0.5 * self.total_memory()
+
     def require_memory(self, size: float, job: str, advice: str = machine.SHRINK) -> None:
         machine.require_memory(size, job, advice=advice)
 
-    def upload(self, values: Array) -> Field:
+    def upload(self, values: Array | Field) -> Field:
         """A contiguous array of native numbers on this device; a copy only if it has to be."""
         return np.ascontiguousarray(values)
 
@@ -53,6 +61,21 @@ class Device:
         """A class of the core, such as "Histogram", in one precision."""
         return getattr(self.core, f"{name}{8 * np.dtype(dtype).itemsize}")
 
+    def dot(self, first: Field, second: Field) -> float:
+        """In float64, and without BLAS, whose rounding depends on its threads."""
+        return kernels(np.result_type(first, second)).dot(first, second)
+
+    def matvec(self, matrix: Field, vector: Field) -> Field:
+        """Like `dot`, it avoids the host's BLAS."""
+        return np.einsum("ij,j->i", matrix, vector)
+
+    def normals(self, key: list[int], first: int, like: Field) -> Field:
+        """Unit normals from item `first` on, of the endless list that two 32-bit words stand for.
+        Every device has the same list, up to rounding."""
+        values = self.empty(like.shape, self._precision(like))
+        self._vectors[self._precision(like)].normals(key, first, self.expose(values), values.size)
+        return values
+
     def synchronise(self) -> None:
         """Waits for queued work, for timing."""
 
@@ -67,14 +90,35 @@ class Device:
             with np.errstate(over="ignore"):
                 field = xp.astype(values, wanted)
         require(all_finite(field), f"{name} holds NaN or infinite values.")
-        return field if self.owns(field) else self.upload(field)
+        return self.upload(field)
+
+    def _precision(self, field: Field) -> str:
+        return "float32" if field.dtype == self.xp.float32 else "float64"
+
+    @cached_property
+    def _vectors(self) -> dict[str, _Vectors]:
+        from manticore.parallel import ALONE
+
+        return {name: self.compiled("Vectors", name)(ALONE) for name in ("float32", "float64")}
 
 
-class Cuda(Device):
+class Gpu(Device):
+    """A device whose arrays the host cannot read."""
+
+    def dot(self, first: Field, second: Field) -> float:
+        if first.dtype != second.dtype:
+            first, second = (namespace(x).astype(x, self.xp.float64) for x in (first, second))
+        vectors = self._vectors[self._precision(first)]
+        return vectors.dot(self.expose(first), self.expose(second), first.size)
+
+    def matvec(self, matrix: Field, vector: Field) -> Field:
+        return matrix @ vector
+
+
+class Cuda(Gpu):
     """CuPy's current GPU."""
 
     name = "cuda"
-    tape_share = 0.7
 
     def __init__(self) -> None:
         try:
@@ -84,21 +128,29 @@ class Cuda(Device):
         except ImportError as error:
             raise _no_gpu(f"the CUDA build cannot be loaded ({error})") from None
         try:
-            self._free, self._total = self.core.memory()
+            free, total = self.core.memory()
         except RuntimeError as error:
             raise _no_gpu(f"there is no usable GPU ({error})") from None
         try:
             self.xp = importlib.import_module("cupy")
         except ImportError:
             raise _no_gpu("CuPy is missing: pip install cupy-cuda13x, or cupy-cuda12x") from None
+        self._share = int(min(free, total // machine.gpu_sharers()))
+        self._pool = self.xp.get_default_memory_pool()
+        self.core.set_reclaim(self._pool.free_all_blocks)
 
     def total_memory(self) -> int:
-        return int(self._total)
+        """What was free when this process opened the card, up to its share among the ranks."""
+        return self._share
+
+    def gradient_memory(self, field_bytes: int) -> float:
+        free = min(self.core.memory()[0] + self._pool.free_bytes(), self._share)
+        return float(max(0.95 * free - _RESERVED_FIELDS * field_bytes, 0))
 
     def require_memory(self, size: float, job: str, advice: str = machine.SHRINK) -> None:
-        machine.require_memory(size, job, self._free, "the GPU has only {} free", advice)
+        machine.require_memory(size, job, self._share, "the GPU has only {} free", advice)
 
-    def upload(self, values: Array) -> Field:
+    def upload(self, values: Array | Field) -> Field:
         return self.xp.asarray(values, order="C")
 
     def to_host(self, field: Field) -> Array:
@@ -128,10 +180,24 @@ def get_device(name: str) -> Device:
     return _OPENED[name]
 
 
+def device_of(field: Field) -> Device:
+    for device in _OPENED.values():
+        if device.owns(field):
+            return device
+    return get_device("cpu")
+
+
 def on_host(field: Field) -> Array:
-    """For code that has a field but not its device."""
-    owners = (device for device in _OPENED.values() if device.owns(field))
-    return next(owners, get_device("cpu")).to_host(field)
+    return device_of(field).to_host(field)
+
+
+def beside(field: Field, values: Array | Field) -> Field:
+    """`values` on the device that holds `field`."""
+    return device_of(field).upload(values)
+
+
+def dot(first: Field, second: Field) -> float:
+    return device_of(first).dot(first, second)
 
 
 def _no_gpu(reason: str) -> InputError:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from functools import cache
 from pathlib import Path
 
@@ -11,12 +12,25 @@ from manticore.errors import require
 
 SHRINK = "Use a smaller grid, force_factor or particle_factor."
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-_sharers = 1
+_sharers = _gpu_sharers = 1
 
 
-def share_memory(processes: int) -> None:
-    global _sharers
-    _sharers = processes
+def share_memory(processes: int, on_this_gpu: int = 1) -> None:
+    global _sharers, _gpu_sharers
+    _sharers, _gpu_sharers = processes, on_this_gpu
+
+
+def gpu_sharers() -> int:
+    return _gpu_sharers
+
+
+def gpu_names() -> list[str]:
+    """The UUIDs of the NVIDIA cards that this process may use, found without starting CUDA."""
+    if not shutil.which("nvidia-smi"):
+        return []
+    command = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    listing = subprocess.run(command, capture_output=True, text=True, check=False)
+    return [] if listing.returncode else listing.stdout.split()
 
 
 def total_memory() -> int:

@@ -1,14 +1,17 @@
 """Counter-based random numbers from explicit seeds."""
 
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from manticore.arrays import Array, Field, beside, namespace
+from manticore.arrays import Array, Field
+from manticore.compiled import core
+from manticore.devices import device_of
 from manticore.parallel import ALONE, Ranks
 
-_ROW = 2**14
+_THREADED = 2**20  # values
 
 
 def stream(seed: int, purpose: str, *indices: int) -> np.random.Generator:
@@ -26,16 +29,17 @@ def white_noise(
     """Standard normal values. Each x plane has its own counter, so some can be drawn alone."""
     key, wanted = rng.integers(2**63, size=2), range(shape[0])[planes]
     noise = np.empty((len(wanted), *shape[1:]), dtype)
-    for index, x in enumerate(wanted):
-        plane = np.random.Generator(np.random.Philox(key=key, counter=[0, 0, 0, x]))
+
+    def draw(index: int) -> None:
+        plane = np.random.Generator(np.random.Philox(key=key, counter=[0, 0, 0, wanted[index]]))
         noise[index] = plane.standard_normal(shape[1:])
+
+    with ThreadPoolExecutor(core.thread_count()) as pool:
+        list((pool.map if noise.size >= _THREADED else map)(draw, range(len(wanted))))
     return noise
 
 
 def white_noise_like(rng: np.random.Generator, field: Field, ranks: Ranks = ALONE) -> Field:
-    """Drawn on the host, so that every device gets the same numbers, on any number of ranks."""
-    dtype = np.float32 if field.dtype == namespace(field).float32 else np.float64
-    start, total = ranks.span(field.size)
-    wanted = slice(start // _ROW, -(-(start + field.size) // _ROW))
-    rows = white_noise(rng, (-(-total // _ROW), min(total, _ROW)), dtype, wanted)
-    return beside(field, rows.ravel()[start % _ROW :][: field.size].reshape(field.shape))
+    """Drawn on the field's device. Any device, and any number of ranks, gets the same numbers."""
+    key = rng.integers(2**32, size=2).tolist()
+    return device_of(field).normals(key, ranks.span(field.size)[0], field)

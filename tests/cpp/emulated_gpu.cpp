@@ -5,11 +5,14 @@
 #include <cstdlib>
 
 #include "../../cuda/engine.hpp"
+#include "../../cuda/launch_counts.hpp"
 #include "bindings/core.hpp"
 
 using namespace manticore;
 
 namespace {
+
+std::mutex planner_mutex;  // FFTW's planner serves one thread at a time
 
 struct EmulatedRuntime {
   static constexpr const char* kArrayInterface = "__array_interface__";
@@ -20,21 +23,54 @@ struct EmulatedRuntime {
   static void synchronise() {}
   static void upload(void* to, const void* from, Index bytes) { std::memcpy(to, from, bytes); }
   static void download(void* to, const void* from, Index bytes) { std::memcpy(to, from, bytes); }
-  static gpu::Word atomic_add(gpu::Word* to, gpu::Word value) { return (*to += value) - value; }
+  template <class Integer>
+  static Integer atomic_add(Integer* to, Integer value) {
+    return (*to += value) - value;
+  }
+  static unsigned take_ticket(unsigned* counters, unsigned counter) { return counters[counter]++; }
+  static int nearest_integer(float x) { return int(std::lrint(x)); }
+  static long long nearest_integer(double x) { return std::llrint(x); }
   static void atomic_max(gpu::Word* to, gpu::Word value) { *to = std::max(*to, value); }
 
-  // Every other launch runs backwards, so a kernel that depends on its threads' order gives itself
+  using Counts = gpu::LaunchCounts<EmulatedRuntime>;
+
+  // Every other loop runs backwards, so a kernel that depends on its threads' order gives itself
   // away.
   template <class Body>
-  static void launch(Index count, const Body& body) {
-    static bool backwards = false;
-    backwards = !backwards;
+  static void loop(Index count, const Body& body) {
+    static thread_local bool last_was_backwards = false;
+    const bool backwards = last_was_backwards = !last_was_backwards;
     for (Index i = 0; i < count; ++i) body(backwards ? count - 1 - i : i);
   }
   template <class Body>
-  static void launch(Node extent, const Body& body) {
-    launch(Index(extent.x) * extent.y * extent.z, [&](Index i) {
+  static void loop(Node extent, const Body& body) {
+    loop(Index(extent.x) * extent.y * extent.z, [&](Index i) {
       body(Node{int(i / extent.z / extent.y), int(i / extent.z % extent.y), int(i % extent.z)});
+    });
+  }
+  template <class Extent, class Body>
+  static void launch(Extent extent, const Body& body) {
+    Counts::add<Body>();
+    loop(extent, body);
+  }
+
+  struct Block {
+    Node place;
+
+    template <class Body>
+    void for_each(unsigned count, const Body& body) const {
+      loop(count, [&](Index item) { body(unsigned(item)); });
+    }
+  };
+
+  // A block finds its shared memory dirty.
+  template <class Work>
+  static void launch_blocks(const Work& work) {
+    Counts::add<Work>();
+    loop(work.blocks(), [&](Node place) {
+      typename Work::Shared shared;
+      std::memset(&shared, 0xff, sizeof shared);
+      work(Block{place}, shared);
     });
   }
 
@@ -46,11 +82,12 @@ struct EmulatedRuntime {
 
     Index work_bytes() const {
       const auto modes = shape.forward ? shape.out : shape.in;
-      const Index count = shape.rank == 1 ? shape.extents[0] : modes.distance;
+      const Index count = shape.is_real ? modes.distance : shape.extents[0];
       return 2 * count * shape.batch * sizeof(T);
     }
 
     void execute(T* data, void* work) const {
+      const std::lock_guard lock(planner_mutex);
       std::memset(work, 0xff, work_bytes());  // cuFFT leaves its work area dirty
       std::vector<double> values(data, data + work_bytes() / sizeof(T));
       auto* modes = reinterpret_cast<fftw_complex*>(values.data());
@@ -62,7 +99,7 @@ struct EmulatedRuntime {
                        sign..., FFTW_ESTIMATE);
       };
       const int sign = shape.forward ? FFTW_FORWARD : FFTW_BACKWARD;
-      const fftw_plan plan = shape.rank == 1 ? planned(fftw_plan_many_dft, modes, modes, sign)
+      const fftw_plan plan = !shape.is_real ? planned(fftw_plan_many_dft, modes, modes, sign)
                              : shape.forward
                                  ? planned(fftw_plan_many_dft_r2c, values.data(), modes)
                                  : planned(fftw_plan_many_dft_c2r, modes, values.data());
@@ -78,4 +115,5 @@ struct EmulatedRuntime {
 PYBIND11_MODULE(emulated_gpu, scope) {
   bindings::bind_core<gpu::Engine<EmulatedRuntime, float>, gpu::Engine<EmulatedRuntime, double>>(
       scope);
+  scope.def("launch_counts", &EmulatedRuntime::Counts::all);
 }

@@ -44,7 +44,7 @@ class ForwardModel:
     redshift_error: σ_z/(1 + z). It blurs the density along the lines of sight, but not `fields`.
     device: "cpu" or "cuda". Results are arrays on it: NumPy's or CuPy's. Inputs may be NumPy's too.
     memory: the bytes that a gradient may use to store its steps: by default half of the machine's,
-        or 70% of the GPU's. Steps that do not fit are recomputed.
+        or most of what is free on the GPU. Steps that do not fit are recomputed.
     slabs: ranks that divide the box along x. Every array is then this rank's slab, of `shape`, and
         they must all make the same calls.
     """
@@ -77,11 +77,10 @@ class ForwardModel:
         self.particle_factor, self.lattice, self.assignment = particle_factor, lattice, assignment
         self.rsd, self.device, self.scale_factor = bool(rsd), get_device(device), scale_factor
         self.dtype, self.redshift_error = np.dtype(np.dtype(dtype).name), float(redshift_error)
-        self.memory = (
-            self.device.tape_share * self.device.total_memory() if memory is None else memory
-        )
         self.slabs, self.planes, self.shape = slabs, slabs.planes(grid.n), slabs.shape(grid.n)
         self.field_bytes = math.prod(self.shape) * self.dtype.itemsize
+        self._given_memory = memory
+        self.memory = self.device.gradient_memory(self.field_bytes) if memory is None else memory
         self.device.require_memory(4 * self.field_bytes, f"A grid of {grid.n}³")
         self.release()
 
@@ -144,7 +143,7 @@ class ForwardModel:
         """A new model with some arguments changed."""
         place: dict[str, Any] = {
             "device": self.device.name,
-            "memory": self.memory,
+            "memory": self._given_memory,
             "slabs": self.slabs,
         }
         return ForwardModel(**self.describe() | place | changes)

@@ -47,7 +47,7 @@ def world() -> Ranks:
     size, _, local_rank = launched()
     if size == 1:
         return ALONE
-    _choose_gpu(local_rank)
+    gpu = _choose_gpu(local_rank)
     extra("mpi4py", "mpi")
     from manticore.parallel.mpi import MpiRanks
 
@@ -59,7 +59,7 @@ def world() -> Ranks:
     )
     _joined.append(ranks)
     sys.excepthook = lambda *error: fail("".join(traceback.format_exception(*error)))
-    _divide_machine(ranks.on_this_machine())
+    _divide_machine(ranks.on_this_machine(), gpu)
     return ranks.split(0)  # so that its notices are not those of a failure
 
 
@@ -70,14 +70,20 @@ def fail(message: str) -> NoReturn:
     sys.exit(message)
 
 
-def _choose_gpu(local_rank: int) -> None:
-    """CUDA reads the variable when it starts, which may be when MPI does."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES", str(local_rank)).split(",")
-    os.environ["CUDA_VISIBLE_DEVICES"] = visible[local_rank % len(visible)]
+def _choose_gpu(local_rank: int) -> tuple[str, ...]:
+    """The ranks take the cards in turn. Those that get the same card get the same result.
+
+    CUDA reads the variable when it starts, which may be when MPI does.
+    """
+    cards = machine.gpu_names()
+    every = ",".join(map(str, range(len(cards)))) or str(local_rank)
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", every).split(",")
+    os.environ["CUDA_VISIBLE_DEVICES"] = chosen = visible[local_rank % len(visible)]
+    return chosen, *cards  # a scheduler may show each rank a different card as number 0
 
 
-def _divide_machine(neighbours: Ranks) -> None:
-    machine.share_memory(neighbours.size)
+def _divide_machine(neighbours: Ranks, gpu: tuple[str, ...]) -> None:
+    machine.share_memory(neighbours.size, neighbours.gather(gpu).count(gpu))
     cores = machine.usable_cores()
     sharing = sum(bool(cores & theirs) for theirs in neighbours.gather(cores))
     if "OMP_NUM_THREADS" not in os.environ:

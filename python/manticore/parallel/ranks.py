@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from manticore import arrays
 from manticore.arrays import Array, Field
-from manticore.devices import on_host
+from manticore.devices import beside, dot, on_host
 from manticore.errors import InputError
 
 Item = TypeVar("Item")
@@ -112,7 +112,7 @@ class Ranks:
         return chosen[(chosen >= 0) & (chosen < size)]
 
     def dot(self, first: Field, second: Field) -> float:
-        return float(self.sum(arrays.dot(first, second)))
+        return float(self.sum(dot(first, second)))
 
     def all_finite(self, field: Field) -> bool:
         return not self.any(not arrays.all_finite(field))
@@ -134,7 +134,7 @@ class Ranks:
                 if holder == self.rank:
                     receives.append((int(owners[x % n]), padded[x - first]))
         self.exchange(sends, receives)
-        result = function(arrays.beside(slab, np.moveaxis(padded, 0, -3)))
+        result = function(beside(slab, np.moveaxis(padded, 0, -3)))
         return result[..., reach:-reach, :, :]
 
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from manticore.arrays import Array
+from manticore.arrays import Array, Field, namespace
 from manticore.posterior.compiled_laws import compiled_law
 from manticore.posterior.histogram import DENSITY_FLOOR
 from manticore.posterior.parameter import Parameter
@@ -38,10 +38,10 @@ class PowerLaw:
 
     parameters: Sequence[Parameter] = (_ALPHA,)
 
-    def log_bias(self, log_rho: Array, theta: Array) -> Array:
-        return np.asarray(theta[0] * log_rho)
+    def log_bias(self, log_rho: Field, theta: Field) -> Field:
+        return theta[0] * log_rho
 
-    def slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
+    def slopes(self, log_rho: Field, theta: Field) -> Sequence[Field]:
         return theta[0], log_rho
 
 
@@ -51,17 +51,17 @@ class LinearBias:
 
     parameters: Sequence[Parameter] = (Parameter("b", centre=2.0, width=3.0, low=0.0, high=12.0),)
 
-    def log_bias(self, log_rho: Array, theta: Array) -> Array:
-        return np.asarray(np.arcsinh((1 + theta[0] * _contrast(log_rho)) / _BEND))
+    def log_bias(self, log_rho: Field, theta: Field) -> Field:
+        return namespace(log_rho).asinh((1 + theta[0] * _contrast(log_rho)) / _BEND)
 
-    def slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
+    def slopes(self, log_rho: Field, theta: Field) -> Sequence[Field]:
         contrast = _contrast(log_rho)
-        by_x = 1 / np.sqrt((1 + theta[0] * contrast) ** 2 + _BEND**2)
+        by_x = 1 / namespace(log_rho).sqrt((1 + theta[0] * contrast) ** 2 + _BEND**2)
         return by_x * theta[0] * (contrast + _MEAN_RHO), by_x * contrast
 
 
-def _contrast(log_rho: Array) -> Array:
-    return np.asarray(np.exp(log_rho) - _MEAN_RHO)
+def _contrast(log_rho: Field) -> Field:
+    return namespace(log_rho).exp(log_rho) - _MEAN_RHO
 
 
 @dataclass(frozen=True)
@@ -74,14 +74,14 @@ class BrokenPowerLaw:
         Parameter("log_rho_g", centre=-2.0, width=1.5, low=-7.0, high=2.0),
     )
 
-    def log_bias(self, log_rho: Array, theta: Array) -> Array:
+    def log_bias(self, log_rho: Field, theta: Field) -> Field:
         alpha, epsilon, log_rho_g = theta
-        return np.asarray(alpha * log_rho - np.exp(epsilon * (log_rho_g - log_rho)))
+        return alpha * log_rho - namespace(log_rho).exp(epsilon * (log_rho_g - log_rho))
 
-    def slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
+    def slopes(self, log_rho: Field, theta: Field) -> Sequence[Field]:
         alpha, epsilon, log_rho_g = theta
         depth = log_rho_g - log_rho
-        cut = np.exp(epsilon * depth)
+        cut = namespace(log_rho).exp(epsilon * depth)
         return alpha + epsilon * cut, log_rho, -depth * cut, -epsilon * cut
 
 

@@ -66,7 +66,7 @@ class GalaxyModel:
 
     def amplitudes(self, theta: Array) -> Array:
         """The foregrounds' rows."""
-        return theta[len(theta) - len(self.foregrounds) :]
+        return theta[theta.shape[0] - len(self.foregrounds) :]
 
     def log_prior(self, theta: Array) -> Array:
         """For each sub-catalogue."""

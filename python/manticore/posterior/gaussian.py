@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from manticore.arrays import Array
+from manticore.arrays import Array, Field, namespace
 from manticore.errors import require
 from manticore.posterior.likelihood import VoxelTerms
 from manticore.posterior.parameter import Parameter
@@ -20,10 +20,11 @@ class Gaussian:
     )
 
     def voxel_terms(
-        self, counts: Array, log_mean: Array, log_uniform: Array, log_rho: Array, theta: Array
+        self, counts: Field, log_mean: Field, log_uniform: Field, log_rho: Field, theta: Field
     ) -> VoxelTerms:
-        mean, log_variance = np.exp(log_mean), log_uniform + theta[0]
-        pull = (counts - mean) * np.exp(-log_variance)
+        xp = namespace(log_mean)
+        mean, log_variance = xp.exp(log_mean), log_uniform + theta[0]
+        pull = (counts - mean) * xp.exp(-log_variance)
         squares = pull * (counts - mean)
         values = -0.5 * (squares + log_variance + float(np.log(2 * np.pi)))
         by_log_variance = 0.5 * (squares - 1)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 from scipy.ndimage import convolve1d
 
-from manticore.arrays import Array, Field
+from manticore.arrays import Array, Field, namespace
 from manticore.forward import ForwardModel
 
 if TYPE_CHECKING:
@@ -25,13 +25,17 @@ _SPACING, _COARSENING = 0.04, 5
 _SHARPEN = np.array([7, -68, 362, -68, 7]) / 240
 
 
-def log_density(contrast: Array, dtype: DTypeLike = np.float64) -> Array:
+def log_density(contrast: Field, dtype: Any = np.float64) -> Field:
     """ln(ρ + floor). A negative density, as in linear theory, counts as zero."""
-    return np.asarray(np.log(np.maximum(1 + contrast.astype(dtype), 0) + DENSITY_FLOOR))
+    xp = namespace(contrast)
+    return xp.log(xp.maximum(1 + xp.astype(contrast, dtype), 0.0) + DENSITY_FLOOR)
 
 
-def log_density_slope(contrast: Array) -> Array:
-    return np.asarray((contrast >= -1) / (np.maximum(1 + contrast, 0) + DENSITY_FLOOR))
+def log_density_slope(contrast: Field) -> Field:
+    xp = namespace(contrast)
+    return xp.astype(contrast >= -1, contrast.dtype) / (
+        xp.maximum(1 + contrast, 0.0) + DENSITY_FLOOR
+    )
 
 
 @dataclass(frozen=True)

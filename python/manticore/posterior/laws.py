@@ -9,11 +9,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from manticore.arrays import Array
-from manticore.posterior.bias import BiasLaw, SigmoidDoublePowerLaw
+from manticore.posterior.bias import (
+    BiasLaw,
+    BrokenPowerLaw,
+    LinearBias,
+    PowerLaw,
+    SigmoidDoublePowerLaw,
+)
+from manticore.posterior.gaussian import Gaussian
 from manticore.posterior.generalised_poisson import GeneralisedPoisson
-from manticore.posterior.likelihood import Likelihood
+from manticore.posterior.likelihood import Likelihood, Poisson
 
 Terms = Sequence[Array] | Array
+
+
+def suits_any_device(law: object) -> bool:
+    """Whether a law keeps to the array API standard. Any other gets NumPy's arrays."""
+    return type(law) in (PowerLaw, LinearBias, BrokenPowerLaw, Poisson, Gaussian)
 
 
 def bias_terms(law: BiasLaw, log_rho: Array, theta: Array, slopes: bool = True) -> Terms:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from manticore.arrays import Array
+from manticore.arrays import Array, Field, namespace
 from manticore.posterior.parameter import Parameter
 
 
@@ -71,19 +71,19 @@ class Poisson:
 
     parameters: Sequence[Parameter] = ()
 
-    def empty_rate(self, log_rho: Array, theta: Array) -> Array:
-        return np.ones_like(log_rho)
+    def empty_rate(self, log_rho: Field, theta: Field) -> Field:
+        return namespace(log_rho).ones_like(log_rho)
 
-    def empty_rate_slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
-        return (np.zeros_like(log_rho),)
+    def empty_rate_slopes(self, log_rho: Field, theta: Field) -> Sequence[Field]:
+        return (namespace(log_rho).zeros_like(log_rho),)
 
-    def occupied(self, counts: Array, log_mean: Array, log_rho: Array, theta: Array) -> Array:
-        return np.asarray(counts * log_mean)
+    def occupied(self, counts: Field, log_mean: Field, log_rho: Field, theta: Field) -> Field:
+        return counts * log_mean
 
     def occupied_slopes(
-        self, counts: Array, log_mean: Array, log_rho: Array, theta: Array
-    ) -> Sequence[Array]:
-        return counts, np.zeros_like(log_rho)
+        self, counts: Field, log_mean: Field, log_rho: Field, theta: Field
+    ) -> Sequence[Field]:
+        return counts, namespace(log_rho).zeros_like(log_rho)
 
     def draw(self, rng: np.random.Generator, mean: Array, log_rho: Array, theta: Array) -> Array:
         return rng.poisson(mean)

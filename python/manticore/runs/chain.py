@@ -142,4 +142,4 @@ def _entering(iteration: Iteration, state: State) -> State:
     noise += isotropic.merge([upload(state.position) - isotropic.split(noise, coarse)[0]], coarse)
     theta = state.theta.copy()
     theta[0] += 3 * np.log(coarse[0].n / model.grid.n)
-    return State(model.device.to_host(noise), theta, memory, state.primordial)
+    return State(noise, theta, memory, state.primordial)

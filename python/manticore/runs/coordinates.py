@@ -8,8 +8,8 @@ from functools import cache, partial
 
 import numpy as np
 
-from manticore.arrays import Array, Field, beside, namespace
-from manticore.devices import on_host
+from manticore.arrays import Array, Field, namespace
+from manticore.devices import beside, on_host
 from manticore.fourier import Isotropic, largest_modes
 from manticore.posterior.posterior import Evaluation
 from manticore.runs.field_axes import FieldAxes

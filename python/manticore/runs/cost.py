@@ -33,17 +33,14 @@ def memory_bytes(
 ) -> dict[str, int]:
     """What a run needs on each of this rank's devices, by name.
 
-    One model is live at a time. On the host, a chain holds its state and its running moments.
+    One model is live at a time. A chain's state is on the model's device, and its running moments
+    are on the host.
     """
     real, voxels = models[0].dtype.itemsize, max(math.prod(model.shape) for model in models)
     chains = len(teams.share(range(plan.chains)))
-    needs = {
-        "cpu": _INTERPRETER_BYTES
-        + (60 + chains * ((_STATE_FIELDS + ridges) * real + _MOMENT_BYTES)) * voxels
-    }
-    working = (
-        max(model.bytes for model in models) + ((_WORKING_FIELDS + 5 * ridges) * real + 32) * voxels
-    )
+    needs = {"cpu": _INTERPRETER_BYTES + (60 + chains * _MOMENT_BYTES) * voxels}
+    fields = _WORKING_FIELDS + 5 * ridges + chains * (_STATE_FIELDS + ridges)
+    working = max(model.bytes for model in models) + (fields * real + 32) * voxels
     return needs | {models[0].device.name: needs.get(models[0].device.name, 0) + working}
 
 

@@ -11,6 +11,7 @@ import h5py
 import numpy as np
 
 from manticore.arrays import Array
+from manticore.devices import device_of, on_host
 from manticore.errors import InputError, require
 from manticore.parallel import ALONE, Ranks
 from manticore.storage import atomically
@@ -94,7 +95,7 @@ def write(
     if not slabs.is_root:
         for name, value, _ in _items(tree):
             if _is_in_slabs(name, slabs) and not isinstance(value, Mapping):
-                _write_slabs(None, name, value, slabs)
+                _write_slabs(None, name, on_host(value), slabs)
         return
     with atomically(path, previous) as partial, h5py.File(partial, "w", locking=False) as file:
         file.attrs.update({"format_version": FORMAT_VERSION, **attributes})
@@ -103,9 +104,11 @@ def write(
                 file.create_group(name)
                 continue
             if _is_in_slabs(name, slabs):
-                _write_slabs(file, name, value, slabs)
+                _write_slabs(file, name, on_host(value), slabs)
             else:
-                file.create_dataset(name, data=value)
+                file.create_dataset(
+                    name, data=on_host(value) if device_of(value).owns(value) else value
+                )
             if units:
                 is_square = name.endswith("/squares")
                 file[name].attrs["units"] = f"square of: {units}" if is_square else units

@@ -63,7 +63,7 @@ def gibbs_iteration(iteration: Iteration, state: State) -> tuple[State, Draw, Tr
         gradients=sampler.max_steps,
     )
     memory = {"sampler": tuning, "ratios": ratios}
-    return State(model.device.to_host(draw.noise), theta, memory), draw, transition
+    return State(draw.noise, theta, memory), draw, transition
 
 
 def _draw(ares: Ares, theta: Array, ratios: Array) -> Draw:

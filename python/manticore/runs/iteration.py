@@ -23,9 +23,10 @@ from manticore.sampling.slice import LogDensity, adapt_widths
 
 @dataclass(frozen=True)
 class State:
-    """All that the next iteration needs, on the host."""
+    """All that the next iteration needs. Its fields are on the model's device, or else on the host
+    until an iteration takes them there."""
 
-    position: Array
+    position: Field
     """The noise, in the coordinates that the sampler moves."""
     theta: Array
     memory: Memory
@@ -102,7 +103,7 @@ def plain_iteration(iteration: Iteration, state: State) -> tuple[State, Draw, Tr
         target, target(noise), memory["sampler"]
     )
     moved = sliced("slice_widths", posterior.conditional(end.state), theta, posterior.parameters)
-    return State(device.to_host(end.position), moved, memory, primordial), end.draw, transition
+    return State(end.position, moved, memory, primordial), end.draw, transition
 
 
 def replayed_iteration(iteration: Iteration, state: State) -> tuple[State, Draw, Transition]:

@@ -34,8 +34,7 @@ def preconditioned_iteration(iteration: Iteration, state: State) -> tuple[State,
         transition.gradients if abs(transition.energy_error) <= SPIKE else 0
     )
     memory = memory | {"sampler": tuning} | of_blocks
-    position = iteration.posterior.model.device.to_host(end.field())
-    state = State(position, theta, memory, end.parameters[theta.size :])
+    state = State(end.field(), theta, memory, end.parameters[theta.size :])
     if coordinates.ridges and iteration.phase is Phase.LEARNING:
         learnt, probes = refined_ridges(iteration, state, coordinates.ridges)
         state = replace(state, memory=memory | learnt)

@@ -28,9 +28,9 @@ class _Overflow(Exception):
 def refined_ridges(iteration: Iteration, state: State, ridges: Ridges) -> tuple[Memory, int]:
     """What to add to the memory, and the gradients spent. Lengths and directions take turns."""
     is_turning = ridges.updates % 2 == 1
-    start = (
-        state.memory.get("mode", np.zeros_like(state.position)) if is_turning else state.position
-    )
+    start = state.position
+    if is_turning:
+        start = state.memory.get("mode", namespace(start).zeros_like(start))
     probe = _Probe(replace(iteration, phase=Phase.SAMPLING), replace(state, position=start))
     learnt: Memory = {}
     try:
@@ -56,7 +56,7 @@ class _Probe:
         joint, along = np.split(np.array([rest for _, rest in pulls]), [axes.count], axis=1)
         return ridges.scaled(np.array([axes.along(row) for row in joint]), -along)
 
-    def turned(self, ridges: Ridges) -> tuple[Ridges, Array]:
+    def turned(self, ridges: Ridges) -> tuple[Ridges, Field]:
         """And the field, nearer to its mode."""
         coordinates, xp = self._coordinates, namespace(self._still)
         at = self._evaluate(coordinates.origin)
@@ -68,7 +68,7 @@ class _Probe:
         gain = _GAIN / self._stiffness(at, sum(pulls[1:], pulls[0]))
         fields = xp.stack([xp.reshape(coordinates.shifts(gain * x)[0], (-1,)) for x in pulls])
         changes = coordinates.parameters.ridge_changes(ridges.scores, at.parameters)
-        return ridges.turned(changes, fields), self._model.device.to_host(at.field())
+        return ridges.turned(changes, fields), at.field()
 
     def _pulls(self, at: Move) -> list[tuple[Field, Array]]:
         """The parts of the gradient's change over one length of each ridge."""

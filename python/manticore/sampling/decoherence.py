@@ -6,8 +6,8 @@ they diffuse, and if it is much longer, energies such as the log-likelihood mix 
 
 import numpy as np
 
-from manticore.arrays import Array, beside, take
-from manticore.devices import on_host
+from manticore.arrays import Array, take
+from manticore.devices import beside, on_host
 from manticore.parallel import ALONE, Ranks
 from manticore.sampling.kernel import Memory, Point
 

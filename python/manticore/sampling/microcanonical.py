@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from manticore.arrays import Array, Field, beside
-from manticore.devices import on_host
+from manticore.arrays import Array, Field
+from manticore.devices import beside
 from manticore.parallel import ALONE, Ranks
 from manticore.randomness import white_noise_like
 from manticore.sampling import decoherence
@@ -79,7 +79,7 @@ class MCLMC:
             # A chain that kept its first directions would swing far past the typical amplitude.
             is_young = phase.adapts and decoherence.is_guessed(memory["decoherence"])
             kept = np.array(0.0) if is_young else np.exp(-elapsed / length)
-            after |= {"momentum": on_host(path.momentum), "kept": kept}
+            after |= {"momentum": path.momentum, "kept": kept}
         else:
             # Shorter steps lead out of a stiff spot, where the chain would otherwise stay.
             after |= {} if phase.adapts else {"retreat": 0.5 * memory.get("retreat", 1)}

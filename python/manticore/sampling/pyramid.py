@@ -17,6 +17,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from manticore.arrays import Array, Field
+from manticore.devices import beside, on_host
 from manticore.fourier import Band, Isotropic, Modes, mode_counts, wavenumbers
 from manticore.parallel import ALONE, Ranks
 from manticore.sampling.algebra import principal_axes
@@ -57,7 +58,7 @@ class Pyramid:
         self._isotropic, self._device, self._recording = isotropic, isotropic.device, recording
         self._bands, self._largest = octave_bands(isotropic.n), _largest_modes(isotropic.n)
         self._excess: dict[int, Field] = {
-            int(b): self._device.upload(scale - 1) for b, scale in fitted.get("scales", {}).items()
+            int(b): self._device.upload(scale) - 1 for b, scale in fitted.get("scales", {}).items()
         }
         self._axes = fitted.get("axes", np.zeros((0, self._largest.n**3), isotropic.dtype))
         self._shrinkage = fitted.get("shrinkage", np.zeros(0, isotropic.dtype))
@@ -105,7 +106,7 @@ class Pyramid:
         return earlier | {
             "count": earlier.get("count", 0.0) + np.array(len(self._samples)),
             "power": {
-                str(b): power.get(str(b), 0.0) + self._device.to_host(total)
+                str(b): beside(total, power[str(b)]) + total if power else total
                 for b, total in enumerate(self._power)
             },
             "new_samples": np.array([*earlier.get("new_samples", []), *self._samples]),
@@ -147,10 +148,12 @@ def fit(record: Memory, fading: float, slabs: Ranks = ALONE) -> tuple[Memory, Me
     smoothed = partial(gaussian_filter, sigma=_SMOOTHING, mode="wrap", radius=_SMOOTHING_REACH)
     for b, (band, total) in enumerate(zip(octave_bands(power[0].shape[-1]), power, strict=True)):
         white = float(np.average(band.table**2, weights=mode_counts(band.n)) * record["count"])
-        curvature = np.maximum(slabs.periodic(smoothed, total / white, _SMOOTHING_REACH), 1)
+        curvature = np.maximum(
+            slabs.periodic(smoothed, on_host(total) / white, _SMOOTHING_REACH), 1
+        )
         mean, square = slabs.sum([curvature.sum(), np.square(curvature).sum()]) / band.n**3
         if slabs.any((curvature > _MILD_PEAK).any()) or square > _MILD_SQUARE:
-            scales[str(b)] = curvature**-0.5
+            scales[str(b)] = beside(total, curvature**-0.5)
 
     # Samples are centred, or D would take a steady pull for stiffness, and then never yield to it.
     new = (record["new_samples"] - record["new_samples"].mean(axis=0))[::_THINNING]
@@ -175,5 +178,5 @@ def _stiff_axes(samples: Array, level: float) -> Memory:
     return {"axes": axes[stiff], "shrinkage": 1 - np.sqrt(level / variances[stiff])}
 
 
-def _in_order(by_band: Memory) -> list[Array]:
+def _in_order(by_band: Memory) -> list[Field]:
     return [by_band[str(b)] for b in range(len(by_band))]

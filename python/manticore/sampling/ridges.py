@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from manticore.arrays import Array, Field, beside, namespace
-from manticore.devices import Device, on_host
+from manticore.arrays import Array, Field, namespace
+from manticore.devices import Device, beside, on_host
 from manticore.sampling.algebra import on_one_thread
 from manticore.sampling.kernel import Memory
 
@@ -45,7 +45,7 @@ class Ridges:
         return cls(device.upload(memory["fields"]), memory["scores"], int(memory["updates"]))
 
     def saved(self) -> Memory:
-        return vars(self) | {"fields": on_host(self.fields)}
+        return dict(vars(self))
 
     def carried(self, changes: Array) -> Field:
         """The field's change for those in the parameters."""

@@ -6,7 +6,8 @@ from typing import Generic
 
 import numpy as np
 
-from manticore.arrays import Array, Field, dot
+from manticore.arrays import Array, Field
+from manticore.devices import dot
 from manticore.parallel import ALONE, Ranks
 from manticore.sampling.kernel import P, Transition
 
