@@ -6,14 +6,15 @@ CPP_FILES := $(shell find cpp cuda bench tests -name '*.cpp' -o -name '*.hpp' -o
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard external/*) $(CPP_FILES)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test bench lint format install develop gpu-check registers clean
+.PHONY: demo test bench lint format install develop gpu-kit gpu-check registers clean
 
 demo: install
 	$(BIN)/manticore demo
 
 test: lint
 	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --dist=loadfile --ignore=tests/parallel
+	MANTICORE_EVERY_KERNEL=1 OMP_NUM_THREADS=1 \
+		$(BIN)/pytest --numprocesses=auto --dist=loadfile --ignore=tests/parallel
 	$(BIN)/pytest tests/parallel
 
 # PEERS is as in bench/gravity.py. Give it a quiet machine.
@@ -74,18 +75,21 @@ registers: develop
 	$(BIN)/ninja -C $(BUILD) -t commands cuda | grep -m1 -F module.cu \
 		| sed 's/$$/ -Xptxas=-v/' | (cd $(BUILD) && sh) 2>&1 | $(BIN)/python bench/registers.py
 
-# Uses the packages that $(PYTHON) already has, and any wheels in $(WHEELS): no network.
-GPU_SITE := $(CURDIR)/build/gpu/site
-GPU_PYTHON := PYTHONPATH=$(GPU_SITE) PYTHONUNBUFFERED=1 MANTICORE_REQUIRE_GPU=1 $(PYTHON)
-GPU_INSTALL := $(GPU_PYTHON) -m pip install --no-index --no-deps --target $(GPU_SITE)
+# What a machine with CUDA, CuPy and the usual scientific packages still lacks, for `gpu-check`.
+KIT ?= build/gpu-kit
+KIT_PYTHON ?= 3.12
+KIT_PACKAGES ?= array-api-compat array-api-strict 'arviz<1' astropy astropy-iers-data h5netcdf \
+	healpy platformdirs pooch pyerfa tomli-w xarray-einstats
+KIT_DOWNLOAD := $(BIN)/pip download --quiet --dest $(KIT)/wheels --only-binary=:all: \
+	--python-version $(KIT_PYTHON) $(foreach glibc,17 24 27 28,--platform manylinux_2_$(glibc)_x86_64)
+
+gpu-kit: .venv/ready
+	rm -rf $(KIT)/wheels $(KIT)/fftw
+	$(KIT_DOWNLOAD) --no-deps $(KIT_PACKAGES)
+	$(KIT_DOWNLOAD) pydantic
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir $(KIT)/wheels colossus
+	install -D -m 644 -t $(KIT)/fftw/include /usr/include/fftw3.h
+	install -D -m 644 -t $(KIT)/fftw/lib $(foreach name,fftw3 fftw3f,$$(c++ -print-file-name=lib$(name).a))
 
 gpu-check:
-	rm -rf $(GPU_SITE)
-	$(if $(WHEELS),$(GPU_INSTALL) --quiet $(WHEELS)/*.whl)
-	$(GPU_INSTALL) --no-build-isolation --config-settings=build-dir=build/gpu/cmake \
-		--config-settings=cmake.define.MANTICORE_CUDA=ON .
-	$(GPU_PYTHON) -c "from manticore.devices import get_device; get_device('cuda')"
-	$(GPU_PYTHON) -m pytest -q tests/test_devices.py -k cuda
-	PYTHONPATH=$(GPU_SITE) MANTICORE_REQUIRE_GPU=1 compute-sanitizer --error-exitcode 1 $(PYTHON) \
-		-m pytest -q tests/test_devices.py -k 'cuda and (overflow or whole_posterior and sigmoid)'
-	$(GPU_PYTHON) bench/gpu.py $(PEERS)
+	PYTHON=$(PYTHON) KIT=$(KIT) sh tests/gpu-check.sh $(PEERS)

@@ -1,12 +1,14 @@
-"""The GPU's agreement with the CPU, and its speed beside cuFFT's and any peers'.
+"""The GPU's speed, kernel by kernel and beside cuFFT's and any peers', and its agreement with the CPU.
 
 python bench/gpu.py [NAME=COMMAND ...]     with peers as in bench/forward.py
 """
 
 import sys
 import time
+from collections import Counter
 
 import numpy as np
+from kernel_names import kind_of
 
 import manticore as mc
 from forward import time_gradient, time_peers
@@ -18,7 +20,7 @@ COSMOLOGY = mc.Cosmology.named("des-y3")
 
 
 def print_agreement(device: str, n: int = 64) -> None:
-    print(f"Relative L2 difference from the CPU at {n}³: value, gradient")
+    print(f"\nRelative L2 difference from the CPU at {n}³: value, gradient")
     noise, cotangent = np.random.default_rng(0).standard_normal((2, n, n, n))
     for gravity in (mc.LPT(1), mc.LPT(2), mc.BullFrog(), mc.COLA(), mc.Leapfrog()):
         for rsd in (False, True):
@@ -59,32 +61,54 @@ def fft_pair_seconds(n: int) -> float:
     return min(times)
 
 
+def kernel_seconds(model: mc.ForwardModel) -> Counter[str]:
+    """In one value and gradient."""
+    noise = model.device.upload(model.white_noise(stream(0, "bench")))
+    model.device.core.start_clock()
+    density, pullback = model.vjp(noise)
+    pullback(density)
+    seconds: Counter[str] = Counter()
+    for name, (_, total) in model.device.core.stop_clock().items():
+        seconds[kind_of(name)] += total
+    return seconds
+
+
 def print_speed(peers: list[str]) -> None:
     standard = {"grid": mc.Grid(256, 681.0), "gravity": mc.BullFrog(10, 2)}
     paper = standard | {"gravity": mc.COLA(20, 4), "particle_factor": 2, "rsd": True}
+    quick = {"grid": mc.Grid(64, 340.5), "gravity": mc.BullFrog(5, 2), "assignment": "tsc"}
     cases = {
         "256³, 512³ mesh, 10 steps": standard,
         "manticore-local": paper,
         "manticore-local, storing no steps": paper | {"memory": 0},
+        "manticore-local, zoom = 0.5": paper | {"gravity": mc.COLA(20, 4, zoom=0.5)},
+        "192³, 384³ mesh, 10 steps": standard | {"grid": mc.Grid(192, 510.75)},
+        "2mpp-quick": quick | {"rsd": True},
     }
-    device, seconds = get_device("cuda"), {}
-    print(f"\n{'Value and gradient':36}{'seconds':>9}{'GiB used':>10}{'times cuFFT':>13}")
+    device, seconds, kernels = get_device("cuda"), {}, []
+    print(f"{'Value and gradient':36}{'seconds':>9}{'GiB used':>10}{'times cuFFT':>13}")
     for name, options in cases.items():
-        gravity = options["gravity"]
-        floor = 2 * gravity.steps * fft_pair_seconds(256 * gravity.force_factor)
+        gravity, n = options["gravity"], options["grid"].n
+        floor = 2 * gravity.steps * fft_pair_seconds(n * gravity.force_factor)
+        device.xp.fft.config.clear_plan_cache()
         device.xp.get_default_memory_pool().free_all_blocks()
+        free = device.core.memory()[0]
         model = mc.ForwardModel(cosmology=COSMOLOGY, device="cuda", **options)
         seconds[name] = time_gradient(model, repeats=3)["value_and_grad_s"]
-        free, total = device.core.memory()
+        kernels += [kernel_seconds(model)] if len(kernels) < 2 else []
+        used, ratio = (free - device.core.memory()[0]) / 2**30, seconds[name] / floor
         model.release()
-        used, ratio = (total - free) / 2**30, seconds[name] / floor
-        print(f"{name:36}{seconds[name]:9.3f}{used:10.1f}{ratio:13.1f}")
+        print(f"{name:36}{seconds[name]:9.4f}{used:10.1f}{ratio:13.1f}")
+
+    print(f"\n{'Milliseconds, in the first two rows':50}")
+    for kind, _ in sum(kernels, Counter()).most_common():
+        print(f"{kind:50}" + "".join(f"{1e3 * of_case[kind]:9.1f}" for of_case in kernels))
 
     device.xp.get_default_memory_pool().free_all_blocks()
     ours = next(iter(seconds.values()))
     for name, result in time_peers(peers, mesh=256, box=681.0, steps=10, force=2).items():
         theirs = result["value_and_grad_s"]
-        print(f"{name:36}{theirs:9.3f}   {theirs / ours:.1f} times the first row")
+        print(f"{name:36}{theirs:9.4f}   {theirs / ours:.1f} times the first row")
 
 
 def print_resimulation() -> None:
@@ -96,6 +120,7 @@ def print_resimulation() -> None:
 
 
 if __name__ == "__main__":
-    print_agreement("cuda")
+    print(get_device("cuda").xp.cuda.runtime.getDeviceProperties(0)["name"].decode())
     print_speed(sys.argv[1:])
     print_resimulation()
+    print_agreement("cuda")

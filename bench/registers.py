@@ -7,13 +7,12 @@ import re
 import subprocess
 import sys
 
+from kernel_names import kind_of
+
 ENTRY = re.compile(
     r"Compiling entry function '(\w+)'.*?(\d+) bytes stack frame, (\d+) bytes spill stores, "
     r"(\d+) bytes spill loads.*?Used (\d+) registers",
     re.DOTALL,
-)
-OPERATION = re.compile(
-    r"\b(advance|undo_kick|kick_adjoint|pull_back|potential_adjoint|solve_for_mass|forces|paint_with|histogram\w*|power)\b"
 )
 
 
@@ -22,15 +21,16 @@ def main() -> None:
     mangled = "\n".join(entry[0] for entry in entries)
     names = subprocess.check_output(["c++filt", "--no-recurse-limit"], input=mangled, text=True)
     worst: dict[tuple[str, str], tuple[int, ...]] = {}
-    for name, (_, stack, stores, loads, registers) in zip(names.splitlines(), entries, strict=True):
-        operation = OPERATION.search(name)
-        key = (operation[1] if operation else "others", "float32" if "float" in name else "float64")
+    for name, (entry, stack, stores, loads, registers) in zip(
+        names.splitlines(), entries, strict=True
+    ):
+        key = (kind_of(entry), "float32" if "float" in name else "float64")
         usage = (int(registers), int(stack), int(stores) + int(loads))
         worst[key] = tuple(map(max, usage, worst.get(key, usage)))
     print(f"{len(entries)} kernels; the worst of each kind")
-    print(f"{'':30}{'registers':>10}{'stack bytes':>13}{'spilled bytes':>15}")
+    print(f"{'':58}{'registers':>10}{'stack bytes':>13}{'spilled bytes':>15}")
     for key, (registers, stack, spilled) in sorted(worst.items()):
-        print(f"{' '.join(key):30}{registers:10}{stack:13}{spilled:15}")
+        print(f"{', '.join(key):58}{registers:10}{stack:13}{spilled:15}")
 
 
 if __name__ == "__main__":

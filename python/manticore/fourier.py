@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from manticore.compiled.generic import _Isotropic
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Band:
     """A filter whose result lies on a grid of n³, and its table for that grid.
 
@@ -58,6 +59,7 @@ class Isotropic:
         self.n, self.dtype, self.device, self.slabs = n, dtype, device, slabs
         self._gain = np.sinc(np.fft.fftfreq(n)) ** -deconvolve if deconvolve else None
         self._core: _Isotropic = device.compiled("Isotropic", dtype)(slabs, n)
+        self._band_tables: WeakKeyDictionary[Band, object] = WeakKeyDictionary()
 
     def modes(self, field: Field) -> Modes:
         array = self.device.empty((self._core.modes_size,), self.dtype)
@@ -130,8 +132,9 @@ class Isotropic:
     def _rows(
         self, bands: Sequence[Band], parts: Sequence[Field]
     ) -> list[tuple[int, object, object]]:
-        pairs = zip(bands, parts, strict=True)
-        return [(band.n, self._exposed(band.table), self.device.expose(x)) for band, x in pairs]
+        tables, pairs = self._band_tables, zip(bands, parts, strict=True)
+        tables.update({band: self._exposed(band.table) for band in bands if band not in tables})
+        return [(band.n, tables[band], self.device.expose(x)) for band, x in pairs]
 
 
 def largest_modes(isotropic: Isotropic, field: Field) -> Array:
