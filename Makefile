@@ -6,7 +6,7 @@ CPP_FILES := $(shell find cpp cuda bench tests -name '*.cpp' -o -name '*.hpp' -o
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard external/*) $(CPP_FILES)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test bench lint format install develop gpu-kit gpu-check registers clean
+.PHONY: demo test bench lint format install develop gpu-kit gpu-check ptx-check registers clean
 
 demo: install
 	$(BIN)/manticore demo
@@ -75,6 +75,33 @@ registers: develop
 	$(BIN)/ninja -C $(BUILD) -t commands cuda | grep -m1 -F module.cu \
 		| sed 's/$$/ -Xptxas=-v/' | (cd $(BUILD) && sh) 2>&1 | $(BIN)/python bench/registers.py
 
+# Runs the `cuda` tests on nvcc's own output, with no GPU. TESTS narrows them, as pytest's -k does.
+PTX := build/ptx
+PTX_INCLUDES = -Icpp -Itests/ptx -isystem $(wildcard .venv/lib/*/site-packages/nvidia/cu13/include) \
+	-isystem $(shell nvcc --dryrun -E -x cu /dev/null 2>&1 | sed -n 's/^#$$ INCLUDES="-I\([^"]*\).*/\1/p')
+PTX_CXX = $(CXX) -std=c++20 -fPIC $(PTX_INCLUDES)
+PTX_RUN := PTX_BUILD=$(CURDIR)/$(PTX) PYTHONPATH=tests MANTICORE_REQUIRE_GPU=1 $(BIN)/python -m
+TESTS ?= not (test_cuda or 512 or 1024)
+
+ptx-check: $(PTX)/cuda.so
+	$(PTX_RUN) pytest -p ptx.plugin -q --capture=sys tests/test_devices.py -k 'cuda and ($(TESTS))'
+	$(PTX_RUN) ptx.traffic
+
+$(PTX)/module.o: $(filter cpp/% cuda/%,$(CPP_FILES)) | develop
+	mkdir -p $(PTX)
+	nvcc --keep --keep-dir $(PTX) -O3 -std=c++20 -gencode arch=compute_90,code=compute_90 \
+		-Xcompiler -fPIC,-fvisibility=hidden --extended-lambda --expt-relaxed-constexpr \
+		$(PTX_INCLUDES) $$($(BIN)/python -m pybind11 --includes) -c cuda/module.cu -o $@
+
+$(PTX)/kernels.o: $(PTX)/module.o tests/ptx/translate.py tests/ptx/machine.hpp
+	$(BIN)/python tests/ptx/translate.py $(PTX)/module.ptx $(PTX)/kernels.cpp
+	$(PTX_CXX) -O1 -w -march=native -fwrapv -fno-math-errno -ffp-contract=off -fno-strict-aliasing \
+		-c $(PTX)/kernels.cpp -o $@
+
+$(PTX)/cuda.so: $(PTX)/kernels.o $(wildcard tests/ptx/*pp)
+	$(PTX_CXX) -O2 -shared -Wl,-Bsymbolic tests/ptx/*.cpp $< -lfftw3 -o $(PTX)/libmachine.so
+	$(CXX) -shared $(PTX)/module.o -L$(PTX) -lmachine -Wl,-rpath,$(CURDIR)/$(PTX) -o $@
+
 # What a machine with CUDA, CuPy and the usual scientific packages still lacks, for `gpu-check`.
 KIT ?= build/gpu-kit
 KIT_PYTHON ?= 3.12
@@ -92,4 +119,5 @@ gpu-kit: .venv/ready
 	install -D -m 644 -t $(KIT)/fftw/lib $(foreach name,fftw3 fftw3f,$$(c++ -print-file-name=lib$(name).a))
 
 gpu-check:
-	PYTHON=$(PYTHON) KIT=$(KIT) sh tests/gpu-check.sh $(PEERS)
+	PYTHON=$(PYTHON) KIT=$(KIT) WHEELS=$(or $(WHEELS),$(wildcard $(KIT)/wheels)) \
+		sh tests/gpu-check.sh $(PEERS)

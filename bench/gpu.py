@@ -1,4 +1,4 @@
-"""The GPU's speed, kernel by kernel and beside cuFFT's and any peers', and its agreement with the CPU.
+"""The GPU's speed, by kernel and beside cuFFT's and any peers', and its agreement with the CPU.
 
 python bench/gpu.py [NAME=COMMAND ...]     with peers as in bench/forward.py
 """

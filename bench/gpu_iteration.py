@@ -38,9 +38,8 @@ def timed(name: str) -> Iterator[None]:
     yield
     inside = sum(seconds for _, seconds in core.stop_clock().values())
     total = time.perf_counter() - start
-    print(
-        f"{name:24}{total:9.3f} s, of which {total - inside:.3f} s outside: {1 - inside / total:.1%}"
-    )
+    outside = total - inside
+    print(f"{name:24}{total:9.3f} s, of which {outside:.3f} s outside: {outside / total:.1%}")
 
 
 def main(preset: str, *changes: str) -> None:

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/portability.hpp"
-#include "tune.hpp"
 
 namespace manticore::gpu {
 

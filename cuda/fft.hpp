@@ -1,7 +1,7 @@
 // The three-dimensional real FFT, in place and unnormalised. Its halved axis is z.
 //
-// One process transforms along x and y by `LineFft` where it can, and otherwise leaves it all to the
-// runtime. Several transform their planes, and then their lines.
+// One process transforms along x and y by `LineFft` where it can, and otherwise leaves it all to
+// the runtime. Several transform their planes, and then their lines.
 #pragma once
 
 #include <bit>
@@ -32,6 +32,7 @@ struct FlatModes {
 template <class Runtime, class Backend, class T>
 class Fft {
   static constexpr bool kHasLineFft = sizeof(T) == 4;
+  static constexpr int kRowAlignment = 32;  // reals, so that rows start on cache lines
 
  public:
   Fft(Backend& backend, int n)
@@ -39,8 +40,8 @@ class Fft {
         ranks_(backend.ranks()),
         n_(n),
         rows_(n + kGhosts),
-        row_stride_(int(round_up(std::max(rows_, 2 * HalfModes::room(ranks_, n)), tuned("ALIGN", 32)))),
-        uses_line_fft_(tuned("OWN", 1) && kHasLineFft && ranks_.size == 1 && std::has_single_bit(unsigned(n)) &&
+        row_stride_(int(round_up(std::max(rows_, 2 * HalfModes::room(ranks_, n)), kRowAlignment))),
+        uses_line_fft_(kHasLineFft && ranks_.size == 1 && std::has_single_bit(unsigned(n)) &&
                        n >= kShortestLine && n <= kLongestLine),
         roots_(roots_of_unity<T>(uses_line_fft_ ? n : 0)),
         transposition_(ranks_, n, plane_stride() / 2, row_stride_ / 2) {}
@@ -110,9 +111,9 @@ class Fft {
   using Plan = typename Runtime::template FftPlan<T>;
 
   template <class Operation>
-  void along(T* data, Index stride, Index other_stride, int rows, const Operation& operation) {
+  void along(T* data, Index stride, Index other_stride, const Operation& operation) {
     if constexpr (kHasLineFft) {
-      const Lines<T> lines{reinterpret_cast<Complex<T>*>(data), stride / 2, other_stride / 2, rows,
+      const Lines<T> lines{reinterpret_cast<Complex<T>*>(data), stride / 2, other_stride / 2, n_,
                            n_ / 2 + 1};
       transform_lines<Runtime>(n_, lines, roots_.data(), operation);
     }
@@ -120,20 +121,15 @@ class Fft {
 
   template <class Operation>
   void along_x(T* data, const Operation& operation) {
-    along(data, plane_stride(), row_stride_, n_, operation);
+    along(data, plane_stride(), row_stride_, operation);
   }
 
+  // The rows of ghosts go along too, so that all rows are evenly spaced.
   void in_planes(T* data, bool forward) {
-    const int planes = std::min(n_, chunk_);
-    if (two_d_) return execute(FftShape::of_real(2, n_, n_, rows_, row_stride_, forward), data);
-    const auto rows = FftShape::of_real(1, n_, Index(planes) * rows_, rows_, row_stride_, forward);
-    for (int x = 0; x < n_; x += planes, data += planes * plane_stride()) {
-      if (!forward) along(data, row_stride_, plane_stride(), planes, ToReal{});
-      execute(rows, data);
-      if (forward) along(data, row_stride_, plane_stride(), planes, ToFourier{});
-    }
+    if (!forward) along(data, row_stride_, plane_stride(), ToReal{});
+    execute(FftShape::of_real(1, n_, Index(n_) * rows_, rows_, row_stride_, forward), data);
+    if (forward) along(data, row_stride_, plane_stride(), ToFourier{});
   }
-  int chunk_ = tuned("CHUNK", 4096), two_d_ = tuned("TWOD", 0);
 
   void transform_real(T* data, bool forward) {
     const int rank = ranks_.size == 1 ? 3 : 2, batch = rank == 3 ? 1 : ranks_.slab(n_).planes;

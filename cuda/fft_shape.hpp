@@ -24,7 +24,8 @@ struct FftShape {
   }
 
   // Rows, planes or a cube, whose planes have `rows` rows of `row_stride` reals.
-  static FftShape of_real(int rank, int n, long long batch, int rows, int row_stride, bool forward) {
+  static FftShape of_real(int rank, int n, long long batch, int rows, int row_stride,
+                          bool forward) {
     const auto layout = [=](long long row) {
       if (rank == 1) return Layout{{row}, 1, row};
       if (rank == 2) return Layout{{rows, row}, 1, row * rows};

@@ -5,7 +5,6 @@
 #include <type_traits>
 
 #include "core/particles.hpp"
-#include "tune.hpp"
 
 namespace manticore::gpu {
 
@@ -58,36 +57,25 @@ struct OneLane {
 
   class Reader {
    public:
-    MC_KERNEL Reader(const Mesh<T>& mesh, const Vec3<int>& corner, int) : mesh_(mesh), odd_(corner[2] % MC_READ) {
-      mesh_.data += mesh.offset(corner[0], corner[1], corner[2] - odd_);
+    MC_KERNEL Reader(const Mesh<T>& mesh, const Vec3<int>& corner, int) : mesh_(mesh) {
+      mesh_.data += mesh.offset(corner[0], corner[1], corner[2]);
     }
-#ifdef __CUDA_ARCH__
-#define LD(p) __ldg(p)
-#else
-#define LD(p) (*(p))
-#endif
     MC_KERNEL void read_pair(int x, int y, int z, T& first, T& second) const {
-#if MC_READ == 1
-      first = LD((&mesh_[{x, y, z}]));
-      second = LD((&mesh_[{x, y, z + 1}]));
-#elif MC_READ == 2
-      const float2 a = LD(reinterpret_cast<const float2*>(&mesh_[{x, y, z}]));
-      first = odd_ ? a.y : a.x;
-      second = a.y;
-      if (odd_) second = LD((&mesh_[{x, y, z + 2}]));
-#else
-      const int place = (odd_ + z) & 3;
-      const T* p = &mesh_[{x, y, (odd_ + z) & ~3}];
-      const float4 a = LD(reinterpret_cast<const float4*>(p));
-      first = place & 2 ? (place & 1 ? a.w : a.z) : (place & 1 ? a.y : a.x);
-      second = place & 2 ? a.w : (place & 1 ? a.z : a.y);
-      if (place == 3) second = LD(p + 4);
-#endif
+      first = unchanging(mesh_[{x, y, z}]);
+      second = unchanging(mesh_[{x, y, z + 1}]);
     }
 
    private:
+    // No kernel writes to the mesh that it reads, so these loads may pass its stores.
+    MC_KERNEL static T unchanging(const T& value) {
+#ifdef __CUDA_ARCH__
+      return __ldg(&value);
+#else
+      return value;
+#endif
+    }
+
     Mesh<T> mesh_;
-    int odd_;
   };
 
  private:

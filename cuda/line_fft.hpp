@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "core/mesh.hpp"
-#include "tune.hpp"
 
 namespace manticore::gpu {
 
@@ -89,8 +88,8 @@ struct ToReal {};
 template <int N, class T, class Operation>
 struct LineFft {
   static constexpr int A = N >= 512 ? 32 : N >= 128 ? 16 : 8, B = N / A;
-  static constexpr int kColumns = N == 1024 ? MC_COLS1024 : MC_COLS;
-  static constexpr int kThreads = B * kColumns, kBlocksAtOnce = kThreads >= 512 ? 1 : MC_FFT_OCC;
+  static constexpr int kColumns = N == 1024 ? 8 : 16;
+  static constexpr int kThreads = B * kColumns, kBlocksAtOnce = 2;
   // The gap keeps neighbouring threads in different banks.
   using Shared = Complex<T>[A][B + (kColumns < 16)][kColumns];
 

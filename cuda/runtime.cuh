@@ -9,7 +9,6 @@
 #include "fixed_point.hpp"
 #include "kernel_clock.cuh"
 #include "launch_counts.hpp"
-#include "tune.hpp"
 
 namespace manticore::gpu {
 
@@ -23,7 +22,7 @@ __global__ void __launch_bounds__(kThreads) over_items(Index count, Body body) {
 
 // Blocks start in strips that are this many wide along y, and each strip advances along x. What
 // neighbours along x share is then still in the L2 cache.
-inline constexpr int kStrip = MC_STRIP;
+inline constexpr int kStrip = 8;
 
 __device__ inline Node block_place() {
   return {int(blockIdx.y), int(blockIdx.z * kStrip + blockIdx.x % kStrip),
@@ -32,7 +31,7 @@ __device__ inline Node block_place() {
 
 // A warp runs along z, where memory is contiguous.
 template <class Body>
-__global__ void __launch_bounds__(kThreads, MC_NODE_OCC) over_nodes(Node extent, Body body) {
+__global__ void __launch_bounds__(kThreads) over_nodes(Node extent, Body body) {
   const Node block = block_place();
   const Node node{int(block.x * blockDim.z + threadIdx.z), int(block.y * blockDim.y + threadIdx.y),
                   int(block.z * blockDim.x + threadIdx.x)};
@@ -97,7 +96,7 @@ struct CudaRuntime {
   }
   template <class Body>
   static void launch(Node extent, const Body& body) {
-    const dim3 block(MC_BLOCK);
+    const dim3 block(32, 4, 2);
     const dim3 grid = in_strips(
         {blocks(extent.x, block.z), blocks(extent.y, block.y), blocks(extent.z, block.x)});
     start<Body>([&] { over_nodes<<<grid, block>>>(extent, body); });

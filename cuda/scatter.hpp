@@ -17,7 +17,7 @@ namespace manticore::gpu {
 // The tiles that cover a mesh and its ghosts. Each has eight lists of particles: bit `axis` of a
 // list's number says whether its stencils reach into the next tile along that axis.
 struct Tiles {
-  static constexpr int kX = MC_TX, kY = MC_TY, kZ = 32, kLists = 8;
+  static constexpr int kX = 16, kY = 16, kZ = 32, kLists = 8;
 
   Node extent, count;
 
@@ -105,7 +105,8 @@ struct TileSink {
     add(corner.x + x, corner.y + y, corner.z + z + 1, second);
   }
   MC_DEVICE void add(int x, int y, int z, T term) const {
-    if (term != 0 && unsigned(x) < Tiles::kX && unsigned(y) < Tiles::kY && unsigned(z) < Tiles::kZ) {
+    if (term != 0 && unsigned(x) < Tiles::kX && unsigned(y) < Tiles::kY &&
+        unsigned(z) < Tiles::kZ) {
       sums.add(sums.cell(x, y, z), Runtime::nearest_integer(term * scale));
     }
   }
@@ -115,8 +116,8 @@ struct TileSink {
 template <class Runtime, class Stencil, class T, class Deposit>
 struct Scatter {
   using Lists = ParticleLists<Runtime>;
-  static constexpr int kThreads = MC_TTHREADS;
-  static constexpr int kBlocksAtOnce = sizeof(T) == 8 ? 1 : Stencil::kWidth > 2 ? MC_TOCC_WIDE : MC_TOCC;
+  static constexpr int kThreads = 512;
+  static constexpr int kBlocksAtOnce = sizeof(T) == 8 ? 1 : Stencil::kWidth > 2 ? 2 : 3;
   // Along each axis, a tile takes from both its own kinds of list and one of its neighbour's.
   static constexpr int kSources = 27;
 
@@ -226,7 +227,8 @@ struct Scatter {
     block.for_each(shared.before[kSources], [&](unsigned item) {
       int source = 0;
       MC_UNROLL
-      for (int step = 16; step; step /= 2) source += shared.before[source + step] <= item ? step : 0;
+      for (int step = 16; step; step /= 2)
+        source += shared.before[source + step] <= item ? step : 0;
       const Batch batch =
           batch_of(lists.members[shared.start[source] + item - shared.before[source]]);
       const auto [corner, fraction] = locate(batch);

@@ -14,16 +14,14 @@ class Emulated(devices.Gpu):
     def __init__(self):
         self.core = importlib.import_module("manticore.compiled.emulated_gpu")
         self.xp = importlib.import_module("array_api_strict")
-        self.place, self.copies = self.xp.Device("device1"), []
+        self.place = self.xp.Device("device1")
 
     def upload(self, values):
         if self.owns(values):
             return values
-        self.copies.append(values.size)
         return self.xp.asarray(np.ascontiguousarray(values), device=self.place, copy=True)
 
     def to_host(self, field):
-        self.copies.append(field.size)
         return field._array.copy()
 
     def owns(self, values):

@@ -20,11 +20,8 @@ install() {
 }
 
 build() {
-    if [ -d "${KIT:-}" ]; then
-        install "$KIT"/wheels/*.whl || return
-        FFTW_ROOT=$(realpath "$KIT/fftw")
-        export FFTW_ROOT
-    fi
+    [ -z "$WHEELS" ] || install "$WHEELS"/*.whl || return
+    [ ! -d "$KIT/fftw" ] || export FFTW_ROOT="${FFTW_ROOT:-$(realpath "$KIT/fftw")}"
     CUDAARCHS=${CUDAARCHS:-native} install --no-build-isolation \
         --config-settings=build-dir="$work/cmake" --config-settings=cmake.define.MANTICORE_CUDA=ON .
 }

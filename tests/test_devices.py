@@ -14,6 +14,7 @@ import manticore as mc
 from manticore import devices
 from manticore.forward.nbody import Painting
 from manticore.fourier import Band, Isotropic, wavenumbers
+from manticore.parallel import ALONE
 from manticore.posterior.bias import BIAS_LAWS
 from manticore.randomness import stream, white_noise_like
 from manticore.runs.chain import Chain
@@ -380,7 +381,7 @@ def test_ares_agrees_and_resumes_on_the_other_device(device, n, dtype, tmp_path)
 @pytest.mark.parametrize("kind", [*SAMPLERS, "every voxel"])
 @pytest.mark.parametrize("phase", [Phase.LEARNING, Phase.SAMPLING], ids=["learning", "sampling"])
 def test_no_field_crosses_to_the_host_in_an_iteration(
-    device, kind, phase, mock_survey, monkeypatch
+    device, kind, phase, mock_survey, monkeypatch, tmp_path
 ):
     """But for the few that end in a new fit of the preconditioner."""
     laws = {"bias": mc.PowerLaw(), "likelihood": mc.Poisson(), "foregrounds": [DUST]}
@@ -399,6 +400,8 @@ def test_no_field_crosses_to_the_host_in_an_iteration(
     while sampler.preconditioned and "pyramid" not in chain.state.memory:
         advance(Phase.LEARNING)
     advance(phase)
+    chain.save(tmp_path, {}, ALONE)
+    chain = Chain.load(tmp_path, 0, ALONE, card)
     upload, to_host = card.upload, card.to_host
     monkeypatch.setattr(card, "to_host", lambda x: sizes.append(x.size) or to_host(x))
     monkeypatch.setattr(

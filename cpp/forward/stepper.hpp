@@ -79,8 +79,8 @@ class Stepper {
         cotangent_(lattice_.batches(), schedule_.moves(),
                    schedule_.order_after_start() ? schedule_.lpt_order() : 0) {
     for (int s = 0; s < std::min(settings.taped_steps, steps()); ++s) {
-      tape_.push_back(
-          {Buffer<Vec3<V>>(lattice_.batches()), Buffer<Jacobian<V>>(round_up(lattice_.batches(), Lanes::kStreamGroup))});
+      tape_.push_back({Buffer<Vec3<V>>(lattice_.batches()),
+                       Buffer<Jacobian<V>>(round_up(lattice_.batches(), Lanes::kStreamGroup))});
     }
     for (int s = taped() + 1; s < steps(); ++s) {
       if (schedule_.steps[s].keep == 0) {

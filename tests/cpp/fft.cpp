@@ -2,7 +2,9 @@
 #include <numbers>
 
 #include "check.hpp"
+#include "emulated_runtime.hpp"
 #include "forward/transfer.hpp"
+#include "line_fft.hpp"
 
 using namespace manticore;
 using namespace manticore::tests;
@@ -47,6 +49,14 @@ TEST(transforms_match_the_direct_sum) {
   for (int n : {1, 2, 3, 4, 7, 8, 12, 17, 30, 67}) {
     check_transforms<float>(n, 2e-6);
     check_transforms<double>(n, 1e-13);
+  }
+}
+
+TEST(the_gpus_line_transforms_match_the_direct_sum) {
+  for (int n = gpu::kShortestLine; n <= gpu::kLongestLine; n *= 2) {
+    CHECK(line_fft_error<EmulatedRuntime>(n, gpu::ToFourier{}) < 3e-7);
+    CHECK(line_fft_error<EmulatedRuntime>(n, gpu::ToReal{}) < 3e-7);
+    CHECK(line_fft_error<EmulatedRuntime>(n, Gain{}) < 4e-7);
   }
 }
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from manticore.arrays import Array
+from manticore.devices import Device
 from manticore.fourier import Band
 from manticore.parallel import ALONE, Ranks
 from manticore.posterior.target import Draw, Target
@@ -50,7 +51,7 @@ class Chain:
         else:
             noise = plan.start_amplitude * model.white_noise(stream(plan.seed, "start", index))
         centres = np.array([p.centre for p in posterior.primordial.parameters], float)
-        state = State(noise, posterior.initial_theta(), {}, centres)
+        state = State(model.device.upload(noise), posterior.initial_theta(), {}, centres)
         return cls(index, 0, -1, state)
 
     def advance(self, stage: int, iteration: Iteration, observables: Observables) -> Draw:
@@ -97,9 +98,11 @@ class Chain:
         return bool(whole)
 
     @classmethod
-    def load(cls, directory: Path, index: int, slabs: Ranks = ALONE) -> Chain:
+    def load(
+        cls, directory: Path, index: int, slabs: Ranks = ALONE, device: Device | None = None
+    ) -> Chain:
         with files.reading(files.checkpoint_path(directory, index)) as file:
-            tree, counters = files.read_tree(file, slabs), dict(file.attrs)
+            tree, counters = files.read_tree(file, slabs, device), dict(file.attrs)
         tree["trace"] = {name: list(rows) for name, rows in tree["trace"].items()}
         tree["moments"] = {
             name: RunningMoments(int(counters["samples"]), **arrays)

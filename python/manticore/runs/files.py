@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 from manticore.arrays import Array
-from manticore.devices import device_of, on_host
+from manticore.devices import Device, device_of, on_host
 from manticore.errors import InputError, require
 from manticore.parallel import ALONE, Ranks
 from manticore.storage import atomically
@@ -130,12 +130,20 @@ def reading(path: Path) -> Iterator[h5py.File]:
         raise InputError(f"{path} cannot be read: {error}") from error
 
 
-def read_tree(group: h5py.Group, slabs: Ranks = ALONE) -> dict[str, Any]:
-    """Each rank reads only its slab, whatever ranks wrote the file."""
-    return {
-        name: read_tree(item, slabs) if isinstance(item, h5py.Group) else item[_own(item, slabs)]
-        for name, item in group.items()
-    }
+def read_tree(
+    group: h5py.Group, slabs: Ranks = ALONE, device: Device | None = None
+) -> dict[str, Any]:
+    """Each rank reads only its slab, whatever ranks wrote the file. The fields of a chain's state
+    go to any `device`."""
+    tree = {}
+    for name, item in group.items():
+        if isinstance(item, h5py.Group):
+            tree[name] = read_tree(item, slabs, device)
+            continue
+        tree[name] = item[_own(item, slabs)]
+        if device and item.name.startswith("/state/") and _is_field(item.name[1:]):
+            tree[name] = device.upload(tree[name])
+    return tree
 
 
 def _items(
@@ -149,8 +157,12 @@ def _items(
             yield from _items(value, f"{prefix}{name}/", units)
 
 
+def _is_field(name: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in _IN_SLABS)
+
+
 def _is_in_slabs(name: str, slabs: Ranks) -> bool:
-    return slabs.size > 1 and any(fnmatchcase(name, pattern) for pattern in _IN_SLABS)
+    return slabs.size > 1 and _is_field(name)
 
 
 def _along_x(ndim: int, start: int, stop: int | None) -> tuple[Any, ...]:

@@ -23,8 +23,7 @@ from manticore.sampling.slice import LogDensity, adapt_widths
 
 @dataclass(frozen=True)
 class State:
-    """All that the next iteration needs. Its fields are on the model's device, or else on the host
-    until an iteration takes them there."""
+    """All that the next iteration needs. Its fields are on the model's device."""
 
     position: Field
     """The noise, in the coordinates that the sampler moves."""

@@ -82,7 +82,7 @@ class Runner:
 
     def _chain(self, index: int, starts: Sequence[Array]) -> Chain:
         if self.teams.slabs.on_root(partial(Chain.recover, self.directory, index)):
-            return Chain.load(self.directory, index, self.teams.slabs)
+            return Chain.load(self.directory, index, self.teams.slabs, self.posterior.model.device)
         return Chain.start(index, self.first_posterior, self.plan, starts)
 
     def _calibrate(self, chains: list[Chain]) -> bool:

@@ -25,8 +25,7 @@ class Point(Protocol):
 P = TypeVar("P", bound=Point)
 Memory = dict[str, Any]
 """What is carried from one iteration to the next: arrays, or dicts of them. It is saved in
-checkpoints, and replaced rather than changed. A field in it may stay on its device, but comes back
-from a checkpoint on the host."""
+checkpoints, and replaced rather than changed. Its fields stay on their device."""
 
 
 class Phase(Enum):
