@@ -2,7 +2,8 @@
 
 from typing import Any, TypeAlias
 
-import array_api_compat
+import array_api_compat.numpy
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -13,6 +14,8 @@ Field: TypeAlias = Any
 
 
 def namespace(field: Field) -> Any:
+    if type(field) is np.ndarray:  # the general search is slow, for inner loops
+        return array_api_compat.numpy
     return array_api_compat.array_namespace(field)
 
 

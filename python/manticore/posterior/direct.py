@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from operator import add
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -126,7 +126,8 @@ class _Given:
         self._modulation, self._galaxies, self._chunks = modulation, modulation.galaxies, chunks
         self._histogram, self.contrast, self._potential = histogram, contrast, potential
         self._slabs, self._log_rho = slabs, log_density(contrast, contrast.dtype)
-        self._device, self._dtype = device, dtype
+        self._device, self._dtype, likelihood = device, dtype, self._galaxies.likelihood
+        self._own_form = likelihood if isinstance(likelihood, VoxelLikelihood) else None
 
     def __call__(self, theta: Array, subcatalogues: Array) -> Array:
         return np.asarray(self.evaluate(theta, subcatalogues)[0] + self._galaxies.log_prior(theta))
@@ -190,11 +191,12 @@ class _Given:
         log_mean = log_uniform + (log_bias - log_box_mean)
         if potential is not None:
             log_mean += response * potential
-        if isinstance(galaxies.likelihood, VoxelLikelihood):
+        if self._own_form:
             arguments = chunk.counts, log_mean, log_uniform, log_rho, of_likelihood
-            terms = galaxies.likelihood.voxel_terms(*arguments)
+            terms = self._own_form.voxel_terms(*arguments)
         else:
-            terms = _count_terms(galaxies.likelihood, chunk, log_mean, log_rho, of_likelihood)
+            likelihood = cast(Likelihood, galaxies.likelihood)
+            terms = _count_terms(likelihood, chunk, log_mean, log_rho, of_likelihood)
 
         by_log_mean, by_log_uniform = terms.by_log_mean, terms.by_log_mean + terms.by_log_uniform
         if by_fields:

@@ -32,10 +32,9 @@ def log_density(contrast: Field, dtype: Any = np.float64) -> Field:
 
 
 def log_density_slope(contrast: Field) -> Field:
-    xp = namespace(contrast)
-    return xp.astype(contrast >= -1, contrast.dtype) / (
-        xp.maximum(1 + contrast, 0.0) + DENSITY_FLOOR
-    )
+    slope = 1 / (abs(1 + contrast) + DENSITY_FLOOR)
+    slope[contrast < -1] = 0
+    return slope
 
 
 @dataclass(frozen=True)
