@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import manticore as mc
-from manticore.cli import borg, lensing, printing, results, twin
+from manticore.cli import borg, evidence, export, lensing, printing, query, twin
 from manticore.cli.arguments import (
     AngleUnit,
     AsJson,
@@ -199,9 +199,9 @@ def report(
     print(f"Wrote {path}")
 
 
-app.command()(results.query)
-app.command()(results.evidence)
-app.command()(results.export)
+app.command()(query.query)
+app.command()(evidence.evidence)
+app.command()(export.export)
 app.command()(lensing.lensing)
 app.command()(twin.resimulate)
 app.command()(twin.import_swift)

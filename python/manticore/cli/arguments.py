@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import manticore as mc
 from manticore.errors import require
 
 if TYPE_CHECKING:
     from manticore.config import Job
     from manticore.parallel import Ranks
+    from manticore.resimulation import Resimulations
     from manticore.tables import Column
 
 Config = Annotated[str, typer.Argument(help="A TOML file, or a preset's name.")]
@@ -34,6 +36,14 @@ Columns = Annotated[
     ),
 ]
 AngleUnit = Annotated[str | None, typer.Option(help="deg, rad or hour.")]
+
+Table = Annotated[
+    Path, typer.Argument(help="A table of objects: text, FITS, ECSV, HDF5 or VOTable.")
+]
+Samples = Annotated[int, typer.Option(help="The most samples to use.")]
+Resimulated = Annotated[
+    bool, typer.Option("--resimulated", help="Use the fields of the resimulations.")
+]
 
 
 def load_job(
@@ -71,3 +81,7 @@ def require_not_input(out: Path, *tables: Path | None) -> None:
         ),
         "--out must not be the input table.",
     )
+
+
+def chosen_resimulations(run: mc.Run, asked: bool, directory: Path | None) -> Resimulations | None:
+    return mc.open_resimulations(run, directory) if asked or directory else None
