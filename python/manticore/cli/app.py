@@ -38,11 +38,14 @@ _FOR_EVERY_RANK = {"run", "resimulate", "export", "query", "evidence", "report"}
 
 
 @app.callback()
-def _leave_to_the_root(context: typer.Context) -> None:
+def _begin(context: typer.Context) -> None:
     if _asks_for_help():
         return
+    from manticore.outputs import command_named
+
     if not mc.world().is_root and context.invoked_subcommand not in _FOR_EVERY_RANK:
         raise typer.Exit
+    context.with_resource(command_named(str(context.invoked_subcommand)))
 
 
 @app.command()
