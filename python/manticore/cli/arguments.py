@@ -36,6 +36,10 @@ Columns = Annotated[
     ),
 ]
 AngleUnit = Annotated[str | None, typer.Option(help="deg, rad or hour.")]
+RedshiftFrame = Annotated[
+    str | None, typer.Option(help="That of the table's redshifts: cmb (the default), heliocentric.")
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
 
 Table = Annotated[
     Path, typer.Argument(help="A table of objects: text, FITS, ECSV, HDF5 or VOTable.")

@@ -28,6 +28,7 @@ def read_clusters(
     *,
     angle_unit: str | None = None,
     distance_unit: float | None = None,
+    redshift_frame: str | None = None,
 ) -> Clusters:
     """From the columns `ra`, `dec`, `z` and, if it is there, `name`; `columns` renames them.
 
@@ -38,7 +39,7 @@ def read_clusters(
     name = renamed.pop("name", None)
     needs_z = distance_unit is None or renamed.keys() & {"z", "cz"}
     wanted = ["ra", "dec", *(["z"] if needs_z else []), *(["distance"] if distance_unit else [])]
-    objects = ObjectTable.read(path, wanted, renamed, angle_unit)
+    objects = ObjectTable.read(path, wanted, renamed, angle_unit, redshift_frame=redshift_frame)
     table, values = objects.loaded, objects.values
     if not needs_z and table.has("z"):
         values["z"] = table.numbers("z")

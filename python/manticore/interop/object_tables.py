@@ -51,11 +51,15 @@ class ObjectTable:
         names: list[str],
         columns: Mapping[str, Column],
         angle_unit: str | None,
+        *,
+        redshift_frame: str | None = None,
     ) -> ObjectTable:
         """`columns_for` explains `names` and `columns`."""
         wanted = columns_for(names, columns)
         loaded = read_table(Path(path), list(wanted.values()))
-        return cls(loaded, read_quantities(loaded, wanted, angle_unit))
+        return cls(
+            loaded, read_quantities(loaded, wanted, angle_unit, redshift_frame=redshift_frame)
+        )
 
 
 def read_tracers(

@@ -8,6 +8,7 @@ from manticore.arrays import Array
 from manticore.cosmology.cosmology import MAX_REDSHIFT
 from manticore.cosmology.spectra import SPEED_OF_LIGHT
 from manticore.errors import require, require_choice
+from manticore.survey.redshifts import in_cmb_frame, is_heliocentric
 from manticore.survey.sky import angles, rotation_to, unit_vectors
 from manticore.tables import Column, LoadedTable
 
@@ -44,6 +45,8 @@ def read_quantities(
     wanted: Mapping[str, Column],
     angle_unit: str | None,
     rows: Array | slice = slice(None),
+    *,
+    redshift_frame: str | None = None,
 ) -> dict[str, Array]:
     """With ICRS `ra` and `dec` in degrees, and `z` for cz [km/s].
 
@@ -73,6 +76,10 @@ def read_quantities(
             f"{table.path}: column {wanted['cz']!r} looks like z, not like cz in km/s.",
         )
         others["z"] = cz / SPEED_OF_LIGHT
+    if "z" in others:
+        column = table.name(wanted["z"] if "z" in wanted else wanted["cz"])
+        if is_heliocentric(column, redshift_frame):
+            others["z"] = in_cmb_frame(longitude, latitude, others["z"])
     return {"ra": longitude, "dec": latitude, **others}
 
 

@@ -1,0 +1,101 @@
+"""Values that carry a unit or a mask, as plain numbers."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from manticore.arrays import Array
+from manticore.errors import InputError, require
+
+_NO_UNIT = re.compile(r"[-–—.]*|none|null|n/?a|unitless|dimensionless|redshift|z")
+_SPELLINGS = {
+    r"(decimal[ _])?deg(ree)?s?|°|d": "deg",
+    r"rad(ian)?s?": "rad",
+    r"(decimal[ _])?(h|hrs?|hours?|hourangle)": "hourangle",
+    r"arcmin(ute)?s?": "arcmin",
+    r"arcsec(ond)?s?": "arcsec",
+    r"km ?/ ?s(ec)?|km[ ._]?s(ec)?\^?\{?-1\}?|kms": "km/s",
+    r"(ab|vega)?[ _]?mag(nitude)?s?( ?\((ab|vega)\))?|ab|vega": "mag",
+}
+_WORDS = {
+    r"(?i)m_?(sun|sol(ar)?|☉|⊙)|solar ?mass(es)?": " solMass",
+    r"(?i)(?<![a-z])[c]?mpc": " Mpc",
+    r"^\s*10\+(\d+)": r"1e\1 ",
+    r"[{}$]": "",
+    "⁻¹": "-1 ",
+}
+
+
+def as_numbers(values: Any, unit: str, name: str, *, h: float | None = None) -> Array:
+    """Float64 in `unit`, such as "deg", "km/s", "mag", "Mpc/h", or "" for a pure number.
+
+    Astropy's quantities and columns are converted, and plain numbers are taken to be in `unit`.
+    Whatever is masked becomes NaN. `name` is for messages, and `h` for lengths and masses.
+    """
+    if isinstance(values, list | tuple) and any(map(_is_marked, values)):
+        return np.array([as_numbers(value, unit, name, h=h) for value in values])
+    stated = getattr(values, "unit", None)
+    try:
+        if hasattr(values, "to_numpy"):  # pandas has blanks of its own
+            values = values.to_numpy(na_value=np.nan)
+        numbers = np.asarray(getattr(values, "unmasked", values), dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers: {error}") from None
+    if np.any(mask := getattr(values, "mask", False)):
+        numbers = np.where(mask, np.nan, numbers)
+    factor = 1.0 if stated is None else conversion(str(stated), unit, name, h=h)
+    return numbers if factor == 1 else np.asarray(numbers * factor)
+
+
+def conversion(stated: str, unit: str, name: str, *, h: float | None = None) -> float:
+    """What multiplies numbers in the unit that `name` is `stated` to have, to give `unit`."""
+    if is_blank(stated):
+        return 1.0
+    source, target = parse_unit(stated), parse_unit(unit)
+    require(source is not None, f"{name} is in '{stated}', which is not a known unit.")
+    (source, given_power), (target, wanted_power) = _without_h(source), _without_h(target)
+    require(
+        source.is_equivalent(target) and (h is not None or given_power == wanted_power),
+        f"{name} is in {stated}, which cannot be converted to {unit or 'a pure number'}.",
+    )
+    return float(source.to(target) * (h or 1) ** (given_power - wanted_power))
+
+
+def is_blank(stated: str) -> bool:
+    """Whether the text stands for no unit."""
+    return bool(_NO_UNIT.fullmatch(_bare(stated).lower()))
+
+
+def parse_unit(stated: str) -> Any:
+    """An astropy unit, from the ways in which tables spell one; or None."""
+    from astropy import units
+    from astropy.cosmology.units import littleh
+
+    text = "" if is_blank(stated) else _bare(stated)
+    text = next((x for form, x in _SPELLINGS.items() if re.fullmatch(form, text.lower())), text)
+    for form, word in _WORDS.items():
+        text = re.sub(form, word, re.sub(r"(?<=\d)(?=[Mk])", " ", text))
+    # Beside another unit, h is the Hubble parameter and not an hour.
+    text = re.sub(r"(?<![A-Za-z])h(?![A-Za-z])", "littleh", text).strip()
+    with units.add_enabled_units(littleh):
+        unit = units.Unit(text, parse_strict="silent")
+    return None if isinstance(unit, units.UnrecognizedUnit) else unit
+
+
+def _bare(stated: str) -> str:
+    text = stated.strip().strip("\"'")
+    return text[1:-1].strip() if text[:1] + text[-1:] in ("[]", "()") else text
+
+
+def _without_h(unit: Any) -> tuple[Any, float]:
+    """The rest of a unit, and its power of the Hubble parameter."""
+    from astropy.cosmology.units import littleh, redshift
+
+    powers = dict(zip(getattr(unit, "bases", ()), getattr(unit, "powers", ()), strict=True))
+    power = powers.get(littleh, 0)
+    return unit / littleh**power / redshift ** powers.get(redshift, 0), float(power)
+
+
+def _is_marked(value: Any) -> bool:
+    return hasattr(value, "unit") or hasattr(value, "mask")
