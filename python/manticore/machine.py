@@ -1,8 +1,11 @@
 """What this machine offers: cores, memory, disk, and a cache directory."""
 
 import os
+import resource
 import shutil
 import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -11,7 +14,7 @@ import psutil
 from manticore.errors import require
 
 SHRINK = "Use a smaller grid, force_factor or particle_factor."
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_GROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _sharers = _gpu_sharers = 1
 
 
@@ -35,7 +38,7 @@ def gpu_names() -> list[str]:
 
 def total_memory() -> int:
     """The bytes that this process may count on."""
-    return _machine_memory() // _sharers
+    return min([_machine_memory() // _sharers, *_process_limits()])
 
 
 def usable_cores() -> set[int]:
@@ -45,9 +48,33 @@ def usable_cores() -> set[int]:
 
 @cache
 def _machine_memory() -> int:
-    """Bytes of physical memory, or the container's limit if that is lower."""
-    limits = [Path(name).read_text().strip() for name in _CONTAINER_LIMITS if Path(name).exists()]
-    return min([int(psutil.virtual_memory().total), *(int(n) for n in limits if n.isdigit())])
+    """Bytes of physical memory, or the limit of a container or a scheduler if that is lower."""
+    limits = [int(psutil.virtual_memory().total)]
+    for path in _cgroup_limit_files():
+        with suppress(OSError, ValueError):  # no such group, or the word "max"
+            limits.append(int(path.read_text()))
+    return min(limits)
+
+
+def _cgroup_limit_files() -> Iterator[Path]:
+    """Of this process's group and all above it: Slurm limits the job, but runs it in a subgroup."""
+    lines = _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else []
+    for _, controllers, name in (line.split(":", 2) for line in lines):
+        group = Path(name.lstrip("/"))
+        for level in (group, *group.parents):
+            if not controllers:
+                yield _CGROUPS / level / "memory.max"
+            elif "memory" in controllers.split(","):
+                yield _CGROUPS / controllers / level / "memory.limit_in_bytes"
+
+
+@cache
+def _process_limits() -> list[int]:
+    """What `ulimit -v` and `ulimit -d` leave, beyond the libraries and all else that is mapped."""
+    used = psutil.Process().memory_info()
+    kinds = {resource.RLIMIT_AS: used.vms, resource.RLIMIT_DATA: getattr(used, "data", 0)}
+    limits = [(resource.getrlimit(kind)[0], taken) for kind, taken in kinds.items()]
+    return [max(limit - taken, 0) for limit, taken in limits if limit != resource.RLIM_INFINITY]
 
 
 def gibibytes(size: float) -> str:
@@ -63,6 +90,7 @@ def require_memory(
 ) -> None:
     if available is None:
         available, offer = total_memory(), offer if _sharers == 1 else "each rank has {}"
+        offer = "ulimit leaves {}" if available in _process_limits() else offer
     require(
         size <= available,
         f"{job} needs about {gibibytes(size)} of memory, but {offer.format(gibibytes(available))}. "

@@ -19,9 +19,10 @@ from manticore.storage import atomically, digest, file_digest
 
 # For the file that marks each kind of directory, the names that belong to that directory.
 _RESERVED = {
-    "run.h5": ("run.h5", ".lock", "chain-*/sample-*.h5", "chain-*/checkpoint*"),
-    "resimulations.json": ("resimulations.json", ".lock", "*.h5", "*.checkpoint"),
+    "run.h5": ("run.h5", ".lock", ".lease", "chain-*/sample-*.h5", "chain-*/checkpoint*"),
+    "resimulations.json": ("resimulations.json", ".lock", ".lease", "*.h5", "*.checkpoint"),
     "export.json": ("export.json",),
+    "config.toml": ("truth.h5",),  # a mock
 }
 
 
@@ -69,7 +70,11 @@ def require_writable(
             f"{path} is an input, so it is never replaced. Choose another name.",
         )
         require(
-            overwrite or not path.stat().st_size or _has_receipt(path, content, command),
+            overwrite
+            or (command and path.absolute() in command.outputs)  # already allowed
+            or not path.stat().st_size
+            or _has_receipt(path, content, command)
+            or _is_a_runs_report(path),
             f"{path} already exists, and is not as this command wrote it. Choose another name, or "
             "replace it with --overwrite (in Python, overwrite=True).",
         )
@@ -107,6 +112,12 @@ def _has_receipt(path: Path, content: str, command: _Command | None) -> bool:
     with suppress(OSError):
         return bool(command and _receipt(path).read_bytes() == f"{command.name} {content}".encode())
     return False
+
+
+def _is_a_runs_report(path: Path) -> bool:
+    """It needs no receipt, so that it follows a run to another machine."""
+    in_place = path.name == "report.html" and path.with_name("run.h5").exists()
+    return in_place and b"Manticore report</title>" in path.read_bytes()
 
 
 def _is_among(path: Path, content: str, source: str | Path | HasInputs) -> bool:

@@ -87,6 +87,7 @@ def test_nothing_is_overwritten(manticore, config, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     manticore("init", "2mpp-quick", "--out", "mine.toml")
     assert (tmp_path / "mine.toml").read_text() == manticore("init", "2mpp-quick")
+    (tmp_path / "mine.toml").write_text("# edited")
     assert "already exists" in manticore("init", "manticore-mini", "--out", "mine.toml", fails=True)
     before = config.with_name("catalogue.csv").read_bytes()
     assert "already has" in manticore(

@@ -9,6 +9,7 @@ from astropy.io import fits
 from astropy.wcs import WCS
 
 import manticore as mc
+from manticore.config import Job, load_config
 from manticore.forward.resolution import at_resolution
 from manticore.interop.cubes import read_hdf5
 from manticore.interop.formats import InitialConditions
@@ -45,7 +46,7 @@ def lattice(n, offset):
     return (np.indices((n, n, n)).reshape(3, -1).T + offset) * GRID.box / n - GRID.box / 2
 
 
-def config(path):
+def ini(path):
     parser = configparser.ConfigParser()
     parser.read(path)
     return parser
@@ -54,7 +55,7 @@ def config(path):
 @pytest.mark.parametrize("n", [16, 40])
 def test_monofonic_gets_noise_on_nodes_and_the_spectrum(run, tmp_path, n):
     folder = sample(run, "monofonic", tmp_path, resolution=n)
-    settings = config(folder / "monofonic.conf")
+    settings = ini(folder / "monofonic.conf")
     with h5py.File(folder / settings["random"]["ConstraintFieldFile"]) as file:
         white = file[settings["random"]["ConstraintFieldName"]][...]
     assert_is_the_peak(white.ravel(), lattice(n, 0))
@@ -82,7 +83,7 @@ def test_music_gets_noise_at_cell_centres_with_x_fastest(run, tmp_path, n):
     assert_is_the_peak(
         records[:, 1:-1].copy().view("<f4").reshape(n, n, n).T.ravel(), lattice(n, 0.5)
     )
-    random = config(folder / "music.conf")["random"]
+    random = ini(folder / "music.conf")["random"]
     assert (random["grafic_sign"], random[f"seed[{int(np.log2(n))}]"]) == ("yes", "noise.bin")
 
 
@@ -165,6 +166,27 @@ def test_small_scales_follow_the_seed_and_differ_between_samples(run):
     np.testing.assert_array_equal(white(0), -white(0, invert=True))
     assert np.std(white(0) - white(1)) > 1
     assert np.std(white(0) - white(0, seed=1)) > 1
+
+
+@pytest.mark.parametrize("format", ["hdf5", "borg"])
+def test_an_export_takes_more_samples(known_run, tmp_path, monkeypatch, format):
+    monkeypatch.setattr(type(known_run), "independent", type(known_run).saved)
+    first = mc.export(known_run, format, tmp_path, samples=1)
+    (first[-1] / "notes.txt").write_text("mine")
+    second = mc.export(known_run, format, tmp_path, samples=2)
+    assert set(first) <= set(second) == set(tmp_path.iterdir()) - {tmp_path / "export.json"}
+    assert len([*tmp_path.glob("chain-*/fields.h5"), *tmp_path.glob("chain-0/mcmc_*")]) == 2
+    assert (first[-1] / "notes.txt").read_text() == "mine"
+    assert mc.export(known_run, format, tmp_path, samples=1) == first
+
+
+def test_an_exported_mean_follows_a_run_that_has_grown(config, tmp_path):
+    for samples in 1, 2:
+        changes = ["sampler.warmup=0", f"sampler.samples={samples}"]
+        run = Job(load_config(config, changes)).run(tmp_path / "run", progress=False)
+        mc.export(run, "hdf5")
+        mean = read_hdf5(run.directory / "export" / "hdf5" / "mean" / "fields.h5")
+        np.testing.assert_allclose(mean.density, run.mean("density"), rtol=1e-6)
 
 
 def test_an_export_resumes_and_overwrites_nothing(run, tmp_path):

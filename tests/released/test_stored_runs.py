@@ -1,5 +1,7 @@
 """Runs that a release stored, with `record.py`, open and resume in every later one."""
 
+import dataclasses
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -9,7 +11,9 @@ from astropy.table import Table
 
 import emulated  # noqa: F401
 import manticore as mc
-from manticore.config import Job, load_config
+from manticore.config import Job, job, load_config, loading
+from manticore.presets import PRESETS
+from manticore.runs import Plan
 from support import relative_error
 
 FORMATS = sorted(Path(__file__).parent.glob("format-*"))
@@ -53,6 +57,46 @@ def test_it_resumes(stored, device):
     after = list(Job(config).run(stored / "run", progress=False).samples("noise"))
     np.testing.assert_equal(after[:4] + after[6:10], before)
     assert 0 < relative_error(after[5], after[3]) < 2
+
+
+def with_a_new_field(kind, **default):
+    field = ("new_option", int, dataclasses.field(**default, kw_only=True))
+    return dataclasses.make_dataclass(kind.__name__, [field], bases=(kind,), frozen=True)
+
+
+@pytest.mark.parametrize("name", ["quaia"])
+def test_a_new_setting_strands_it_only_if_that_is_used(stored, monkeypatch):
+    sampler = with_a_new_field(mc.MCLMC, default=3)
+    monkeypatch.setitem(job.SAMPLERS, "mclmc", sampler())
+    monkeypatch.setattr(job, "Plan", with_a_new_field(Plan, default_factory=lambda: 7))
+    monkeypatch.setattr(job, "LPT", with_a_new_field(mc.LPT, default=5))
+    config = load_config(stored / "config.toml", ["sampler.samples=5"])
+    assert len(Job(config).run(stored / "run", progress=False).saved()) == 10
+    monkeypatch.setitem(job.SAMPLERS, "mclmc", sampler(new_option=0))
+    with pytest.raises(mc.InputError, match=r"differs in sampler.new_option \(None then, 0 now"):
+        Job(config).run(stored / "run", progress=False)
+
+
+@pytest.mark.parametrize("name", ["ares"])
+def test_it_keeps_its_settings_when_its_preset_changes(stored, manticore, monkeypatch):
+    text, original = (stored / "config.toml").read_text(), loading.preset_text
+    changed = text.replace("[ares]", "[ares]\nmin_response = 0.2").replace("thin = 1", "thin = 2")
+    presets = {"ours": changed, "other": changed.replace("seed = 0", "seed = 1")}
+    for preset in presets:
+        monkeypatch.setitem(PRESETS, preset, {})
+    monkeypatch.setattr(loading, "preset_text", lambda name: presets.get(name) or original(name))
+    arguments = "--out", stored / "run", "--set=sampler.samples=5"
+    arguments += (f"--set=survey.catalogue={stored / 'catalogue.csv'}", "--set=survey.truth=none")
+
+    assert "differs in" in manticore("run", "other", *arguments, fails=True)
+    refusal = manticore("run", "ours", *arguments, "--set=sampler.thin=2", fails=True)
+    assert "differs in plan.thin (1 then, 2 now)." in refusal
+    shutil.copytree(stored / "run", stored / "twin")
+    manticore("run", "ours", *arguments)
+    manticore("run", stored / "config.toml", "--out", stored / "twin", "--set=sampler.samples=5")
+    resumed, twin = (list(mc.open_run(stored / x).samples("noise")) for x in ("run", "twin"))
+    assert len(resumed) == 10
+    np.testing.assert_equal(resumed, twin)
 
 
 @pytest.mark.parametrize("name", GRAVITY_RUNS)

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -18,6 +18,7 @@ from manticore.cli.arguments import (
     Config,
     MaxTime,
     OutDirectory,
+    Overwrite,
     RunDirectory,
     SuiteDirectory,
     load_job,
@@ -49,11 +50,17 @@ def _begin(context: typer.Context) -> None:
 
 
 @app.command()
-def demo(out: OutDirectory = Path("manticore-demo"), changes: Changes = None) -> None:
+def demo(
+    out: OutDirectory = Path("manticore-demo"),
+    changes: Changes = None,
+    overwrite: Overwrite = False,
+) -> None:
     """Make a mock survey, infer it and write the report. It needs no network."""
     from manticore.analysis.recovery import recovery
     from manticore.config.mocks import write_demo_template, write_mock
+    from manticore.outputs import require_writable
 
+    require_writable(out / "report.html", overwrite=overwrite)
     template = write_demo_template(out / "mock")
     config = write_mock(load_job(template, changes), out / "mock")
     result = load_job(config).run(out)
@@ -66,14 +73,19 @@ def demo(out: OutDirectory = Path("manticore-demo"), changes: Changes = None) ->
 def init(
     preset: Annotated[str, typer.Argument(help=", ".join(PRESETS))],
     out: Annotated[Path | None, typer.Option(help="The file to write. By default, print.")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a commented TOML config."""
+    from manticore.outputs import require_writable
+    from manticore.storage import atomically
+
     text = preset_text(preset)
     if out is None:
         print(text, end="")
         return
-    require(not out.exists(), f"{out} already exists. Choose another name.")
-    out.write_text(text, encoding="utf-8")
+    require_writable(out, overwrite=overwrite)
+    with atomically(out) as partial:
+        partial.write_text(text, encoding="utf-8")
     print(f"Wrote {out}")
 
 
@@ -114,14 +126,17 @@ def run(
     max_time: MaxTime = None,
 ) -> None:
     """Start a run, or resume it."""
+    from manticore.config import Job
     from manticore.config.quantities import seconds
+    from manticore.config.resuming import config_for_run
     from manticore.runs.stopping import stopping_on_request
 
     limit = None if max_time is None else seconds(max_time)
     with stopping_on_request():
-        result = load_job(config, changes, mc.world()).run(out, max_time=limit)
+        chosen = mc.world().on_root(lambda: config_for_run(config, out, changes or ()))
+        result = Job(chosen, mc.world()).run(out, max_time=limit)
         if mc.world().is_root:
-            printing.status(summary := mc.run_status(result))
+            summary = _print_status(result)
             if not summary["finished"]:
                 print("Saved and stopped. Run the same command to resume.")
 
@@ -131,14 +146,16 @@ def wiener(
     config: Config,
     out: Annotated[Path, typer.Option(metavar="FILE.h5", help="The file to write.")],
     changes: Changes = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write the Wiener mean of the linear density, and its velocity, without sampling."""
     from manticore.interop.cubes import write_hdf5
+    from manticore.outputs import require_writable
     from manticore.storage import atomically
 
     require(out.suffix.lower() in (".h5", ".hdf5"), "--out must end in .h5.")
-    require(not out.exists(), f"{out} already exists. Choose another name.")
     job = load_job(config, changes)
+    require_writable(out, inputs=[job, config, job.config.survey.truth], overwrite=overwrite)
     fields = job.wiener()
     with atomically(out) as partial:
         write_hdf5(partial, fields, job.grid, job.cosmology.h)
@@ -148,8 +165,19 @@ def wiener(
 @app.command()
 def status(directory: RunDirectory, as_json: AsJson = False) -> None:
     """Show progress, acceptance, R-hat and ESS."""
-    summary = mc.run_status(mc.open_run(directory))
+    _print_status(mc.open_run(directory), as_json)
+
+
+def _print_status(result: "mc.Run", as_json: bool = False) -> dict[str, Any]:
+    missing = len(result.missing())
+    summary = mc.run_status(result) | {"missing_samples": missing}
     print(json.dumps(summary, indent=2)) if as_json else printing.status(summary)
+    if missing and not as_json:
+        print(
+            f"Incomplete: {missing} of the {summary['samples']} sample files are missing. Other "
+            "commands use the rest. Raise sampler.samples to draw more."
+        )
+    return summary
 
 
 @app.command()
@@ -170,14 +198,18 @@ def report(
         int | None,
         typer.Option(help="Random boxes to simulate. By default, fewer if they are slow."),
     ] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write one self-contained HTML file."""
     from manticore.config.quantities import length
+    from manticore.outputs import require_writable
     from manticore.report.effort import web_samples
     from manticore.report.page import require_html
 
     require_html(out)
-    result = mc.open_run(directory)
+    result, out = mc.open_run(directory), out or directory / "report.html"
+    if mc.world().is_root:
+        require_writable(out, inputs=[result, overlay], overwrite=overwrite)
     if mc.world().size > 1:
         mc.Web().prepare(result, web_samples(result.grid), ranks=mc.world())
     if not mc.world().is_root:

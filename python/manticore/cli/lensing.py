@@ -8,7 +8,7 @@ import typer
 import manticore as mc
 from manticore import defaults
 from manticore.cli import printing
-from manticore.cli.arguments import RunDirectory, require_not_input
+from manticore.cli.arguments import Overwrite, RunDirectory
 from manticore.errors import require
 
 
@@ -31,15 +31,19 @@ def lensing(
     lmin: Annotated[int, typer.Option(help="The lowest multipole.")] = defaults.LENSING_LMIN,
     lmax: Annotated[int | None, typer.Option(help="By default, twice the grid's n.")] = None,
     bin_width: Annotated[int, typer.Option(help="In multipoles.")] = defaults.LENSING_BIN_WIDTH,
+    overwrite: Overwrite = False,
 ) -> None:
     """Map the lensing convergence, and correlate it with the CMB's."""
     from manticore.lensing import products
+    from manticore.outputs import require_writable
     from manticore.storage import atomically
 
     run, frame = mc.open_run(directory), frame and frame.lower()
     folder = out or directory / products.FOLDER
     require(cmb or not mask, "--mask needs the CMB's convergence too.")
-    require_not_input(folder / products.MAPS, cmb, mask)
+    for name in (products.MAPS, *((products.SPECTRA, products.FIGURE) if cmb else ())):
+        # The run's own folder for lensing belongs to this command.
+        require_writable(folder / name, inputs=[run, cmb, mask], overwrite=overwrite or not out)
     if cmb:
         from manticore.report.validation_plots import lensing as plot
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
 
-import h5py
 import numpy as np
 
 from manticore.analysis import cosmography
@@ -12,6 +11,7 @@ from manticore.analysis.evidence import GriddedField
 from manticore.arrays import Array
 from manticore.errors import InputError, require
 from manticore.grid import Grid
+from manticore.hdf5 import create_hdf5, open_hdf5
 from manticore.runs.files import UNITS
 from manticore.survey.sky_map import COORDSYS, pixel_directions
 
@@ -19,7 +19,7 @@ Fields = Mapping[str, Array]
 
 
 def write_hdf5(path: Path, fields: Fields, grid: Grid, h: float) -> None:
-    with h5py.File(path, "w") as file:
+    with create_hdf5(path) as file:
         file.attrs.update(
             {
                 "box": grid.box,
@@ -36,7 +36,7 @@ def write_hdf5(path: Path, fields: Fields, grid: Grid, h: float) -> None:
 def read_hdf5(path: Path) -> GriddedField:
     """Needs `density`, `velocity` and the attribute `box`; `frame` and `observer` are optional."""
     try:
-        with h5py.File(path, "r") as file:
+        with open_hdf5(path) as file:
             require(
                 {"density", "velocity"} <= file.keys() and "box" in file.attrs,
                 f"{path} needs datasets 'density' and 'velocity', and an attribute 'box'.",

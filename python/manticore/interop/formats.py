@@ -190,7 +190,7 @@ class BorgChains:
     def folders(self, run: Run, which: Sequence[SampleIndex]) -> Writers:
         return {
             f"chain-{chain}": partial(borg_chains.write_chain, run=run, which=list(own))
-            for chain, own in groupby(which, key=lambda index: index[0])
+            for chain, own in groupby(sorted(which), key=lambda index: index[0])
         }
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import h5py
 import numpy as np
 
+from manticore.hdf5 import create_hdf5
 from manticore.interop.start import Start
 
 _MASS_UNIT = 1e10  # M☉, or M☉/h
@@ -18,7 +19,7 @@ def write_swift(folder: Path, start: Start) -> None:
 
     h, count = start.cosmology.h, start.grid.size
     length = units.Mpc.to("cm")
-    with h5py.File(folder / "ics.hdf5", "w") as file:
+    with create_hdf5(folder / "ics.hdf5") as file:
         file.create_group("Header").attrs.update(
             _header(start, 1 / h)
             | {
@@ -45,7 +46,7 @@ def write_swift(folder: Path, start: Start) -> None:
 
 def write_gadget(folder: Path, start: Start) -> None:
     """In Mpc/h, 10¹⁰ M☉/h and km/s, with peculiar velocities over √a."""
-    with h5py.File(folder / "ics.hdf5", "w") as file:
+    with create_hdf5(folder / "ics.hdf5") as file:
         file.create_group("Header").attrs.update(_header(start, 1.0))
         identifier = np.uint32 if start.grid.size < 2**32 else np.uint64
         _write_particles(file, start, 1.0, start.scale_factor**-0.5, identifier)

@@ -17,6 +17,7 @@ from manticore.arrays import Array
 from manticore.errors import InputError, require, require_file
 from manticore.forward.nbody import Particles
 from manticore.grid import Grid
+from manticore.hdf5 import open_hdf5
 from manticore.machine import require_memory
 
 _TO_CGS = "Conversion factor to physical CGS (including cosmological corrections)"
@@ -67,7 +68,7 @@ def read_snapshot(path: str | Path) -> tuple[Particles, Grid]:
 def _opened(path: Path, kind: str) -> Iterator[h5py.File]:
     require_file(path)
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with open_hdf5(path) as file:
             yield file
     except (InputError, OSError, KeyError) as error:
         raise InputError(f"{path} cannot be read as {kind}: {error}") from None

@@ -4,7 +4,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 from jinja2 import StrictUndefined, Template
 from scipy.io import FortranFile
@@ -12,13 +11,14 @@ from scipy.io import FortranFile
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology, spectra
 from manticore.forward.resolution import at_cell_centres
+from manticore.hdf5 import create_hdf5
 from manticore.interop.start import Start
 
 _TRANSFER_COLUMNS = 12  # after k, in a CAMB transfer file
 
 
 def write_monofonic(folder: Path, start: Start) -> None:
-    with h5py.File(folder / "noise.h5", "w") as file:
+    with create_hdf5(folder / "noise.h5") as file:
         file["noise"] = start.noise
     _write_config(folder, "monofonic.conf", start)
 

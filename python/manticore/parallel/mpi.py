@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pickle
 import time
 from collections.abc import Iterator
 from typing import Any, NoReturn
@@ -36,7 +37,14 @@ class MpiRanks(Ranks):
         return total
 
     def gather(self, item: Item) -> list[Item]:
-        return list(MPI.Intracomm.allgather(self._communicator, item))
+        """The small items go in one message, and each large one in a broadcast of its own."""
+        own = pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
+        is_small = len(own) <= _LARGEST_MESSAGE // self.size
+        parts = MPI.Intracomm.allgather(self._communicator, own if is_small else None)
+        return [
+            pickle.loads(self.broadcast(own, source) if part is None else part)
+            for source, part in enumerate(parts)
+        ]
 
     def broadcast(self, item: Item, source: int = 0) -> Item:
         return self._communicator.bcast(item, source)  # type: ignore[no-any-return]

@@ -22,7 +22,7 @@ from manticore.resimulation.box import LEAST_RESOLUTION, positions_of, write_box
 from manticore.resimulation.suite import Resimulations, directory_of, read_manifest, writing
 from manticore.runs import Run, files
 from manticore.runs.directory import require_unchanged
-from manticore.runs.run import SampleIndex
+from manticore.runs.run import SampleIndex, extended
 from manticore.runs.stopping import Stop, Stopper
 from manticore.runs.watch import Display, next_checkpoint
 
@@ -162,15 +162,7 @@ def _choose(
     run.require_samples(saved or count == 0)
     if count is None:
         return run.independent(DEFAULT_SAMPLES)
-    if count and not chosen:
-        return run.saved(count)
-
-    def isolation(index: SampleIndex) -> int:
-        return min((abs(index[1] - i) for chain, i in chosen if chain == index[0]), default=10**9)
-
-    while len(chosen) < min(count, len(saved)):
-        chosen.append(max(saved, key=isolation))
-    return chosen
+    return extended(chosen, saved, count)
 
 
 def _jobs(

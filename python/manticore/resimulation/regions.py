@@ -9,12 +9,18 @@ import numpy as np
 
 from manticore.analysis.counterparts import Counterparts
 from manticore.errors import require
+from manticore.outputs import command_named, require_writable
 from manticore.resimulation.suite import Resimulations
 from manticore.storage import atomically
 
 
 def write_regions(
-    suite: Resimulations, found: Counterparts, folder: Path, radii: float = 3.0
+    suite: Resimulations,
+    found: Counterparts,
+    folder: Path,
+    radii: float = 3.0,
+    *,
+    overwrite: bool = False,
 ) -> list[Path]:
     """A file BOX/CLUSTER.txt for each detection, as MUSIC's `region_point_file`: one point in each
     row, in units of the box and from its corner."""
@@ -22,11 +28,16 @@ def write_regions(
     if len({stem.casefold() for stem in stems} - {""}) < len(stems):
         stems = [f"{number}_{stem}" for number, stem in enumerate(stems, start=1)]
     require(not folder.is_file(), f"{folder} is a file, not a directory.")
-    paths = []
-    for sample, cluster in np.argwhere(found.detected):
-        box = suite.posterior[sample]
-        points = box.lagrangian_region(int(found.halo[sample, cluster]), radii)
-        paths.append(folder / box.name / f"{stems[cluster]}.txt")
-        with atomically(paths[-1]) as partial:
-            np.savetxt(partial, (points / box.box + 0.5) % 1, "%.7f")
-    return paths
+    detections = {
+        folder / suite.posterior[sample].name / f"{stems[cluster]}.txt": (sample, cluster)
+        for sample, cluster in np.argwhere(found.detected)
+    }
+    with command_named("clusters"):
+        for path in detections:
+            require_writable(path, inputs=[suite.run], overwrite=overwrite)
+        for path, (sample, cluster) in detections.items():
+            box = suite.posterior[sample]
+            points = box.lagrangian_region(int(found.halo[sample, cluster]), radii)
+            with atomically(path) as partial:
+                np.savetxt(partial, (points / box.box + 0.5) % 1, "%.7f")
+    return list(detections)

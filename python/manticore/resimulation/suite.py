@@ -16,7 +16,7 @@ from manticore.grid import Grid
 from manticore.parallel import ALONE, Ranks
 from manticore.resimulation.box import Box
 from manticore.runs import Run
-from manticore.runs.directory import locked
+from manticore.runs.locking import locked
 from manticore.runs.run import evenly_spread
 from manticore.storage import atomically, digest
 

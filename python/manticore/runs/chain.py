@@ -87,8 +87,7 @@ class Chain:
     def recover(directory: Path, index: int) -> bool:
         """Whether there is a checkpoint to load. A damaged one is set aside for the one before."""
         newest = files.checkpoint_path(directory, index)
-        with files.open_checkpoint(directory, index) as file:
-            whole = file and Path(file.filename)
+        whole = files.whole_checkpoint(directory, index)
         if whole != newest and newest.exists():
             newest.replace(newest.with_suffix(".damaged"))
             fallback = "the one before it" if whole else "the start"

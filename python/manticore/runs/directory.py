@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from manticore import machine
 from manticore.errors import InputError, require
-from manticore.parallel import ALONE, Ranks
 from manticore.runs import files
+from manticore.storage import as_of
 
 _MOST_SHOWN = 8
 
@@ -31,7 +29,7 @@ def require_same_run(
     with files.reading(files.header_path(directory)) as header:
         stored, hashes = (json.loads(header.attrs[key]) for key in ("settings", "input_sha256"))
     new_files = [name for name, hash in (inputs or {}).items() if hash not in hashes.values()]
-    stored = {key: stored.get(key) for key in settings}
+    stored = {key: stored[key] for key in settings if key in stored}
     require_unchanged(stored, settings, directory, "a run", new_files)
 
 
@@ -42,7 +40,7 @@ def require_unchanged(
     holding: str,
     new_files: Sequence[str] = (),
 ) -> None:
-    old, new = dict(_leaves(stored)), dict(_leaves(settings))
+    old, new = dict(leaves(stored)), dict(leaves(as_of(stored, settings)))
     changed = [key for key in new | old if old.get(key) != new.get(key)]
     if not changed:
         return
@@ -66,34 +64,9 @@ def require_space(directory: Path, size: int) -> None:
     )
 
 
-@contextmanager
-def locked(
-    directory: Path,
-    partials: Sequence[str] = (".run.h5.*.partial", "chain-*/.*.partial"),
-    ranks: Ranks = ALONE,
-) -> Iterator[None]:
-    """Keeps any writer but `ranks` out, and clears the partial files of one that was killed."""
-
-    def claim() -> None:
-        require(not directory.is_file(), f"{directory} is a file, not a directory.")
-        directory.mkdir(parents=True, exist_ok=True)
-        lock = held.enter_context((directory / ".lock").open("w"))
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"Another process is already running in {directory}.") from None
-        for partial in [path for pattern in partials for path in directory.glob(pattern)]:
-            partial.unlink()
-
-    with ExitStack() as held:
-        ranks.on_root(claim)
-        yield
-        ranks.wait()
-
-
-def _leaves(tree: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+def leaves(tree: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(tree, dict | list):
         for key, item in tree.items() if isinstance(tree, dict) else enumerate(tree):
-            yield from _leaves(item, f"{path}.{key}" if path else str(key))
+            yield from leaves(item, f"{path}.{key}" if path else str(key))
     else:
         yield path, tree

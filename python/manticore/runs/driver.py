@@ -15,7 +15,8 @@ from manticore.errors import require
 from manticore.parallel import Teams
 from manticore.posterior import Ares, Posterior, Target
 from manticore.runs import cost, files
-from manticore.runs.directory import locked, require_same_run, require_space
+from manticore.runs.directory import require_same_run, require_space
+from manticore.runs.locking import locked
 from manticore.runs.plan import Plan, Stage
 from manticore.runs.run import Run
 from manticore.runs.runner import Runner

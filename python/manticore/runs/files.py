@@ -13,6 +13,7 @@ import numpy as np
 from manticore.arrays import Array
 from manticore.devices import Device, device_of, on_host
 from manticore.errors import InputError, require
+from manticore.hdf5 import create_hdf5, open_hdf5
 from manticore.parallel import ALONE, Ranks
 from manticore.storage import atomically
 
@@ -67,16 +68,21 @@ def previous_checkpoint_path(directory: Path, chain: int) -> Path:
     return checkpoint_path(directory, chain).with_stem("checkpoint-previous")
 
 
-def open_checkpoint(directory: Path, chain: int) -> AbstractContextManager[h5py.File | None]:
+def whole_checkpoint(directory: Path, chain: int) -> Path | None:
     """The newest that is whole, if there is one."""
     for path in checkpoint_path(directory, chain), previous_checkpoint_path(directory, chain):
         try:
-            h5py.File(path, "r", locking=False).close()
+            with open_hdf5(path):
+                return path
         except OSError as error:
-            if error.errno in (None, errno.ENOENT):  # HDF5's own errors have no number
-                continue
-        return reading(path)
-    return nullcontext()
+            if error.errno not in (None, errno.ENOENT):  # HDF5's own errors have no number
+                return path
+    return None
+
+
+def open_checkpoint(directory: Path, chain: int) -> AbstractContextManager[h5py.File | None]:
+    path = whole_checkpoint(directory, chain)
+    return reading(path) if path else nullcontext()
 
 
 def sample_path(directory: Path, chain: int, index: int) -> Path:
@@ -97,7 +103,7 @@ def write(
             if _is_in_slabs(name, slabs) and not isinstance(value, Mapping):
                 _write_slabs(None, name, on_host(value), slabs)
         return
-    with atomically(path, previous) as partial, h5py.File(partial, "w", locking=False) as file:
+    with atomically(path, previous) as partial, create_hdf5(partial) as file:
         file.attrs.update({"format_version": FORMAT_VERSION, **attributes})
         for name, value, units in _items(tree):
             if isinstance(value, Mapping):
@@ -118,7 +124,7 @@ def write(
 def reading(path: Path) -> Iterator[h5py.File]:
     """Files are replaced and never changed, so they need no lock."""
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with open_hdf5(path) as file:
             version = file.attrs.get("format_version")
             require(version is not None, f"{path} was not written by Manticore.")
             require(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -25,7 +26,7 @@ from manticore.runs import files
 from manticore.runs.plan import Plan
 from manticore.runs.running import RunningMoments
 from manticore.sampling import Transition
-from manticore.sampling.diagnostics import MIN_DRAWS, arviz, remembered_rhat_and_ess
+from manticore.sampling.diagnostics import MIN_DRAWS, for_arviz, remembered_rhat_and_ess
 
 SampleIndex = tuple[int, int]
 """A chain, and a sample's number in it."""
@@ -55,6 +56,22 @@ def evenly_spread(samples: list[_Item], most: int | None) -> list[_Item]:
     return [samples[(2 * i + 1) * len(samples) // (2 * count)] for i in range(count)]
 
 
+def extended(
+    chosen: Iterable[SampleIndex], saved: list[SampleIndex], count: int
+) -> list[SampleIndex]:
+    """Keeps those `chosen`, and adds the saved samples farthest from them, up to `count`."""
+    chosen = list(chosen)
+    if count and not chosen:
+        return evenly_spread(saved, count)
+
+    def isolation(index: SampleIndex) -> int:
+        return min((abs(index[1] - i) for chain, i in chosen if chain == index[0]), default=10**9)
+
+    while len(chosen) < count and (others := sorted(set(saved) - set(chosen))):
+        chosen.append(max(others, key=isolation))
+    return chosen
+
+
 def open_run(directory: str | Path) -> Run:
     return Run(Path(directory))
 
@@ -78,6 +95,7 @@ class Run:
         self.parameters = [Parameter(**p) for p in json.loads(attributes["parameters"])]
         self.config: str = attributes["config"]
         self.inputs: dict[str, str] = json.loads(attributes["input_sha256"])
+        self._said_missing = False
         self._first_plan = Plan(**self.settings["plan"], samples=int(attributes["planned_samples"]))
 
     @property
@@ -137,7 +155,7 @@ class Run:
 
     def model(self, **changes: Any) -> ForwardModel:
         """The run's forward model, on the CPU unless `changes` to its arguments say otherwise."""
-        arguments = {name: self.settings[name] for name in OPTIONS}
+        arguments = {name: self.settings[name] for name in OPTIONS if name in self.settings}
         if "gravity" not in changes:
             gravity = dict(self.settings["gravity"])
             kind = gravity.pop("kind")
@@ -147,9 +165,23 @@ class Run:
         return ForwardModel(**arguments)
 
     def saved(self, most: int | None = None) -> list[SampleIndex]:
-        """The chain and number of each saved sample, or of `most` of them, evenly spread."""
-        every = [(chain, i) for chain, p in enumerate(self.progress()) for i in range(p.samples)]
-        return evenly_spread(every, most)
+        """The chain and number of each saved sample, or of `most` of them, evenly spread. Those
+        whose files have been deleted are left out, which it says once."""
+        present, missing = self._inventory()
+        if missing and not self._said_missing:
+            self._said_missing = True
+            first = files.sample_path(self.directory, *missing[0])
+            print(
+                f"The files of {len(missing)} of the run's {len(present) + len(missing)} samples "
+                f"are missing, such as {first}. The others are used. Raise sampler.samples to "
+                "draw more.",
+                file=sys.stderr,
+            )
+        return evenly_spread(present, most)
+
+    def missing(self) -> list[SampleIndex]:
+        """The samples whose files have been deleted. `mean` and `std` still include them."""
+        return self._inventory()[1]
 
     def independent(self, most: int | None = None) -> list[SampleIndex]:
         """As many saved samples as the median observed voxel has effective ones, up to `most`."""
@@ -190,7 +222,8 @@ class Run:
         return self.iterations().get(name, np.empty((0, 0)))[:, self._first_plan.warmup :]
 
     def trace(self) -> Any:
-        """Every iteration after the warm-up, thinned or not, as an `arviz.InferenceData`."""
+        """Every iteration after the warm-up, thinned or not, for ArviZ: an `InferenceData`, or from
+        ArviZ 1.0 a `DataTree`."""
         draws = {name: x[:, self._first_plan.warmup :] for name, x in self.iterations().items()}
         require(draws and draws["log_posterior"].size, "The run has not finished its warm-up.")
         statistics = {
@@ -209,13 +242,19 @@ class Run:
             "voxel": self.read("survey/probe_voxels"),
             "moment": list(MOMENTS),
         }
-        return arviz().from_dict(draws, sample_stats=statistics, dims=dims, coords=coords)
+        return for_arviz({"posterior": draws, "sample_stats": statistics}, dims, coords)
 
     def _checkpoints(self) -> Iterator[tuple[int, Any]]:
         for index in range(self._first_plan.chains):
             with files.open_checkpoint(self.directory, index) as file:
                 if file:
                     yield index, file
+
+    def _inventory(self) -> tuple[list[SampleIndex], list[SampleIndex]]:
+        drawn = [(chain, i) for chain, p in enumerate(self.progress()) for i in range(p.samples)]
+        found = set(self.directory.glob("chain-*/sample-*.h5"))
+        lost = {index for index in drawn if files.sample_path(self.directory, *index) not in found}
+        return [index for index in drawn if index not in lost], sorted(lost)
 
     def _stored_samples(self, name: str, which: Iterable[SampleIndex] | None) -> Iterator[Array]:
         for chain, index in self.saved() if which is None else which:

@@ -10,7 +10,8 @@ from contextlib import AbstractContextManager, contextmanager
 
 from manticore.parallel import ONE_TEAM, Ranks, Teams
 
-_SCHEDULER_SIGNALS = (signal.SIGTERM, signal.SIGUSR1)
+# What schedulers send before they kill a job, and what a closed terminal sends.
+_STOP_REQUESTS = (signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2, signal.SIGXCPU, signal.SIGHUP)
 _noted: list[int] = []
 
 
@@ -35,8 +36,8 @@ class Stopper:
 
     @contextmanager
     def deferring_signals(self) -> Iterator[None]:
-        """Holds back SIGINT, SIGTERM and SIGUSR1 until the block has saved its work and ended."""
-        with _noting((signal.SIGINT, *_SCHEDULER_SIGNALS)):
+        """Holds back SIGINT and requests to stop until the block has saved its work and ended."""
+        with _noting((signal.SIGINT, *_STOP_REQUESTS)):
             yield
             noted = list(_noted)
         if noted:
@@ -51,8 +52,8 @@ class Stopper:
 
 
 def stopping_on_request() -> AbstractContextManager[None]:
-    """Within this, SIGTERM and SIGUSR1 only make a job save and return."""
-    return _noting(_SCHEDULER_SIGNALS)
+    """Within this, a request to stop only makes a job save and return."""
+    return _noting(_STOP_REQUESTS)
 
 
 @contextmanager

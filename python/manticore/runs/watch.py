@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 import time
+from contextlib import suppress
 from datetime import timedelta
+from typing import IO, Any, cast
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
@@ -22,11 +25,30 @@ def duration(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
 
 
+class _Expendable:
+    """A stream whose loss, as when the terminal closes, does not keep a job from saving."""
+
+    def __init__(self, stream: IO[str]) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> None:
+        with suppress(OSError):
+            self._stream.write(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._stream.flush()
+
+
 class Display:
     """Bars on a terminal; a line each minute in a log."""
 
     def __init__(self, visible: bool) -> None:
-        self._console = Console(stderr=True, quiet=not visible, markup=False, highlight=False)
+        stream = cast(IO[str], _Expendable(sys.stderr))
+        self._console = Console(file=stream, quiet=not visible, markup=False, highlight=False)
         columns = (TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn())
         self.bars = Progress(
             *columns,

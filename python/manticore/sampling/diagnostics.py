@@ -3,6 +3,7 @@
 import warnings
 from importlib.metadata import version
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,14 @@ def arviz() -> ModuleType:
         import arviz as library
     module: ModuleType = library
     return module
+
+
+def for_arviz(
+    groups: dict[str, dict[str, Array]], dims: dict[str, list[str]], coords: dict[str, Any]
+) -> Any:
+    if version("arviz").startswith("0."):
+        return arviz().from_dict(**groups, dims=dims, coords=coords)
+    return arviz().from_dict(groups, dims=dims, coords=coords)
 
 
 def rhat_and_ess(draws: Array) -> tuple[Array, Array]:
