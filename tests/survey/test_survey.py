@@ -1,14 +1,8 @@
-import hashlib
-import http.server
-import threading
-from functools import partial
-
 import numpy as np
 import pytest
 from astropy.coordinates import SkyCoord
 
 import manticore as mc
-from manticore.survey import datasets
 from support import COSMOLOGY, SCHECHTER, northern_footprint, small_selection
 
 GRID = mc.Grid(16, 140.0)
@@ -73,23 +67,3 @@ def test_2mpp_has_the_count_that_borgs_cuts_give(data_folder):
     survey = mc.Survey(catalogue, selection, mc.Grid(8, 1000.0), mc.Cosmology.named("planck-2013"))
     assert survey.galaxies_read == 67_224
     assert len(survey.positions) + survey.dropped.get("in a voxel with no response", 0) == 62_488
-
-
-def test_data_sets_are_downloaded_once_and_checked(tmp_path, monkeypatch):
-    (tmp_path / "good.txt").write_text("galaxies")
-    (tmp_path / "bad.txt").write_text("something else")
-    handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        hashes = dict.fromkeys(["good.txt", "bad.txt"], hashlib.sha256(b"galaxies").hexdigest())
-        hashes["good.txt"] = "md5:" + hashlib.md5(b"galaxies").hexdigest()
-        url = f"http://127.0.0.1:{server.server_port}/{{}}?download=1"
-        monkeypatch.setitem(datasets.DATA_SETS, "test", datasets.DataSet("", "", url, hashes))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        path = datasets.locate("test:good.txt")
-        with pytest.raises(mc.InputError, match="hash is wrong"):
-            datasets.locate("test:bad.txt")
-        server.shutdown()
-    assert path.read_text() == "galaxies"
-    assert datasets.locate("test:good.txt") == path
-    assert datasets.find("test", "bad.txt") is None

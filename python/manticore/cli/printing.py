@@ -148,8 +148,10 @@ def data_sets() -> None:
     from manticore.survey import datasets
 
     for name, data_set in datasets.DATA_SETS.items():
-        present = all(datasets.find(name, file) for file in data_set.hashes)
-        state = "present" if present else "not downloaded"
+        paths = {file: datasets.find(name, file) for file in data_set.hashes}
+        wrong = [str(p) for file, p in paths.items() if p and not datasets.is_intact(name, file, p)]
+        state = "present" if all(paths.values()) else "not downloaded"
+        state = f"wrong hash: {', '.join(wrong)}" if wrong else state
         print(f"{name} ({state}): {data_set.description}. {data_set.credit}.")
 
 

@@ -2,9 +2,11 @@
 
 import os
 from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
-from manticore.errors import InputError, require_choice
+from manticore.errors import InputError, require, require_choice
 from manticore.machine import cache_directory
 
 
@@ -60,7 +62,7 @@ def locate(location: str) -> Path:
 
 
 def find(name: str, file: str) -> Path | None:
-    """The local copy under $MANTICORE_DATA or in the cache, if there is one."""
+    """The local copy under $MANTICORE_DATA or in the cache, if there is one. It is not checked."""
     require_choice("data set", name, DATA_SETS)
     require_choice(f"file of {name}", file, DATA_SETS[name].hashes)
     roots = (os.environ.get("MANTICORE_DATA"), cache_directory() / "data")
@@ -68,18 +70,48 @@ def find(name: str, file: str) -> Path | None:
     return next((path for path in candidates if path.is_file()), None)
 
 
+def is_intact(name: str, file: str, path: Path) -> bool:
+    """Whether `path` has the pinned hash of that file."""
+    status = path.stat()
+    return _matches(path, DATA_SETS[name].hashes[file], status.st_size, status.st_ctime_ns)
+
+
 def fetch(name: str, file: str) -> Path:
-    """The local copy, downloaded into the cache if there is none."""
+    """The local copy, downloaded into the cache if there is none. Either way, it is checked."""
     import pooch
 
     if path := find(name, file):
+        require(
+            is_intact(name, file, path),
+            f"{path} is not the published {file}: its hash is wrong, so it was cut short or "
+            "changed. Remove it to download it again. If it is your own version, give its path "
+            f'in place of "{name}:{file}".',
+        )
         return path
     data_set = DATA_SETS[name]
     url, folder = data_set.url.format(file), cache_directory() / "data" / name
+    # Zenodo has blocked the HTTP library's own User-Agent.
+    agent = {"User-Agent": f"manticore-cosmo/{version('manticore-cosmo')}"}
+    downloader = pooch.HTTPDownloader(headers=agent)
     try:
-        return Path(pooch.retrieve(url, data_set.hashes[file], file, folder))
+        return Path(pooch.retrieve(url, data_set.hashes[file], file, folder, downloader=downloader))
     except (OSError, ValueError) as error:
-        cause = "its hash is wrong" if isinstance(error, ValueError) else type(error).__name__
         raise InputError(
-            f"Could not download {url} ({cause}). Put the file in $MANTICORE_DATA/{name}/."
+            f"Could not download {url} ({_cause(error)}). Put the file in $MANTICORE_DATA/{name}/."
         ) from error
+
+
+@cache
+def _matches(path: Path, pinned: str, *_version: int) -> bool:
+    import pooch
+
+    algorithm, _, digest = pinned.rpartition(":")
+    return bool(pooch.file_hash(str(path), algorithm or "sha256") == digest)
+
+
+def _cause(error: OSError | ValueError) -> str:
+    if not isinstance(error, OSError):
+        return "its hash is wrong"
+    if (response := getattr(error, "response", None)) is not None:
+        return f"HTTP {response.status_code} {response.reason}"
+    return error.strerror or type(error).__name__
