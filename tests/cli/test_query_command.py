@@ -88,7 +88,7 @@ def test_query_takes_distances_with_their_unit(query):
 @pytest.mark.parametrize(
     ("text", "options", "out", "message"),
     [
-        (OBJECTS, (), "in.csv", "must not be the input"),
+        (OBJECTS, (), "in.csv", "input"),
         (OBJECTS, (), "out.xlsx", "ending"),
         (OBJECTS, ("--column", "distance=z"), "out.csv", "--distance-unit"),
         (OBJECTS, ("--column", "zz=z"), "out.csv", "Did you mean 'z'"),

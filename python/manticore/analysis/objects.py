@@ -76,8 +76,9 @@ class ObjectPosterior:
     chances: Array
 
     def velocity_variance(self) -> Array:
-        mean = self.chances @ self.trials
-        return np.asarray(np.maximum(self.chances @ self.trials**2 - mean**2, 0))
+        powers = self.trials[:, None] ** [1, 2]
+        mean, square = np.vstack([block @ powers for block in _blocks(self.chances)]).T
+        return np.asarray(np.maximum(square - mean**2, 0))
 
     def velocity_quantiles(self, levels: Sequence[float], extra: float) -> Array:
         """Shape (levels, objects), after a normal error of deviation `extra` is added."""
@@ -87,17 +88,19 @@ class ObjectPosterior:
         # Each trial stands for a range, so it is blurred by at least a third of its width.
         blur = np.maximum(extra, np.gradient(self.trials) / 3)
         steps = ndtr((edges - self.trials[:, None]) / blur[:, None]).astype(np.float32)
-        blocks = [np.empty((len(levels), 0))]
-        for start in range(0, len(self.chances), _ROWS):
-            below = self.chances[start : start + _ROWS] @ steps
-            blocks.append(np.array([_crossing(below, edges, level) for level in levels]))
-        return np.hstack(blocks)
+        rising = (block @ steps for block in _blocks(self.chances))
+        return np.hstack([[_crossing(below, edges, level) for level in levels] for below in rising])
 
 
 def at_objects(
-    samples: Iterable[tuple[Array, Array]], grid: Grid, lines: Sightlines, dispersion: float
+    samples: Iterable[tuple[Array, Array]],
+    grid: Grid,
+    lines: Sightlines,
+    dispersion: float,
+    count: int | None = None,
 ) -> ObjectPosterior:
-    """`samples` yields density contrasts and velocities, and each has the same weight.
+    """`samples` yields density contrasts and velocities, and each has the same weight. Given their
+    `count`, only a few are held at a time.
 
     Objects trace the matter. Their velocities scatter about the field's by `voxel_dispersion`, and
     by `dispersion` [km/s] more. Every distance that can give an object's redshift counts.
@@ -109,22 +112,34 @@ def at_objects(
 
     # Neighbours on the grid go together, for the cache.
     order = np.argsort(grid.voxels(lines.directions * lines.coefficients[:, :1]), kind="stable")
-    directions = lines.directions[order].astype(np.float32)
-    in_cells = (lines.coefficients[order] / grid.spacing).astype(np.float32)
-    pooled, means = np.zeros((len(order), len(trials)), np.float32), []
-    nodes = _central_cube(grid, lines)
-    observer = (grid.observer - nodes.start).tolist()
-    for count, interleaved in _batches(samples, nodes, grid.spacing, floor):
-        batch = core.weigh_trials(
-            interleaved, observer, count, directions, in_cells, trials, np.gradient(trials), pooled
-        )
-        means.append(batch[..., :count])
+    if count is None:
+        count = len(samples := list(samples))
+    velocity, density = np.empty((2, count, len(order)), np.float32)
+    pooled, squared = np.zeros((len(order), len(trials)), np.float32), np.zeros(len(order))
+    nodes, done = _central_cube(grid, lines), 0
+    observer, widths = (grid.observer - nodes.start).tolist(), np.gradient(trials)
+    for lanes, interleaved in _batches(samples, nodes, grid.spacing, floor):
+        for rows in _blocks(order):
+            directions, chances = lines.directions[rows].astype(np.float32), pooled[rows]
+            in_cells = (lines.coefficients[rows] / grid.spacing).astype(np.float32)
+            means = core.weigh_trials(
+                interleaved, observer, lanes, directions, in_cells, trials, widths, chances
+            )[..., :lanes]
+            pooled[rows] = chances
+            velocity[done : done + lanes, rows] = means[:, 0].T
+            density[done : done + lanes, rows] = means[:, 1].T
+            squared[rows] += means[:, 2].sum(axis=1, dtype=np.float64)
+        done += lanes
 
-    back = np.argsort(order)
-    velocity, density, squared = np.moveaxis(np.concatenate(means, axis=-1)[back], 1, 0)
-    variance = squared.mean(axis=1, dtype=np.float64) - density.mean(axis=1, dtype=np.float64) ** 2
-    chances = pooled[back] / np.float32(velocity.shape[1])
-    return ObjectPosterior(velocity, density - 1, np.maximum(variance, 0), trials, chances)
+    variance = squared / count - density.mean(axis=0, dtype=np.float64) ** 2
+    pooled /= count
+    density -= 1
+    return ObjectPosterior(velocity.T, density.T, np.maximum(variance, 0), trials, pooled)
+
+
+def _blocks(values: Array) -> list[Array]:
+    """Of rows, so that no copy of a large array is made. There is at least one."""
+    return [values[start : start + _ROWS] for start in range(0, len(values) or 1, _ROWS)]
 
 
 def _central_cube(grid: Grid, lines: Sightlines) -> range:

@@ -42,7 +42,7 @@ RedshiftFrame = Annotated[
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
 
 Table = Annotated[
-    Path, typer.Argument(help="A table of objects: text, FITS, ECSV, HDF5 or VOTable.")
+    Path, typer.Argument(help="A table of objects: text, FITS, ECSV, HDF5, IPAC or VOTable.")
 ]
 Samples = Annotated[int, typer.Option(help="The most samples to use.")]
 Resimulated = Annotated[

@@ -11,6 +11,8 @@ from manticore.cli import printing
 from manticore.cli.arguments import (
     AngleUnit,
     Columns,
+    Overwrite,
+    RedshiftFrame,
     Resimulated,
     RunDirectory,
     Samples,
@@ -18,7 +20,6 @@ from manticore.cli.arguments import (
     Table,
     chosen_resimulations,
     named_columns,
-    require_not_input,
 )
 from manticore.errors import require
 
@@ -31,6 +32,7 @@ def query(
     ],
     columns: Columns = None,
     angle_unit: AngleUnit = None,
+    redshift_frame: RedshiftFrame = None,
     distance_unit: Annotated[
         str | None, typer.Option(help="Mpc or Mpc/h: read a comoving `distance` in place of z.")
     ] = None,
@@ -64,30 +66,40 @@ def query(
     void_rule: Annotated[
         str, typer.Option(help="Whether most or any of a voxel's particles make it void.")
     ] = defaults.VOID_RULE,
+    overwrite: Overwrite = False,
 ) -> None:
     """Give density, peculiar velocity and place in the cosmic web, with errors, at your objects."""
     import numpy as np
 
     from manticore.analysis.querying import require_covariance_fits
     from manticore.config.quantities import length
-    from manticore.interop.object_tables import ObjectTable, table_format, write_query
+    from manticore.interop.object_tables import ObjectTable, write_query
+    from manticore.outputs import require_writable
     from manticore.storage import atomically
+    from manticore.tables.writing import table_format
 
     run, renamed = mc.open_run(directory), named_columns(columns, distance_unit)
+    for path in filter(None, (out, covariance)):
+        require_writable(path, inputs=[table, run], overwrite=overwrite)
     table_format(out)
-    require_not_input(out, table)
     require(not covariance or covariance.suffix == ".npy", "--covariance must end in .npy.")
+    require(covariance or "group" not in renamed, "A group column needs --covariance.")
+    require(not (distance_unit and redshift_frame), "--redshift-frame is not for distances.")
+    group = renamed.pop("group", None)
     objects = ObjectTable.read(
-        table, ["ra", "dec", "distance" if distance_unit else "z"], renamed, angle_unit
+        table,
+        ["ra", "dec", "distance" if distance_unit else "z"],
+        renamed,
+        angle_unit,
+        redshift_frame=redshift_frame,
+        h=run.cosmology.h,
+        distance_unit=length(f"1 {distance_unit or 'Mpc/h'}", run.cosmology.h),
     )
-    values = objects.values
+    values, groups = objects.values, None
     if covariance:
         require_covariance_fits(len(values["ra"]))
-    distance = (
-        values["distance"] * length(f"1 {distance_unit}", run.cosmology.h)
-        if distance_unit
-        else None
-    )
+        if group or objects.loaded.has("group"):
+            groups = objects.loaded.texts(group or "group")
 
     classes = mc.Web(length(smoothing, run.cosmology.h), void_threshold, tidal_threshold, void_rule)
     if web and mc.world().size > 1:
@@ -99,21 +111,23 @@ def query(
         values["ra"],
         values["dec"],
         values.get("z"),
-        distance=distance,
+        distance=values.get("distance"),
         samples=samples,
         dispersion=dispersion,
         outer_flow=outer_flow,
         resimulations=chosen_resimulations(run, resimulated, resimulations),
         web=classes if web else None,
     )
-    write_query(out, objects.loaded, result, per_sample)
+    write_query(out, objects, result, per_sample)
     if covariance:
         with atomically(covariance) as partial, partial.open("wb") as file:
-            np.save(file, result.covariance())
+            np.save(file, result.covariance(groups))
     print(
         f"Wrote {out}: {len(values['ra']):,} objects, of which "
         f"{result['constrained'].sum():,} are in the constrained volume."
     )
     if unusable := np.isnan(result["velocity"]).sum():
         print(f"{unusable:,} have a missing or impossible position, and no results.")
+    if comments := objects.loaded.comments:
+        print(f"Lines below the header that were taken for comments: {comments:,}.")
     printing.warn_if_unconverged(run)

@@ -15,7 +15,9 @@ from manticore.cosmology import Cosmology
 from manticore.cosmology.halo_model import m200c_from_m500c
 from manticore.errors import require, require_choice
 from manticore.interop.object_tables import ObjectTable
+from manticore.survey.sky_columns import measured, read_quantities
 from manticore.tables import Column, read_table
+from manticore.tables.quantities import conversion
 
 _MASS_COLUMNS = ("name", "m200c", "m500c", "error", "low", "high", "method")
 _LIGHTEST, _HEAVIEST = 1e11, 3e16  # M☉/h
@@ -32,17 +34,29 @@ def read_clusters(
 ) -> Clusters:
     """From the columns `ra`, `dec`, `z` and, if it is there, `name`; `columns` renames them.
 
-    distance_unit: in Mpc/h. With it, the column `distance` places the clusters, and `z` is
-        optional.
+    distance_unit: in Mpc/h, unless the file states one. With it, the column `distance` places the
+        clusters, and `z` is optional.
+    redshift_frame: "cmb" or "heliocentric".
     """
     renamed = dict(columns or {})
     name = renamed.pop("name", None)
     needs_z = distance_unit is None or renamed.keys() & {"z", "cz"}
     wanted = ["ra", "dec", *(["z"] if needs_z else []), *(["distance"] if distance_unit else [])]
-    objects = ObjectTable.read(path, wanted, renamed, angle_unit, redshift_frame=redshift_frame)
+    objects = ObjectTable.read(
+        path,
+        wanted,
+        renamed,
+        angle_unit,
+        redshift_frame=redshift_frame,
+        h=cosmology.h,
+        distance_unit=distance_unit or 1.0,
+    )
     table, values = objects.loaded, objects.values
     if not needs_z and table.has("z"):
-        values["z"] = table.numbers("z")
+        with_z = {**objects.wanted, "z": "z"}
+        values["z"] = read_quantities(
+            table, with_z, angle_unit, redshift_frame=redshift_frame, h=cosmology.h
+        )["z"]
     names = table.texts(name or "name") if name or table.has("name") else [""] * len(values["ra"])
     return Clusters.at(
         [text or f"Row {row}" for row, text in enumerate(names, start=1)],
@@ -50,7 +64,7 @@ def read_clusters(
         values["dec"],
         cosmology,
         z=values.get("z"),
-        distance=values["distance"] * distance_unit if distance_unit else None,
+        distance=values.get("distance"),
     )
 
 
@@ -65,7 +79,8 @@ def read_masses(
     """The estimates for `clusters`, and the names in the table that are not among them.
 
     A row has a `name`, and `m200c` or else `m500c`. It may have a `method`, and an `error` or the
-    bounds `low` and `high`. `columns` renames these. `unit` is in M☉/h; by default it is one M☉.
+    bounds `low` and `high`. `columns` renames these. `unit` is in M☉/h, for a file that states
+    none; by default it is one M☉.
     """
     renamed = dict(columns or {})
     for name in renamed:
@@ -76,11 +91,18 @@ def read_masses(
     require(present & {"m200c", "m500c"}, f"{path} has no column m200c or m500c.")
     names = table.texts(wanted["name"])
     scale = cosmology.h if unit is None else unit
+    masses = [wanted[name] for name in ("m200c", "m500c") if name in present]
+    # An error with no unit of its own has that of the masses.
+    stated = [
+        conversion(x, "Msun/h", f"{path}: a mass", h=cosmology.h)
+        for x in map(table.unit, masses)
+        if x
+    ]
 
     def numbers(name: str) -> Array:
-        return (
-            table.numbers(wanted[name]) * scale if name in present else np.full(len(names), np.nan)
-        )
+        if name not in present:
+            return np.full(len(names), np.nan)
+        return measured(table, name, wanted[name], h=cosmology.h, unstated=[*stated, scale][0])
 
     is_500 = np.isnan(numbers("m200c"))
     mass = np.where(is_500, numbers("m500c"), numbers("m200c"))

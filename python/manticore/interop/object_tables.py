@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,33 +14,30 @@ from manticore.analysis.tracers import Tracers, column_names
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
 from manticore.cosmology.cosmology import MAX_REDSHIFT
-from manticore.errors import require_choice
-from manticore.storage import atomically
-from manticore.survey.catalogue import require_sky
 from manticore.survey.sky import unit_vectors
-from manticore.survey.sky_columns import columns_for, read_quantities
+from manticore.survey.sky_columns import UNITS, columns_for, read_quantities
 from manticore.tables import Column, LoadedTable, read_table
+from manticore.tables.labels import equinox_in, unit_in
+from manticore.tables.quantities import parse_unit
+from manticore.tables.writing import as_written, is_plain_text, table_format, write_table
 
-_FORMATS = {
-    ".csv": "ascii.csv",
-    ".tsv": "ascii.tab",
-    ".txt": "ascii.basic",
-    ".dat": "ascii.basic",
-    ".ecsv": "ascii.ecsv",
-    ".fits": "fits",
-    ".h5": "hdf5",
-    ".hdf5": "hdf5",
-    ".vot": "votable",
-}
-_PLAIN_TEXT = ("ascii.csv", "ascii.tab", "ascii.basic")
-_FORMULA = re.compile(r"[=@\t\r]|[+-].*[^\d\s.,:eE+-]")
+__all__ = [
+    "ObjectTable",
+    "read_positions",
+    "read_tracers",
+    "table_format",
+    "write_query",
+    "write_table",
+]
 
 
 @dataclass(frozen=True)
 class ObjectTable:
-    """`values` has `ra` and `dec` in degrees, and `z` where the file has z or cz."""
+    """`values` has `ra` and `dec` in degrees, and `z` where the file has z or cz. `wanted` has the
+    column that each quantity was read from."""
 
     loaded: LoadedTable
+    wanted: dict[str, Column]
     values: dict[str, Array]
 
     @classmethod
@@ -53,13 +49,40 @@ class ObjectTable:
         angle_unit: str | None,
         *,
         redshift_frame: str | None = None,
+        h: float | None = None,
+        distance_unit: float = 1.0,
     ) -> ObjectTable:
-        """`columns_for` explains `names` and `columns`."""
+        """`columns_for` explains `names` and `columns`, and `read_quantities` the rest."""
         wanted = columns_for(names, columns)
         loaded = read_table(Path(path), list(wanted.values()))
-        return cls(
-            loaded, read_quantities(loaded, wanted, angle_unit, redshift_frame=redshift_frame)
+        values = read_quantities(
+            loaded,
+            wanted,
+            angle_unit,
+            redshift_frame=redshift_frame,
+            h=h,
+            distance_unit=distance_unit,
         )
+        return cls(loaded, wanted, values)
+
+    def as_written(self, path: Path) -> Any:
+        """The table, for the format of `path`. Where that cannot state a unit or an equinox which
+        is needed to read it again, the column's name does, as in "ra [h]"."""
+        source, is_plain = self.loaded, is_plain_text(path)
+        indices = {name: source.index(column) for name, column in self.wanted.items()}
+        table = as_written(source, indices.values(), typed=not is_plain)
+        for name, index in indices.items():
+            label, stated = table.colnames[index], source.unit(index + 1)
+            unit, usual = parse_unit(stated), parse_unit(UNITS.get(name, "deg"))
+            if name == "ra" and source.is_sexagesimal(index + 1):
+                usual = parse_unit("h")
+            is_needed = name == "distance" or unit != usual
+            if is_plain and stated and unit is not None and is_needed and not unit_in(label):
+                label += f" [{stated}]"
+            if name == "ra" and (equinox := source.equinox(index + 1)) != equinox_in(label):
+                label += f" ({equinox})"
+            table.rename_column(table.colnames[index], label)
+        return table
 
 
 def read_tracers(
@@ -68,12 +91,14 @@ def read_tracers(
     columns: Mapping[str, Column] | None = None,
     *,
     angle_unit: str | None = None,
+    redshift_frame: str | None = None,
 ) -> Tracers:
     """`kind` is "modulus", "tully-fisher" or "supernova". `columns` renames that kind's
     quantities."""
-    return Tracers.of(
-        kind, **ObjectTable.read(path, column_names(kind), columns or {}, angle_unit).values
+    objects = ObjectTable.read(
+        path, column_names(kind), columns or {}, angle_unit, redshift_frame=redshift_frame
     )
+    return Tracers.of(kind, **objects.values)
 
 
 def read_positions(
@@ -82,32 +107,30 @@ def read_positions(
     columns: Mapping[str, Column] | None = None,
     *,
     angle_unit: str | None = None,
+    redshift_frame: str | None = None,
 ) -> Array:
-    """ICRS positions [Mpc/h] at the redshift distances, from `ra`, `dec` and a CMB-frame `z`.
+    """ICRS positions [Mpc/h] at the redshift distances, from `ra`, `dec` and `z`.
 
     A row with a missing value, or with a redshift that is not positive, has NaN.
     """
-    values = ObjectTable.read(path, ["ra", "dec", "z"], columns or {}, angle_unit).values
-    require_sky(values["dec"], values["z"])
+    values = ObjectTable.read(
+        path, ["ra", "dec", "z"], columns or {}, angle_unit, redshift_frame=redshift_frame
+    ).values
     known = (values["z"] > 0) & (values["z"] <= MAX_REDSHIFT)
     distance = np.where(known, cosmology.comoving_distance(np.where(known, values["z"], 0)), np.nan)
     return np.asarray(unit_vectors(values["ra"], values["dec"]) * distance[:, None])
 
 
-def table_format(path: Path) -> str:
-    require_choice("ending for a table", path.suffix.lower(), _FORMATS)
-    return _FORMATS[path.suffix.lower()]
-
-
-def write_query(path: Path, source: LoadedTable, result: Query, per_sample: bool) -> None:
-    """The source's columns, and then the results. In plain text, names carry the units."""
-    kind, table = table_format(path), source.as_written()
-    samples = {f"{name}_samples": values for name, values in result.samples.items() if per_sample}
+def write_query(path: Path, objects: ObjectTable, result: Query, per_sample: bool) -> None:
+    """The objects' own columns, and then the results. In plain text, names carry the units."""
+    is_plain, table = is_plain_text(path), objects.as_written(path)
+    samples = {f"{name}_samples": result.samples[name] for name in result.samples if per_sample}
     for name, values in (result.columns | samples).items():
         unit = {"velocity": "km/s", "distance": "Mpc/h"}.get(name.partition("_")[0])
         if values.dtype.kind == "f":
-            values = values.round(8 if name.startswith("z_") else 2 if unit == "km/s" else 4)
-        if kind not in _PLAIN_TEXT:
+            decimals = 8 if name.startswith("z_") else 2 if unit == "km/s" else 4
+            values = np.asarray(values, np.float64).round(decimals)
+        if not is_plain:
             _add(table, name, values)
             table[name].unit, table[name].description = unit if unit == "km/s" else None, unit
             continue
@@ -119,22 +142,6 @@ def write_query(path: Path, source: LoadedTable, result: Query, per_sample: bool
     write_table(path, table)
 
 
-def write_table(path: Path, table: Any) -> None:
-    """An astropy table, in the format of the path's ending."""
-    kind = table_format(path)
-    if kind in _PLAIN_TEXT:
-        _keep_text_from_spreadsheets(table)
-    elif kind in ("fits", "hdf5"):
-        table.convert_unicode_to_bytestring()
-    with atomically(path) as partial:
-        if kind.startswith("ascii"):
-            with partial.open("w", encoding="utf-8", newline="") as file:
-                table.write(file, format=kind)
-        else:
-            options = {"path": "objects", "serialize_meta": True} if kind == "hdf5" else {}
-            table.write(partial, format=kind, **options)
-
-
 def _add(table: Any, name: str, values: Array) -> None:
     """A column of the user's that has the same name, in any case, gets the prefix `input_`."""
     for clash in [column for column in table.colnames if column.lower() == name]:
@@ -142,14 +149,4 @@ def _add(table: Any, name: str, values: Array) -> None:
         while renamed in table.colnames:
             renamed = f"input_{renamed}"
         table.rename_column(clash, renamed)
-    table[name] = values
-
-
-def _keep_text_from_spreadsheets(table: Any) -> None:
-    """Puts an apostrophe before any text that would be run as a formula."""
-    for name in table.colnames:
-        if table[name].dtype.kind in "SU":
-            texts = np.ma.filled(np.ma.asarray(table[name]).astype(str), "").tolist()
-            table[name] = ["'" + text if _FORMULA.match(text) else text for text in texts]
-        if _FORMULA.match(name):
-            table.rename_column(name, "'" + name)
+    table.add_column(values, name=name, copy=False)

@@ -9,18 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from manticore.arrays import Array
-from manticore.cosmology.cosmology import MAX_REDSHIFT
-from manticore.cosmology.spectra import SPEED_OF_LIGHT
-from manticore.errors import InputError, require, require_choice
+from manticore.errors import InputError, require
 from manticore.survey.cuts import Cuts
 from manticore.survey.datasets import locate
-from manticore.survey.sky import unit_vectors
-from manticore.survey.sky_columns import columns_for, read_quantities
+from manticore.survey.redshifts import HIGHEST_TYPICAL, SUN_VELOCITY, in_cmb_frame, mostly_above
+from manticore.survey.sky_columns import as_quantity, columns_for, read_quantities
 from manticore.tables import Column, read_table
 from manticore.tables.filters import Filter
 
-SUN_VELOCITY = np.array([-360.5226, 76.3969, -45.3542])
-"""Through the CMB, in km/s along the ICRS axes."""
+__all__ = ["SUN_VELOCITY", "Catalogue", "Columns", "in_cmb_frame", "require_sky"]
 
 
 @dataclass(frozen=True)
@@ -53,6 +50,8 @@ class Columns:
 class Catalogue:
     """ICRS `ra` and `dec` in degrees, and `z` in the CMB frame. NaN marks a missing value.
 
+    Astropy quantities are converted. Masked values, and placeholders such as −99, become NaN.
+
     weight: what each galaxy counts for, up to a factor.
     dropped: how many of the file's rows each filter took out.
     """
@@ -71,12 +70,11 @@ class Catalogue:
         columns: Columns | None = None,
         *,
         angle_unit: str | None = None,
-        redshift_frame: str = "cmb",
+        redshift_frame: str | None = None,
         filters: Sequence[str] = (),
     ) -> Catalogue:
         """`location` is a path, or a data set's file such as "2mpp:2MPP.txt". Only the rows that
         pass all the `filters`, such as "flag == 0", are kept."""
-        require_choice("redshift frame", redshift_frame, ("cmb", "heliocentric"))
         wanted, conditions = (columns or Columns()).wanted(), [Filter(text) for text in filters]
         names = [*wanted.values(), *(condition.column for condition in conditions)]
         table = read_table(locate(str(location)), names)
@@ -84,10 +82,10 @@ class Catalogue:
         for condition in conditions:
             cuts.keep(f"by the filter {condition.text}", condition.passes(table))
         cuts.require_some()
-        values = read_quantities(table, wanted, angle_unit, cuts.kept)
+        values = read_quantities(
+            table, wanted, angle_unit, cuts.kept, redshift_frame=redshift_frame
+        )
         values.setdefault("magnitude", np.full_like(values["z"], np.nan))
-        if redshift_frame == "heliocentric":
-            values["z"] = in_cmb_frame(values["ra"], values["dec"], values["z"])
         try:
             return cls(**values, dropped=cuts.dropped)
         except InputError as error:
@@ -95,7 +93,7 @@ class Catalogue:
 
     def __post_init__(self) -> None:
         for name, values in self.columns.items():
-            object.__setattr__(self, name, np.asarray(values, dtype=np.float64))
+            object.__setattr__(self, name, as_quantity(name, values))
             require(np.shape(values) == (np.size(self.ra),), "the columns must be equally long.")
         require_sky(self.dec, self.z)
         require(self.weight is None or not (self.weight < 0).any(), "weights cannot be negative.")
@@ -114,19 +112,13 @@ class Catalogue:
         Table(self.columns).write(path, format="ascii.csv", overwrite=True)
 
 
-def in_cmb_frame(ra: Array, dec: Array, heliocentric: Array) -> Array:
-    """Redshifts with the Sun's motion taken out, to first order in its speed."""
-    towards = unit_vectors(ra, dec) @ SUN_VELOCITY / SPEED_OF_LIGHT
-    return np.asarray((heliocentric + towards) / (1 - towards))
-
-
 def require_sky(dec: Array, z: Array | None) -> None:
     require(
         not (abs(dec[np.isfinite(dec)]) > 90.001).any(),
         "declinations pass 90°. Check the angle unit, and which column is which.",
     )
     require(
-        z is None or (z > MAX_REDSHIFT).sum() <= len(z) / 2,
-        f"most redshifts are above {MAX_REDSHIFT:g}. A column z must hold z, not cz. "
-        "Name a column of velocities as cz.",
+        z is None or not mostly_above(z, HIGHEST_TYPICAL),
+        f"most redshifts are above {HIGHEST_TYPICAL:g}. A column z must hold z, not cz or a "
+        "magnitude. Name a column of velocities as cz.",
     )

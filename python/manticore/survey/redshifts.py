@@ -8,11 +8,27 @@ from manticore.arrays import Array
 from manticore.cosmology.spectra import SPEED_OF_LIGHT
 from manticore.errors import require, require_choice
 from manticore.survey.sky import unit_vectors
+from manticore.tables import Column, LoadedTable
 
 SUN_VELOCITY = np.array([-360.5226, 76.3969, -45.3542])
 """Through the CMB, in km/s along the ICRS axes."""
 
-_HELIOCENTRIC = re.compile(r"hel|^hrv$|^(c?z|r?v)_?(h|sun)$", re.IGNORECASE)
+HIGHEST_TYPICAL = 7.0
+"""A column of redshifts that are mostly above this holds something else."""
+
+_CMB = "in the CMB frame"
+_FRAMES = {
+    "corrected for peculiar velocities already": re.compile(r"(?i)^z_?(hd|cosmo\w*)$"),
+    _CMB: re.compile(r"(?i)cmb|microwave|^c?[zv]_?3k$"),
+    "heliocentric": re.compile(r"(?i)helio|barycen|[zv][_ (\[]*hel|^hrv$|^(c?z|r?v)_?(h|sun)$"),
+    "like that of another frame": re.compile(r"(?i)^(c?z|r?v)_?(lg|lsr|gsr)$"),
+}
+_CANDIDATE = re.compile(
+    r"(?i)^c?z|^h?r?v(el\w*|rad|_?(cmb|hel\w*|h|3k|sun))?$|redshift|(spec|phot\w*?)_?z$|_z$"
+)
+_NO_CANDIDATE = re.compile(
+    r"(?i)err|^[ednqfr]_|sig|warn|flag|qual|conf|mag|flux|extinct|^zoa|^zone|^zp$"
+)
 
 
 def in_cmb_frame(ra: Array, dec: Array, heliocentric: Array) -> Array:
@@ -21,13 +37,44 @@ def in_cmb_frame(ra: Array, dec: Array, heliocentric: Array) -> Array:
     return np.asarray((heliocentric + towards) / (1 - towards))
 
 
-def is_heliocentric(column: str, frame: str | None) -> bool:
-    """With no `frame`, redshifts are in that of the CMB, unless their column's name denies it."""
-    if frame is not None:
-        require_choice("redshift frame", frame, ("cmb", "heliocentric"))
-    require(
-        frame or not _HELIOCENTRIC.search(column),
-        f"column '{column}' looks heliocentric. Set the redshift frame to heliocentric if it is, "
-        "or else to cmb.",
-    )
+def is_heliocentric_frame(frame: str) -> bool:
+    require_choice("redshift frame", frame, ("cmb", "heliocentric"))
     return frame == "heliocentric"
+
+
+def is_heliocentric(table: LoadedTable, column: Column, frame: str | None) -> bool:
+    """With no `frame`, redshifts are in that of the CMB, unless their column's labels deny it."""
+    if frame is not None:
+        return is_heliocentric_frame(frame)
+    seen = _frame_of(table, column)
+    require(
+        seen in ("", _CMB),
+        f"{table.path}: column {column!r} looks {seen}. "
+        + advice_on_redshifts(table, table.name(column)),
+    )
+    return False
+
+
+def advice_on_redshifts(table: LoadedTable, but: str = "") -> str:
+    """Lists the columns that may hold them, and asks for their frame."""
+    found = []
+    for number, name in enumerate(table.names, start=1):
+        if name != but and _CANDIDATE.search(name) and not _NO_CANDIDATE.search(name):
+            frame = _frame_of(table, number)
+            found.append(f"{name} ({frame})" if frame else name)
+    return (f"These may be redshifts: {', '.join(found)}. " if found else "") + (
+        "Give the column as z, or as cz if it is in km/s, and say whether its frame is cmb or "
+        "heliocentric (--column and --redshift-frame; or columns and redshift_frame)."
+    )
+
+
+def mostly_above(z: Array, limit: float) -> bool:
+    """Of those that are positive."""
+    return bool(2 * (z > limit).sum() > (z > 0).sum())
+
+
+def _frame_of(table: LoadedTable, column: Column) -> str:
+    """As its name, its unit or its description suggests; or empty."""
+    description = table.table.columns[table.index(column)].info.description or ""
+    labels = table.name(column), table.unit(column), description
+    return next((frame for x in labels for frame, form in _FRAMES.items() if form.search(x)), "")

@@ -1,24 +1,43 @@
 """Positions and redshifts from a table's columns, in whatever form it has them."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from manticore.arrays import Array
 from manticore.cosmology.cosmology import MAX_REDSHIFT
 from manticore.cosmology.spectra import SPEED_OF_LIGHT
-from manticore.errors import require, require_choice
-from manticore.survey.redshifts import in_cmb_frame, is_heliocentric
+from manticore.errors import InputError, require, require_choice
+from manticore.survey.redshifts import (
+    HIGHEST_TYPICAL,
+    advice_on_redshifts,
+    in_cmb_frame,
+    is_heliocentric,
+    mostly_above,
+)
 from manticore.survey.sky import angles, rotation_to, unit_vectors
 from manticore.tables import Column, LoadedTable
+from manticore.tables.labels import bare_name, to_icrs
+from manticore.tables.quantities import as_numbers, conversion, parse_unit
+from manticore.tables.values import is_placeholder
+
+UNITS = {"ra": "deg", "dec": "deg", "z": "", "cz": "km/s", "distance": "Mpc/h"}
+UNITS |= dict.fromkeys(("magnitude", "mu", "m", "mB"), "mag")
+UNITS |= dict.fromkeys(("m200c", "m500c", "error", "low", "high"), "Msun/h")
+"""Those in which quantities are held. That of an error, such as `e_mu`, is its quantity's."""
 
 _FRAMES = {("ra", "dec"): "icrs", ("l", "b"): "galactic", ("sgl", "sgb"): "supergalactic"}
 _INSTEAD = {"ra": ("l", "sgl"), "dec": ("b", "sgb"), "z": ("cz",)}
 _OF_OTHER_FRAMES = {"l": "l and b", "glon": "l and b", "sgl": "sgl and sgb"}
 _DEGREES = {"deg": (1, 1), "rad": (180 / np.pi, 180 / np.pi), "hour": (15, 1)}
-_STATED = {"deg": "deg", "degree": "deg", "degrees": "deg", "rad": "rad", "radians": "rad"}
-_STATED |= {"hourangle": "hour", "h": "hour"}
-_ENOUGH_TO_JUDGE = 20
+_HIGHEST = {
+    "ra": 360,
+    **dict.fromkeys(("cz", "distance", "weight", "m200c", "m500c", "error", "low", "high"), np.inf),
+}
+_EPOCH = re.compile("1950|2000|icrs|fk[45]", re.IGNORECASE)
+_MANY = 20
 _NARROWEST = 2  # of the ranges of right ascension that may be taken for hours
 
 
@@ -47,77 +66,162 @@ def read_quantities(
     rows: Array | slice = slice(None),
     *,
     redshift_frame: str | None = None,
+    h: float | None = None,
+    distance_unit: float = 1.0,
 ) -> dict[str, Array]:
-    """With ICRS `ra` and `dec` in degrees, and `z` for cz [km/s].
+    """ICRS `ra` and `dec` in degrees, a CMB-frame `z` for z or cz, and the others in their `UNITS`.
 
-    With no `angle_unit`, decimal angles are in the unit that the file states, or else in degrees,
-    unless they look like something else.
+    A unit that the file states is used. Without one, decimal angles are in `angle_unit`, or else in
+    degrees unless they look like something else; and distances are in `distance_unit` [Mpc/h].
     """
     pair = next(pair for pair in _FRAMES if pair[0] in wanted)
-    longitude, latitude = _angles(table, [wanted[name] for name in pair], pair[0], angle_unit, rows)
+    position = [wanted[name] for name in pair]
+    longitude, latitude = _angles(table, position, pair[0], angle_unit, rows)
     if _FRAMES[pair] != "icrs":
         longitude, latitude = angles(unit_vectors(longitude, latitude) @ rotation_to(_FRAMES[pair]))
-    others = {name: table.numbers(wanted[name])[rows] for name in wanted if name not in pair}
-    for name in others.keys() & {"cz", "distance"}:
+    elif equinox := table.equinox(position[0]):
+        longitude, latitude = to_icrs(longitude, latitude, equinox)
+    found = {"ra": longitude, "dec": latitude}
+    for name in (name for name in wanted if name not in pair):
+        column = wanted[name]
+        if name in ("z", "cz"):
+            z = _redshifts(table, name, column, rows)
+            is_own = is_heliocentric(table, column, redshift_frame)
+            found["z"] = in_cmb_frame(longitude, latitude, z) if is_own else z
+        else:
+            unstated = distance_unit if name == "distance" else 1.0
+            found[name] = measured(table, name, column, h=h, unstated=unstated)[rows]
+    return found
+
+
+def measured(
+    table: LoadedTable, name: str, column: Column, *, h: float | None = None, unstated: float = 1.0
+) -> Array:
+    """A quantity in its `UNITS`, with NaN for placeholders. Numbers for which the file states no
+    unit are multiplied by `unstated`."""
+    unit, stated = UNITS.get(name.removeprefix("e_")), table.unit(column)
+    require(
+        name not in ("cz", "distance") or not table.may_have_thousands(column),
+        f"{table.path}: the commas in column {column!r} could mark thousands or decimals. Save it "
+        "without separators for thousands, and with decimal points.",
+    )
+    values = without_placeholders(name, table.numbers(column))
+    # Under z or a magnitude, a word that is no unit names the frame or the band.
+    if unit is None or not stated or (unit in ("", "mag") and parse_unit(stated) is None):
+        return values * unstated
+    return values * conversion(stated, unit, f"{table.path}: column {column!r}", h=h)
+
+
+def as_quantity(name: str, values: ArrayLike, h: float | None = None) -> Array:
+    """The same for values from Python, which may carry a unit or a mask."""
+    return without_placeholders(name, as_numbers(values, UNITS.get(name, ""), name, h=h))
+
+
+def without_placeholders(name: str, values: Array) -> Array:
+    """NaN for numbers such as −99 and 999, where they cannot be meant."""
+    blank = is_placeholder(values)
+    if not blank.any():
+        return values
+    is_signed = name == "ra" and (values[~blank] < 0).any()  # from −180° to 180°
+    lowest, highest = -360 if is_signed else 0, _HIGHEST.get(name, 90)
+    return np.where(blank & ((values < lowest) | (values > highest)), np.nan, values)
+
+
+def _redshifts(table: LoadedTable, name: str, column: Column, rows: Array | slice) -> Array:
+    where = f"{table.path}: column {column!r}"
+    if not table.has(column):
+        raise InputError(f"{table.path} has no column {column!r}. {advice_on_redshifts(table)}")
+    unit = parse_unit(stated := table.unit(column))
+    if name == "cz":
+        cz = measured(table, name, column)[rows]
         require(
-            not table.may_have_thousands(wanted[name]),
-            f"{table.path}: the commas in column {wanted[name]!r} could mark thousands or "
-            "decimals. Save it without separators for thousands, and with decimal points.",
+            (stated and unit) or (abs(cz) > MAX_REDSHIFT).any() or not (abs(cz) > 0).any(),
+            f"{where} looks like z, not like cz in km/s.",
         )
-    if "z" in others:
-        require(
-            table.unit(wanted["z"]) != "km/s",
-            f"{table.path}: column {wanted['z']!r} is in km/s. Give it as cz, not as z.",
+        return cz / SPEED_OF_LIGHT
+    require(
+        not (unit and unit.is_equivalent("km/s")),
+        f"{where} is in {stated.replace(' ', '')}. Give it as cz, not as z.",
+    )
+    z = without_placeholders(name, table.numbers(column))[rows]
+    is_band = (
+        table.name(column).lower() == "z" and all(map(table.has, "gri")) and mostly_above(z, 5)
+    )
+    if str(unit).startswith("mag") or is_band or mostly_above(z, HIGHEST_TYPICAL):
+        raise InputError(
+            f"{where} holds magnitudes or velocities, by its look. It must hold z, not cz. "
+            + advice_on_redshifts(table, but=table.name(column))
         )
-    if "cz" in others:
-        cz = others.pop("cz")
-        require(
-            len(cz) < _ENOUGH_TO_JUDGE or (abs(cz) > MAX_REDSHIFT).any(),
-            f"{table.path}: column {wanted['cz']!r} looks like z, not like cz in km/s.",
-        )
-        others["z"] = cz / SPEED_OF_LIGHT
-    if "z" in others:
-        column = table.name(wanted["z"] if "z" in wanted else wanted["cz"])
-        if is_heliocentric(column, redshift_frame):
-            others["z"] = in_cmb_frame(longitude, latitude, others["z"])
-    return {"ra": longitude, "dec": latitude, **others}
+    return measured(table, name, column)[rows]
 
 
 def _angles(
     table: LoadedTable, columns: list[Column], first: str, unit: str | None, rows: Array | slice
 ) -> list[Array]:
-    path, other_frame = table.path, _OF_OTHER_FRAMES.get(table.name(columns[0]).lower())
+    path, name = table.path, bare_name(table.name(columns[0])).lower().lstrip("_")
     require(
-        first != "ra" or not other_frame,
-        f"{path}: column {columns[0]!r} is not equatorial. Give the columns as {other_frame}.",
+        first != "ra" or name not in _OF_OTHER_FRAMES,
+        f"{path}: column {columns[0]!r} is not equatorial. Give the columns as "
+        f"{_OF_OTHER_FRAMES.get(name)}.",
     )
     if unit is not None:
         require_choice("angle unit", unit, _DEGREES)
-    stated = _STATED.get(table.unit(columns[0]).lower())
-    require(
-        len({unit, stated} - {None}) < 2,
-        f"{path} says that column {columns[0]!r} is in {stated}, but the angle unit is {unit}.",
-    )
     is_text = [table.is_sexagesimal(column) for column in columns]
-    longitude, latitude = (
-        table.sexagesimal(column, in_hours)[rows] if text else table.numbers(column)[rows] * scale
-        for column, text, in_hours, scale in zip(
-            columns, is_text, (first == "ra", False), _DEGREES[unit or stated or "deg"], strict=True
+    stated = [
+        _stated_degrees(table, x, unit or text) for x, text in zip(columns, is_text, strict=True)
+    ]
+    is_radians = any(scale and np.isclose(scale, _DEGREES["rad"][0]) for scale in stated)
+    assumed = _DEGREES[unit or ("rad" if is_radians else "deg")]
+    found = []
+    for axis, (column, scale) in enumerate(zip(columns, stated, strict=True)):
+        if is_text[axis]:
+            in_hours = scale == 15 if scale else first == "ra" and not axis
+            found.append(table.sexagesimal(column, in_hours)[rows])
+            continue
+        require(
+            not (unit and scale) or np.isclose(scale, assumed[axis]),
+            f"{path} says that column {column!r} is in {table.unit(column)}, but the angle unit is "
+            f"{unit}.",
         )
-    )
+        values = without_placeholders("dec" if axis else "ra", table.numbers(column))
+        found.append(values[rows] * (scale or assumed[axis]))
+    longitude, latitude = found
+    if (beyond := abs(latitude) > 90.001).any():
+        place = table.place(np.arange(len(table.table))[rows][beyond.argmax()])
+        raise InputError(
+            f"{path}: latitudes pass 90°, first on {place}. Check the angle unit, and which column "
+            "is which."
+        )
+    if not (unit or stated[0] or is_radians or is_text[0]):
+        _require_degrees(
+            table, np.array(found)[:, np.isfinite(longitude + latitude)], first == "ra"
+        )
+    return found
+
+
+def _stated_degrees(table: LoadedTable, column: Column, is_known: object) -> float:
+    """In the unit that the file states; or 0. One that cannot be read matters unless `is_known`."""
+    stated = table.unit(column)
+    if not stated or (parse_unit(stated) is None and (is_known or _EPOCH.search(stated))):
+        return 0.0
+    return conversion(stated, "deg", f"{table.path}: column {column!r}")
+
+
+def _require_degrees(table: LoadedTable, positions: Array, is_equatorial: bool) -> None:
+    """Radians and hours cover little of the sky. A few round numbers are degrees all the same, and
+    so is a small field whose sides are alike."""
+    longitude, latitude = positions
+    is_round = len(np.unique(longitude)) < 3 and (longitude % 0.5 == 0).all()
+    if (positions % 1 == 0).all() and (is_round or len(longitude) < _MANY):
+        return
+    advice = 'Set the angle unit to "{}" if they are, or else to "deg".'
     require(
-        not (abs(latitude) > 90.001).any(),
-        f"{path}: latitudes pass 90°. Check the angle unit, and which column is which.",
+        (abs(longitude) > 6.2832).any() or (abs(latitude) > 1.5708).any(),
+        f"{table.path}: the angles look like radians. " + advice.format("rad"),
     )
-    if not (unit or stated or is_text[0]) and np.isfinite(longitude).sum() >= _ENOUGH_TO_JUDGE:
-        low, high = np.nanmin(longitude), np.nanmax(longitude)
-        advice = 'Set the angle unit to "{}" if they are, or else to "deg".'
-        require(
-            (abs(longitude) > 6.2832).any() or (abs(latitude) > 1.5708).any(),
-            f"{path}: the angles look like radians. " + advice.format("rad"),
-        )
-        require(
-            first != "ra" or not (low >= 0 and low + _NARROWEST < high <= 24),
-            f"{path}: the right ascensions look like hours. " + advice.format("hour"),
-        )
-    return [longitude, latitude]
+    width, height = np.ptp(positions, axis=1)
+    is_field = 0 < width <= _NARROWEST and height <= 5 * width
+    require(
+        not is_equatorial or is_field or is_round or longitude.min() < 0 or longitude.max() > 24,
+        f"{table.path}: the right ascensions look like hours. " + advice.format("hour"),
+    )

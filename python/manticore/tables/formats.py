@@ -3,16 +3,15 @@
 import re
 import warnings
 from collections.abc import Sequence
-from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import h5py
-import numpy as np
 
 from manticore.arrays import Array
 from manticore.errors import require, require_file
 from manticore.machine import require_memory
+from manticore.tables.described import read_described
 from manticore.tables.table import LoadedTable, naming
 from manticore.tables.text import read_text
 from manticore.tables.values import Column
@@ -25,7 +24,6 @@ _BINARY = {
 _CUT_OFF = re.compile(r"QUERY_STATUS\W+(value\W+)?OVERFLOW|truncated result")
 _TEXT_IN_VOTABLE = re.compile(r"<CSV[^>]*><!\[CDATA\[(.*?)\]\]>", re.DOTALL)
 _BYTES_PER_CHARACTER = 4  # at least
-_CDS_HEADING = "Byte-by-byte Description of file"
 
 
 def read_columns(path: Path, columns: Sequence[Column]) -> list[Array]:
@@ -57,7 +55,7 @@ def read_table(path: Path, wanted: Sequence[Column], numbers: int = 2) -> Loaded
         _require_whole(text := file.read())
         if embedded := text.lstrip().startswith("<") and _TEXT_IN_VOTABLE.search(text):
             text = "\n" * text.count("\n", 0, embedded.start()) + embedded[1]
-        elif (table := _read_described(text, path.with_name(name))) is not None:
+        elif (table := read_described(text, path.with_name(name))) is not None:
             return LoadedTable(path, table, table.colnames)
         return LoadedTable(path, *read_text(text, wanted, numbers))
 
@@ -80,34 +78,3 @@ def _read_binary(file: BinaryIO, kind: str) -> Any:
         lists = {k: x for k, x in root.items() if getattr(x, "ndim", 0) == 1 and not x.dtype.names}
         lists = {k: x[...] for k, x in lists.items() if not k.endswith("__table_column_meta__")}
         return Table(lists) if lists else Table.read(root, format=kind)
-
-
-def _read_described(text: str, path: Path) -> Any:
-    """ECSV, VOTable or CDS: text that declares its columns, perhaps in a ReadMe. Otherwise None."""
-    from astropy.table import Table
-
-    start, readme = text[:20_000].lstrip(), path.with_name("ReadMe")
-    if start.startswith("# %ECSV"):
-        return Table.read(text, format="ascii.ecsv")
-    if start.startswith("<") and "<VOTABLE" in start:
-        return Table.read(BytesIO(text.encode()), format="votable", use_names_over_ids=True)
-    if _CDS_HEADING in start:
-        return _with_degrees(Table.read(text, format="ascii.cds"))
-    described = readme.read_text(encoding="utf-8") if readme.is_file() else ""
-    pattern = rf"^{_CDS_HEADING}:.*(?<![^\s,]){re.escape(path.name)}(?![^\s,]).*\n(.*\n)*?"
-    if section := re.search(pattern + r"-{9,}\s*\n.*\n-{9,}\s*\n(.*\n)+?-{9,}", described, re.M):
-        return _with_degrees(Table.read(f"{section[0]}\n{text}", format="ascii.cds"))
-    return None
-
-
-def _with_degrees(table: Any) -> Any:
-    """CDS splits a position into seven columns. They become `ra` and `dec`."""
-
-    def joined(*names: str) -> Any:
-        parts = (table[name] / 60**i for i, name in enumerate(names) if name in table.colnames)
-        return np.ma.asarray(sum(np.ma.asarray(part) for part in parts))
-
-    if {"RAh", "RAm", "DE-", "DEd"} <= set(table.colnames):
-        table["ra"] = 15 * joined("RAh", "RAm", "RAs")
-        table["dec"] = np.where(table["DE-"] == "-", -1, 1) * joined("DEd", "DEm", "DEs")
-    return table

@@ -10,9 +10,9 @@ from manticore.errors import InputError, require
 
 _NO_UNIT = re.compile(r"[-–—.]*|none|null|n/?a|unitless|dimensionless|redshift|z")
 _SPELLINGS = {
-    r"(decimal[ _])?deg(ree)?s?|°|d": "deg",
+    r"(decimal[ _])?deg(ree)?s?|°|d|d+[: ]m+([: ]s+)?(\.s*)?|dms": "deg",
     r"rad(ian)?s?": "rad",
-    r"(decimal[ _])?(h|hrs?|hours?|hourangle)": "hourangle",
+    r"(decimal[ _])?(h|hrs?|hours?|hourangle)|h+[: ]m+([: ]s+)?(\.s*)?|hms": "hourangle",
     r"arcmin(ute)?s?": "arcmin",
     r"arcsec(ond)?s?": "arcsec",
     r"km ?/ ?s(ec)?|km[ ._]?s(ec)?\^?\{?-1\}?|kms": "km/s",
@@ -54,12 +54,18 @@ def conversion(stated: str, unit: str, name: str, *, h: float | None = None) -> 
         return 1.0
     source, target = parse_unit(stated), parse_unit(unit)
     require(source is not None, f"{name} is in '{stated}', which is not a known unit.")
+    if unit == "mag" and str(source).startswith("mag("):
+        return 1.0
+    require(
+        not hasattr(source, "physical_unit"),
+        f"{name} is in {stated}. Give it without the logarithm.",
+    )
     (source, given_power), (target, wanted_power) = _without_h(source), _without_h(target)
     require(
         source.is_equivalent(target) and (h is not None or given_power == wanted_power),
         f"{name} is in {stated}, which cannot be converted to {unit or 'a pure number'}.",
     )
-    return float(source.to(target) * (h or 1) ** (given_power - wanted_power))
+    return float(float(f"{source.to(target):.15g}") * (h or 1) ** (given_power - wanted_power))
 
 
 def is_blank(stated: str) -> bool:
@@ -81,6 +87,15 @@ def parse_unit(stated: str) -> Any:
     with units.add_enabled_units(littleh):
         unit = units.Unit(text, parse_strict="silent")
     return None if isinstance(unit, units.UnrecognizedUnit) else unit
+
+
+def portable_unit(stated: str) -> Any:
+    """As FITS and VOTable can hold it, with h for hours and for the Hubble parameter; or None."""
+    from astropy import units
+
+    if is_blank(stated) or (unit := parse_unit(stated)) is None:
+        return None
+    return units.Unit(re.sub("littleh|hourangle", "h", str(unit)), parse_strict="silent")
 
 
 def _bare(stated: str) -> str:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,33 +12,43 @@ import numpy as np
 
 from manticore.arrays import Array
 from manticore.errors import InputError, require, unknown
-from manticore.tables.text import split_all
-from manticore.tables.values import Column, is_sexagesimal, number, sexagesimal
+from manticore.tables.labels import bare_name, equinox_in, unit_in
+from manticore.tables.quantities import is_blank
+from manticore.tables.values import Column, as_texts, is_sexagesimal, number, sexagesimal
 
 _THOUSANDS = re.compile(r"[+−-]?[1-9]\d{0,2},\d{3}")
-_IDENTIFIER = re.compile(r"^(0\d+|\d+[eE]\d+|\d{16,})\s*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class LoadedTable:
-    """An astropy table as it was read. A text file also has its `lines`, by number."""
+    """An astropy table as it was read.
+
+    That of a plain text file holds its cells as text. It also has the `units` of a line of units,
+    each row's number among the `lines`, and a count of the `comments` below the header.
+    """
 
     path: Path
     table: Any
     names: Sequence[str]
-    lines: dict[int, str] = field(default_factory=dict)
-    separator: str = ""
+    units: Sequence[str] = ()
+    lines: Array | None = None
+    comments: int = 0
 
     def numbers(self, column: Column) -> Array:
         """Float64, with NaN where a value is missing."""
         values = self._column(column)
         if values.dtype.kind in "fiub":
             return np.asarray(np.ma.filled(np.ma.asarray(values).astype(np.float64), np.nan))
+        if self.lines is not None:
+            with suppress(ValueError):
+                return np.asarray(np.where(values.data == b"", b"nan", values.data), np.float64)
         return self._parsed(column, number, "a number")
 
     def is_sexagesimal(self, column: Column) -> bool:
         values = self._column(column)
-        return values.dtype.kind in "SUO" and any(map(is_sexagesimal, _as_texts(values[:1000])))
+        if values.dtype.kind not in "SUO":
+            return False
+        return any(map(is_sexagesimal, as_texts(values[:: 1 + len(values) // 1000])))
 
     def sexagesimal(self, column: Column, in_hours: bool) -> Array:
         """In degrees. `in_hours` is for values that do not say."""
@@ -49,7 +59,7 @@ class LoadedTable:
         """Whether its commas could all group digits, and not mark decimals."""
         values = self._column(column)
         texts = (
-            [t.strip() for t in _as_texts(values) if "," in t] if values.dtype.kind in "SU" else []
+            [t.strip() for t in as_texts(values) if "," in t] if values.dtype.kind in "SUO" else []
         )
         return bool(texts) and all(map(_THOUSANDS.fullmatch, texts))
 
@@ -58,55 +68,55 @@ class LoadedTable:
         return (dtype.kind, dtype.itemsize) == ("f", 4)
 
     def unit(self, column: Column) -> str:
-        """As the file states it, without spaces; or empty."""
-        return str(self._column(column).unit or "").replace(" ", "")
+        """As the file states it, for the column or in its name; or empty."""
+        index = self.index(column)
+        info = self.table.columns[index].info
+        stated = self.units[index] if self.units else str(info.unit or "")
+        if not is_blank(stated):
+            return stated
+        return "Mpc/h" if info.description == "Mpc/h" else unit_in(self.names[index])
+
+    def equinox(self, column: Column) -> str:
+        """Such as "B1950", for equatorial positions that the file says are not of J2000."""
+        description = self._column(column).info.description or ""
+        of_file = str(self.table.meta.get("EQUINOX", ""))
+        return equinox_in(self.name(column), self.unit(column), description, of_file)
+
+    def index(self, column: Column) -> int:
+        """Counted from 0."""
+        with naming(self.path):
+            return _find(column, self.names)
 
     def name(self, column: Column) -> str:
-        with naming(self.path):
-            return self.names[_find(column, self.names)]
+        return self.names[self.index(column)]
 
     def has(self, column: Column) -> bool:
-        return isinstance(column, int) or column.lower() in map(str.lower, self.names)
+        return isinstance(column, int) or bool(_matches(column, self.names))
 
     def texts(self, column: Column) -> list[str]:
-        """As written, and empty where a value is missing."""
-        with naming(self.path):
-            index = _find(column, self.names)
-            if self.lines:
-                return [
-                    row[index].strip() for row in split_all(self.lines.values(), self.separator)
-                ]
-            return [text.strip() for text in _as_texts(self.table.columns[index])]
+        """Each on one line, and empty where a value is missing."""
+        return [text.strip().replace("\n", " ") for text in as_texts(self._column(column))]
 
-    def as_written(self) -> Any:
-        """A copy with distinct column names. Identifiers such as 007 and 2005E3 stay text."""
-        from astropy.table import Table
-
-        columns = list(self.table.columns.values())
-        rows = split_all(self.lines.values(), self.separator)
-        for index, texts in enumerate(zip(*rows, strict=True)):
-            if columns[index].dtype.kind in "if" and _IDENTIFIER.search("\n".join(texts)):
-                columns[index] = np.array(texts)
-        copy = Table()
-        for index, (name, column) in enumerate(zip(self.names, columns, strict=True), start=1):
-            copy.add_column(column, name=name or f"col{index}", rename_duplicate=True)
-        return copy
+    def place(self, row: int) -> str:
+        """Where a row, counted from 0, is in the file."""
+        return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
 
     def _column(self, column: Column) -> Any:
-        with naming(self.path):
-            values = self.table.columns[_find(column, self.names)]
-            require(values.ndim == 1, f"column {column!r} holds more than one value in each row.")
+        values = self.table.columns[self.index(column)]
+        require(
+            values.ndim == 1,
+            f"{self.path}: column {column!r} holds more than one value in each row.",
+        )
         return values
 
     def _parsed(self, column: Column, parse: Callable[[str], float], what: str) -> Array:
         results = np.empty(len(self.table))
-        for row, text in enumerate(_as_texts(self._column(column))):
+        for row, text in enumerate(as_texts(self._column(column))):
             try:
                 results[row] = parse(text)
             except ValueError:
-                place = f"line {list(self.lines)[row]}" if self.lines else f"row {row + 1}"
                 raise InputError(
-                    f"{self.path}: {place} has {text!r} in column {column!r}, not {what}."
+                    f"{self.path}: {self.place(row)} has {text!r} in column {column!r}, not {what}."
                 ) from None
         return results
 
@@ -127,13 +137,16 @@ def _find(column: Column, names: Sequence[str]) -> int:
     if isinstance(column, int):
         require(1 <= column <= len(names), f"it has {len(names)} columns, so no column {column}.")
         return column - 1
-    exact = [i for i, name in enumerate(names) if name == column]
-    matches = exact or [i for i, name in enumerate(names) if name.lower() == column.lower()]
-    if not matches:
+    if not (matches := _matches(column, names)):
         raise unknown("column", column, names)
     require(len(matches) == 1, f"more than one column is called '{column}'.")
     return matches[0]
 
 
-def _as_texts(values: Any) -> list[str]:
-    return list(np.ma.filled(np.ma.asarray(values).astype(str), "").tolist())
+def _matches(column: str, names: Sequence[str]) -> list[int]:
+    """Exact ones, or else those in another letter case, or else those with a unit after them."""
+    forms: list[Callable[[str], str]] = [str, str.lower, lambda name: bare_name(name).lower()]
+    for form, wanted in zip(forms, (column, column.lower(), column.lower()), strict=True):
+        if matches := [i for i, name in enumerate(names) if form(name) == wanted]:
+            return matches
+    return []

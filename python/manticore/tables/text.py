@@ -1,147 +1,239 @@
-"""Finding the separator, the header and the rows of a table in plain text."""
+"""Finding the separator, the header and the rows of a table in plain text.
 
-import csv
+Below the header, every line that holds a value is a row, a counted comment, or an error.
+"""
+
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from itertools import accumulate, count, takewhile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from manticore.errors import require
+from manticore.arrays import Array
+from manticore.errors import InputError, require
+from manticore.tables.labels import bare_name
+from manticore.tables.quantities import is_blank, parse_unit
+from manticore.tables.records import SEPARATORS, columns_of, records, split
 from manticore.tables.values import SPREADSHEET_ERRORS, Column, is_sexagesimal, number
 
-_SEPARATORS = "\t;|,"
-_BLANKS = _SEPARATORS + ' "'
 _SAMPLE_ROWS = 200
-_QUOTED_CELL = re.compile(r'(?<![^\t;|,\n])"(?:[^"]|""){0,1000}+"(?![^\t;|,\n])')
+_RULE = re.compile(r"[-=_+:|;,\s]*")
+_NUMBERED = re.compile(r"\s*#\d{1,9}[\t;|, ]")
+_NAME_AND_LABELS = re.compile(r'"[^"]*"|\S+(?: +(?:\[[^]]*\]|\([^)]*\))(?!\S))*')
 
 
 class TextTable(NamedTuple):
+    """`table` holds the cells as text. `lines` has each row's line number."""
+
     table: Any
     names: list[str]
-    lines: dict[int, str]
+    units: list[str]
+    lines: Array
+    comments: int
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """numeric: whether each column mostly holds numbers. least: how many numbers make a row."""
+
     separator: str
+    numeric: list[bool]
+    least: int
+
+    @property
+    def width(self) -> int:
+        return len(self.numeric)
+
+    def has_numbers(self, line: str) -> bool:
+        """Whether it has the width of a row, and enough numbers."""
+        kinds = _kinds(split(line, self.separator))
+        return len(kinds) == self.width and kinds.count("number") >= self.least
+
+    def is_row(self, line: str) -> bool:
+        """The same, with no text where other rows have numbers."""
+        kinds = zip(_kinds(split(line, self.separator)), self.numeric, strict=False)
+        return self.has_numbers(line) and ("text", True) not in kinds
+
+    def labels(self, line: str) -> list[str]:
+        """The names or units in a line that may be a comment."""
+        bare = line.strip(" ").lstrip("#").lstrip(" ")
+        ways = [split(bare, self.separator), split(line, self.separator)]
+        if self.separator == " ":
+            ways.insert(0, [name.strip('"') for name in _NAME_AND_LABELS.findall(bare)])
+        return next((way for way in ways if len(way) == self.width), ways[0])
+
+    def units(self, line: str, header: str = "") -> list[str]:
+        """Each column's, if it is a line of units. Between spaces, each lies under its name."""
+        cells = self.labels(line)
+        if self.separator != " ":
+            cells += [""] * (self.width - len(cells))
+        elif len(cells) != self.width:
+            cells = _aligned(line.replace("#", " "), header.replace("#", " "))
+        found = [x for x, numeric in zip(cells, self.numeric, strict=False) if numeric and x != "1"]
+        if len(cells) != self.width or "number" in _kinds(found):
+            return []
+        found = [x for x in found if not is_blank(x)]
+        known = sum(parse_unit(x) is not None for x in found)
+        return cells if 2 * known >= len(found) > 0 else []
 
 
 def read_text(text: str, columns: Sequence[Column], numbers: int) -> TextTable:
     """The names among `columns` show which line is the header, and the least count of `numbers` in
     a row shows the separator."""
-    from astropy.io import ascii as ascii_tables
+    from astropy.table import Table
 
-    rows = _records(text)
-    comments = {n: rows.pop(n) for n in _comments(rows)} if "#" in text or "`" in text else {}
-    require(rows, "it holds no rows.")
-    separator, width = _layout(list(rows.values()), numbers)
+    lines = records(text)
+    require(lines, "it holds no rows.")
+    wanted = {column.lower() for column in columns if isinstance(column, str)}
+    marked = {n for n, line in lines.items() if _is_marked(line)}
+    layout = _layout(lines, marked, wanted, numbers)
+    comments = {n for n in marked if not _is_named_row(lines[n], layout)}
 
-    first = _first_data_line(rows, separator, width, _wanted_names(columns))
-    preamble = {n: rows.pop(n) for n in list(takewhile(lambda n: n < first, rows))}
-    preamble |= {n: line for n, line in comments.items() if n < first}
-    above = [_split(line.lstrip("# "), separator) for _, line in sorted(preamble.items())]
-    names = _header([row for row in above if len(row) == width], columns, width)
-
-    try:
-        body = list(_tidy(rows.values(), separator))
-        table = ascii_tables.read(
-            body, format="no_header", delimiter=separator, comment=None, guess=False
-        )
-    except ascii_tables.InconsistentTableError:
-        for n, line in rows.items():
-            found = len(_split(line, separator))
-            require(found == width, f"line {n} has {found} values, but most have {width}.")
-        raise
-    return TextTable(table, names, rows, separator)
-
-
-def _records(text: str) -> dict[int, str]:
-    """The lines that hold a value, by number. A quoted cell with line breaks in it stays on its
-    first line."""
-    if '"' in text:
-        text = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", "\0"), text)
-    lines = text.splitlines()
-    numbers: Iterable[int] = count(1)
-    if "\0" in text:
-        numbers = accumulate([1 + line.count("\0") for line in lines], initial=1)
-        lines = [line.replace("\0", " ") for line in lines]
-    return {n: line for n, line in zip(numbers, lines, strict=False) if line.strip(_BLANKS)}
-
-
-def _comments(lines: dict[int, str]) -> list[int]:
-    marked = (n for n, line in lines.items() if line.lstrip().startswith(("#", "```")))
-    return [n for n in marked if not lines[n].lstrip().lower().startswith(SPREADSHEET_ERRORS)]
-
-
-def _layout(rows: list[str], numbers: int) -> tuple[str, int]:
-    """The separator, and the number of values, that most rows have."""
-    sample = rows[:: 1 + len(rows) // _SAMPLE_ROWS]
-    widths = {}
-    for separator in _SEPARATORS + " ":
-        split = [_split(row, separator) for row in sample]
-        widths[separator] = Counter(
-            len(values) for values in split if len(values) > 1 and _census(values)[0] >= numbers
-        )
-    most = max(counts.total() for counts in widths.values())
-    separator = next((s for s, counts in widths.items() if 2 * counts.total() >= most > 0), " ")
-    return separator, widths[separator].most_common(1)[0][0] if most else 0
-
-
-def _split(line: str, separator: str) -> list[str]:
-    return [value.strip() for value in next(split_all([line], separator))]
-
-
-def split_all(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    return csv.reader(_tidy(lines, separator), delimiter=separator or ",", skipinitialspace=True)
-
-
-def _tidy(lines: Iterable[str], separator: str) -> Iterable[str]:
-    return (" ".join(line.split()) for line in lines) if separator == " " else lines
-
-
-def _census(values: list[str]) -> tuple[int, int]:
-    """How many values are numbers, and how many are text. Missing values are neither."""
-    parsed = []
-    for value in values:
-        with suppress(ValueError):
-            parsed.append(0 if is_sexagesimal(value) else number(value))
-    return int(np.isfinite(parsed).sum()), len(values) - len(parsed)
-
-
-def _first_data_line(rows: dict[int, str], separator: str, width: int, wanted: set[str]) -> int:
-    """The first of three rows in a row that are not titles, names or units."""
-    run: list[int] = []
-    below_header = False
-    for n, line in rows.items():
-        values = _split(line, separator)
-        numbers, texts = _census(values)
-        is_header = wanted & {value.lower() for value in values} if wanted else texts > 1
-        if not numbers and len(values) == width and not is_header:
-            if run:
-                continue  # an object with only a name
-            if below_header and texts == 1 and values[0] and not any(values[1:]):
-                run = [n]
-                continue
-        below_header = bool(is_header)
-        is_preamble = len(values) != width and texts > numbers if numbers else texts or "-" in line
-        run = [] if is_preamble else [*run, n]
-        if len(run) == 3:
-            break
-    require(run, "it holds no rows of numbers.")
-    return run[0]
-
-
-def _wanted_names(columns: Sequence[Column]) -> set[str]:
-    return {column.lower() for column in columns if isinstance(column, str)}
-
-
-def _header(candidates: list[list[str]], columns: Sequence[Column], width: int) -> list[str]:
-    """The line above the data that has most of the wanted names; the lowest, if several do."""
-    wanted = _wanted_names(columns)
-    if not wanted:
-        return [""] * width
-    require(
-        candidates,
-        f"no line above the data names its {width} columns. Add one, or give columns by number.",
+    first = next((n for n, x in lines.items() if n not in comments and layout.is_row(x)), 0)
+    first = first or next(
+        n for n, x in lines.items() if n not in comments and layout.has_numbers(x)
     )
-    return max(reversed(candidates), key=lambda row: len(wanted & {name.lower() for name in row}))
+    above = {n: lines[n] for n in takewhile(lambda n: n < first, lines)}
+    header = _header(above, layout, wanted)
+    names = layout.labels(above[header]) if header else [""] * layout.width
+    stated = {n: layout.units(x, above.get(header, "")) for n, x in above.items() if n > header}
+    units_line = next(
+        (n for n, units in stated.items() if units and (header or n not in comments)), 0
+    )
+    labels = [above[n] for n in (header, units_line) if n]
+
+    # A line that is only guessed to be the header may be a title, with more titles below it.
+    is_sure = header and (wanted or (header not in comments and layout.separator != " "))
+    starts = (
+        n for n, x in above.items() if n > header and n not in comments and _is_broken(x, layout)
+    )
+    start = header + 1 if is_sure else next(starts, first)
+    for n in above:
+        if n < start or n == units_line or _RULE.fullmatch(above[n]):
+            del lines[n]
+    skipped = _comments(lines, comments, labels, layout)
+    for n in skipped:
+        del lines[n]
+
+    cells = columns_of(lines, layout.separator, layout.width)
+    units = stated.get(units_line) or [""] * layout.width
+    return TextTable(Table(cells, copy=False), names, units, np.fromiter(lines, int), len(skipped))
+
+
+def _is_marked(line: str) -> bool:
+    line = line.lstrip()
+    return line.startswith(("#", "```")) and not line.lower().startswith(SPREADSHEET_ERRORS)
+
+
+def _is_named_row(line: str, layout: _Layout) -> bool:
+    """Whether a line that starts with # is the row of an object with a name such as #1."""
+    return bool(_NUMBERED.match(line)) and not layout.numeric[0] and layout.has_numbers(line)
+
+
+def _is_broken(line: str, layout: _Layout) -> bool:
+    """Whether a line above the first good row is more like a row than like a title."""
+    kinds = _kinds(split(line, layout.separator))
+    return layout.has_numbers(line) or kinds.count("number") >= max(kinds.count("text"), 1)
+
+
+def _comments(
+    lines: dict[int, str], marked: set[int], labels: list[str], layout: _Layout
+) -> list[int]:
+    """Marked lines, rules, and repeats of the `labels`: the header and the units."""
+    names = layout.labels(labels[0]) if labels else []
+    for n in sorted(marked & lines.keys()):
+        line = lines[n].lstrip()
+        cells = layout.labels(line)
+        require(
+            cells == names or sorted(cells) != sorted(names),
+            f"line {n} names the columns again, but in another order.",
+        )
+        require(
+            line[1:2] in "# " or layout.numeric[0] or not layout.is_row(line),
+            f"line {n} could be a comment, or a row whose name starts with #. Put a space after "
+            "the # of a comment, or put the name in quotes.",
+        )
+    repeats = {line.strip("\ufeff ") for line in labels}
+    return [
+        n
+        for n, line in lines.items()
+        if n in marked or line.strip("\ufeff ") in repeats or _RULE.fullmatch(line)
+    ]
+
+
+def _layout(lines: dict[int, str], marked: set[int], wanted: set[str], least: int) -> _Layout:
+    """That of most rows. A separator that parts the wanted names is tried first."""
+    rows = [x for n, x in lines.items() if n not in marked or _NUMBERED.match(x)]
+    sample, top = rows[:: 1 + len(rows) // _SAMPLE_ROWS], list(islice(lines.values(), _SAMPLE_ROWS))
+    found = {}
+    for separator in SEPARATORS:
+        kinds = (_kinds(split(row, separator)) for row in sample)
+        found[separator] = [x for x in kinds if len(x) > 1 and x.count("number") >= least]
+    most = max(map(len, found.values()))
+    require(most, "it holds no rows of numbers.")
+    separator = max(
+        (s for s in SEPARATORS if 2 * len(found[s]) >= most),
+        key=lambda s: s != " " and 1 + max(_matches(split(x.lstrip("# "), s), wanted) for x in top),
+    )
+    width = Counter(map(len, found[separator])).most_common(1)[0][0]
+    columns = zip(*(kinds for kinds in found[separator] if len(kinds) == width), strict=True)
+    return _Layout(separator, [x.count("number") >= x.count("text") for x in columns], least)
+
+
+def _kinds(cells: list[str]) -> list[str]:
+    """For each, "number", "text" or "missing"."""
+
+    def kind(cell: str) -> str:
+        try:
+            return "number" if np.isfinite(number(cell)) else "missing"
+        except ValueError:
+            return "number" if is_sexagesimal(cell) else "text"
+
+    return list(map(kind, cells))
+
+
+def _matches(names: list[str], wanted: set[str]) -> int:
+    return len(wanted & {form.lower() for name in names for form in (name, bare_name(name))})
+
+
+def _header(above: dict[int, str], layout: _Layout, wanted: set[str]) -> int:
+    """The number of the line that has most of the wanted names, or else names for most columns of
+    numbers; the lowest, if several do. It is 0 if there is none."""
+    labels = {n: layout.labels(line) for n, line in above.items()}
+    matches = {n: _matches(names, wanted) for n, names in labels.items()}
+
+    def has_names(n: int) -> bool:
+        kinds = [x for x, numeric in zip(_kinds(labels[n]), layout.numeric, strict=True) if numeric]
+        is_text = "number" not in kinds and 2 * kinds.count("text") > len(kinds)
+        return is_text and not _RULE.fullmatch(above[n])
+
+    fitting = [n for n in above if len(labels[n]) == layout.width and (matches[n] or has_names(n))]
+    if wanted and not fitting:
+        named = max(above, key=matches.__getitem__, default=0)
+        near = f" (line {named} names {len(labels[named])})" if matches.get(named) else ""
+        raise InputError(
+            f"no line above the data names its {layout.width} columns{near}. Add one, or give "
+            "columns by number."
+        )
+    return max(
+        fitting,
+        key=lambda n: (matches[n], not _is_marked(above[n]), not layout.units(above[n]), n),
+        default=0,
+    )
+
+
+def _aligned(line: str, header: str) -> list[str]:
+    """The word of `line` that lies under each name; or nothing, unless each lies under one."""
+    names = list(re.finditer(r"\S+", header.expandtabs()))
+    cells = [""] * len(names)
+    for word in re.finditer(r"\S+", line.expandtabs()):
+        under = [
+            i for i, x in enumerate(names) if x.start() < word.end() and word.start() < x.end()
+        ]
+        if len(under) != 1 or cells[under[0]]:
+            return []
+        cells[under[0]] = word[0]
+    return cells
