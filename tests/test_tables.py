@@ -5,7 +5,7 @@ import pytest
 from astropy.table import MaskedColumn, Table
 
 from manticore import InputError
-from manticore.tables import read_columns
+from manticore.tables import read_columns, read_table
 from manticore.tables.values import sexagesimal
 
 CLEAN = "name,ra,dec,z\nA,10.5,-3.25,0.01\nB,200,45,0.025\nC,359.5,0.5,0.03\n"
@@ -128,3 +128,62 @@ def test_text_too_large_for_the_memory_is_refused_unread(tmp_path, monkeypatch):
     monkeypatch.setattr("manticore.machine.total_memory", lambda: len(CLEAN))
     with pytest.raises(InputError, match="Save it as FITS"):
         read_columns(tmp_path / "t.csv", ["ra"])
+
+
+ROWS = ["A,195,28,0.024", "B,50,41,0.017", "C,158,-27,0.013", "D,192,-41,0.011", "E,243,-61,0.016"]
+
+
+def with_line(tmp_path, line, position, separator=","):
+    rows = [HEADER, *ROWS[:position], line, *ROWS[position:]]
+    (tmp_path / "t.csv").write_text("\n".join(rows).replace(",", separator))
+    return tmp_path / "t.csv"
+
+
+@pytest.mark.parametrize("position", range(6))
+@pytest.mark.parametrize("separator", [",", " "])
+def test_each_line_below_the_header_is_kept_counted_or_named(tmp_path, position, separator):
+    for line, rows, comments in (
+        ("#1,10,20,0.01", 6, 0),
+        ('"#x",10,20,0.01', 6, 0),
+        ("# F,10,20,0.01", 5, 1),
+        ("#South", 5, 1),
+        (HEADER, 5, 1),
+    ):
+        table = read_table(with_line(tmp_path, line, position, separator), ["ra", "dec", "z"])
+        assert set("ABCDE") <= set(table.texts("name"))
+        assert len(table.numbers("ra")) == rows
+        assert table.comments == comments or (line[0], position) in (("#", 0), ("n", 0))
+    for line in (
+        "South",
+        "Virgo,north,187,12,0.004",
+        "F,unknown,unknown,unknown",
+        "#F,10,20,0.01",
+        '"F,10,20,0.01',
+    ):
+        with pytest.raises(InputError, match=f"line {position + 2} "):
+            read_columns(with_line(tmp_path, line, position, separator), ["ra", "dec", "z"])
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "message"),
+    [
+        ("A,1,2\nB,3,4\nSouth\nC,5,6\nD,7,8\nE,9,1\n", [2, 3], "line 3 has 1 values"),
+        ("A,north,1,2\nB,3,4\nC,5,6\nD,7,8\n", [2, 3], "line 1 has 4 values"),
+        ("name,ra,dec\nA,1,2\nname,dec,ra\nB,3,4\n", ["ra", "dec"], "line 3 has 'dec'"),
+        ("# name ra dec\nA 1 2\n# name dec ra\nB 3 4\n", ["ra", "dec"], "line 3 .* another order"),
+        ('ra,dec,note\n1,2,"\n3,4,"\n5,6,x\n', ["ra", "dec"], "quote on line 2 joins"),
+        ("A,1,2\nname,ra,dec\nB,3,4\nC,5,6\nD,7,8\n", ["ra", "dec"], "no line above"),
+    ],
+)
+def test_no_row_is_lost_above_a_bad_line(tmp_path, text, columns, message):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_columns(tmp_path / "t.csv", columns)
+
+
+def test_names_that_all_start_with_a_hash_and_a_row_that_is_commented_out(tmp_path):
+    (tmp_path / "t.csv").write_text("name,ra,dec\n#1,1,2\n#2,3,4\n")
+    assert read_table(tmp_path / "t.csv", ["ra", "dec"]).texts("name") == ["#1", "#2"]
+    (tmp_path / "t.csv").write_text("ra,dec,z\n1,2,3\n#4,5,6\n7,8,9\n")
+    table = read_table(tmp_path / "t.csv", ["ra", "dec"])
+    assert (table.texts("ra"), table.comments) == (["1", "7"], 1)

@@ -1,13 +1,19 @@
+import tracemalloc
+
 import numpy as np
 import pytest
+from astropy import units as u
+from astropy.table import MaskedColumn
 from scipy import stats
 
 import manticore as mc
+from manticore.analysis import objects as object_module
+from manticore.analysis.constrained import constrained_radius
 from manticore.analysis.cosmography import interpolate
 from manticore.analysis.objects import Sightlines, at_objects
 from manticore.analysis.unresolved import OuterFlow, voxel_dispersion
 from manticore.survey.sky import angles, unit_vectors
-from support import COSMOLOGY, random_sky, relative_error
+from support import COSMOLOGY, noise, planted_run, random_sky, relative_error
 
 C = 299_792.458
 
@@ -178,3 +184,62 @@ def test_beyond_the_box_nothing_is_known_and_nothing_wraps(known_run):
 def test_bad_queries_name_the_cause(known_run, arguments, message):
     with pytest.raises(mc.InputError, match=message):
         mc.query(known_run, [10.0], [10.0], **arguments)
+
+
+def test_quantities_are_converted_and_blanks_are_missing(known_run):
+    plain = mc.query(known_run, [195.0], [28.0], distance=[40 * COSMOLOGY.h], web=None)
+    dec = MaskedColumn([28.0, 28, -99], mask=[False, True, False], unit="deg")
+    found = mc.query(known_run, [13] * 3 * u.hourangle, dec, distance=[40] * 3 * u.Mpc, web=None)
+    for name in ("density", "velocity", "distance"):
+        np.testing.assert_allclose(found[name], [plain[name][0], np.nan, np.nan], rtol=1e-6)
+
+
+def test_heliocentric_redshifts_lose_the_suns_motion(known_run):
+    apex = [168.04], [-7.02]
+    found = mc.query(known_run, *apex, [0.01], redshift_frame="heliocentric", web=None)
+    expected = mc.query(known_run, *apex, [1.01 / (1 - 371.3 / C) - 1], web=None)
+    assert found["distance"] == pytest.approx(expected["distance"], abs=0.01)
+
+
+def test_repeats_and_groups_share_one_velocity(known_run):
+    ra = [195, 195, 195, 50, 51, 50.5, 300, 100, np.nan]
+    z = [0.01, 0.01001, 0.02, 0.008, 0.009, 0.008, 0.01, 0.01, 0.01]
+    found = mc.query(known_run, ra, [28] * 9, z, web=None)
+    alone, grouped = found.covariance(), found.covariance([-1, -1, -1, 7, 7, None, 0, 0, 7])
+    scale = np.outer(found["velocity_error"], found["velocity_error"])
+    for covariance, pairs in ((alone, [[0, 1]]), (grouped, [[0, 1], [3, 4]])):
+        correlation = (covariance / scale)[:8, :8]
+        assert np.argwhere(np.triu(correlation, 1) > 0.9).tolist() == pairs
+        assert correlation[*np.transpose(pairs)] == pytest.approx(1, abs=1e-12)
+        assert np.diag(correlation) == pytest.approx(1, abs=1e-12)
+        assert np.linalg.eigvalsh(correlation).min() > -1e-9
+        assert np.isnan(covariance[8]).all()
+
+
+def test_a_chain_that_has_not_moved_constrains_nothing_that_is_unobserved(tmp_path):
+    grid = mc.Grid(16, 160.0)
+    run = planted_run(tmp_path, grid, [noise(16) + 0.05 * noise(16, s) for s in (1, 2, 3)])
+    distance = np.linspace(20, 79, 300)
+    sky = random_sky(np.random.default_rng(0), 300)
+    found = mc.query(run, *sky, distance=distance, web=None)["constrained"]
+    assert found[distance < 45].all()
+    assert not found[distance > 64 + grid.spacing / 2].any()
+    assert constrained_radius(run) <= 64 + 1.5 * grid.spacing
+
+
+def test_blocks_change_nothing_and_keep_the_memory_low(known_run, monkeypatch):
+    rng, count = np.random.default_rng(0), 20_000
+    objects = *random_sky(rng, count), rng.uniform(0, 0.025, count)
+    whole = mc.query(known_run, *objects, web=None)
+    monkeypatch.setattr(object_module, "_ROWS", 300)
+    tracemalloc.start()
+    try:
+        found = mc.query(known_run, *objects, web=None)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak / count < 600 + 8 * len(known_run.saved())
+    for name, values in whole.columns.items():
+        np.testing.assert_allclose(found[name], values, rtol=1e-5, atol=0.01)
+    for name, values in found.samples.items():
+        np.testing.assert_allclose(values.mean(axis=1), found[name], atol=1e-9)

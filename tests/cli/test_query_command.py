@@ -113,3 +113,46 @@ def test_query_reads_pantheon(manticore, known_run, data_folder, tmp_path):
     )
     found = rows(tmp_path / "o.csv")
     assert (len(found), found[0]["CID"], found[0]["constrained"]) == (1701, "2011fe", "True")
+
+
+@pytest.mark.parametrize("ending", ["csv", "tsv", "txt", "ecsv", "fits", "h5", "vot"])
+def test_query_reads_its_own_output(query, manticore, known_run, tmp_path, ending):
+    text = "name,ra,dec,z\n,h,,\n1.10,12.9967,-05d30m00s,0.0141\n#1,3.33,41d30m,0.0074\n"
+    first = query(text, "--no-web", "--per-sample", out=f"first.{ending}")
+    manticore("query", known_run.directory, first, "--no-web", "--out", tmp_path / "second.csv")
+    found = rows(tmp_path / "second.csv")
+    assert [(x["name"], x["dec"]) for x in found] == [("1.10", "-05d30m00s"), ("#1", "41d30m")]
+    expected = mc.query(known_run, [194.9505, 49.95], [-5.5, 41.5], [0.0141, 0.0074], web=None)
+    for name in ("density", "input_density"):
+        assert [float(x[name]) for x in found] == pytest.approx(expected["density"], abs=1e-4)
+
+
+def test_query_replaces_only_its_own_output_unless_asked(query, known_run, tmp_path):
+    header = known_run.directory / "run.h5"
+    before = header.read_bytes()
+    assert "run's own files" in query(OBJECTS, "--overwrite", out=header, fails=True)
+    assert header.read_bytes() == before
+    for name, options in (("out.csv", ()), ("c.npy", ("--covariance", tmp_path / "c.npy"))):
+        (tmp_path / name).write_text("mine")
+        assert "--overwrite" in query(OBJECTS, *options, fails=True)
+        assert (tmp_path / name).read_text() == "mine"
+        query(OBJECTS, "--no-web", "--overwrite", *options)
+        assert len(rows(query(OBJECTS, "--no-web", *options))) == 4
+
+
+def test_query_takes_groups_and_a_frame_and_counts_comments(manticore, known_run, tmp_path):
+    text = "ra,dec,z,Group,host\n195,28,0.01,a,\n# b\n196,28,0.011,a,x\n197,28,0.01,,x\n"
+    (tmp_path / "in.csv").write_text(text)
+    options = ["--out", tmp_path / "o.csv", "--covariance", tmp_path / "c.npy", "--no-web"]
+    options += ["--redshift-frame", "heliocentric"]
+    for more, pair in (([], [0, 1]), (["--column", "group=host"], [1, 2])):
+        said = manticore("query", known_run.directory, tmp_path / "in.csv", *options, *more)
+        assert "taken for comments: 1." in said
+        covariance = np.load(tmp_path / "c.npy")
+        error = np.sqrt(np.diag(covariance))
+        assert np.argwhere(np.triu(covariance / np.outer(error, error), 1) > 0.999).tolist() == [
+            pair
+        ]
+    expected = mc.query(known_run, [195], [28], [0.01], redshift_frame="heliocentric", web=None)
+    found = float(rows(tmp_path / "o.csv")[0]["distance_mpc_h"])
+    assert found == pytest.approx(expected["distance"][0], abs=1e-3)

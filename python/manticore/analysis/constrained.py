@@ -30,7 +30,7 @@ def constrained_at(run: Run, positions: Array) -> Array:
     found = radial.is_constrained(mean, std, grid, positions)
     found &= interpolate(near, grid, positions) >= _LEAST_GALAXIES
     if _explored(mean, std, near < _LEAST_GALAXIES) < _LEAST_EXPLORED:
-        found &= interpolate(np.float32(expected > 0), grid, positions) > 0.999
+        found &= interpolate(np.sign(expected), grid, positions) > 0.999
     return found
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from manticore.analysis import radial, spectra
+from manticore.analysis.constrained import constrained_radius
 from manticore.analysis.gaussianity import Gaussianity, gaussianity
 from manticore.analysis.unresolved import OuterFlow, linear_bulk_flow
 from manticore.arrays import Array
@@ -66,7 +67,7 @@ def local_volume(run: Run, samples: int | None = None) -> LocalVolume:
         random_bulk_flow=linear_bulk_flow(run.cosmology, shells.edges[1:]),
         outer_flow=OuterFlow(run.cosmology, run.grid.box).deviation,
         signal_to_noise=ratio,
-        constrained_radius=radial.radius_of_unit_ratio(ratio, shells),
+        constrained_radius=constrained_radius(run),
     )
 
 

@@ -41,7 +41,9 @@ def representatives(directions: Array, distances: Array, groups: Any = None) -> 
     graph = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(count, count))
     family = connected_components(graph, directed=False)[1]
     sizes = np.bincount(family)
-    return np.asarray(np.lexsort((distances, family))[(sizes.cumsum() - sizes + sizes // 2)[family]])
+    return np.asarray(
+        np.lexsort((distances, family))[(sizes.cumsum() - sizes + sizes // 2)[family]]
+    )
 
 
 def _with_mask(groups: Any) -> Any:

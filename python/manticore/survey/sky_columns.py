@@ -1,6 +1,5 @@
 """Positions and redshifts from a table's columns, in whatever form it has them."""
 
-import re
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -20,7 +19,7 @@ from manticore.survey.redshifts import (
 from manticore.survey.sky import angles, rotation_to, unit_vectors
 from manticore.tables import Column, LoadedTable
 from manticore.tables.labels import bare_name, to_icrs
-from manticore.tables.quantities import as_numbers, conversion, parse_unit
+from manticore.tables.quantities import as_numbers, conversion, is_frame, parse_unit
 from manticore.tables.values import is_placeholder
 
 UNITS = {"ra": "deg", "dec": "deg", "z": "", "cz": "km/s", "distance": "Mpc/h"}
@@ -36,7 +35,6 @@ _HIGHEST = {
     "ra": 360,
     **dict.fromkeys(("cz", "distance", "weight", "m200c", "m500c", "error", "low", "high"), np.inf),
 }
-_EPOCH = re.compile("1950|2000|icrs|fk[45]", re.IGNORECASE)
 _MANY = 20
 _NARROWEST = 2  # of the ranges of right ascension that may be taken for hours
 
@@ -202,7 +200,7 @@ def _angles(
 def _stated_degrees(table: LoadedTable, column: Column, is_known: object) -> float:
     """In the unit that the file states; or 0. One that cannot be read matters unless `is_known`."""
     stated = table.unit(column)
-    if not stated or (parse_unit(stated) is None and (is_known or _EPOCH.search(stated))):
+    if not stated or (parse_unit(stated) is None and (is_known or is_frame(stated))):
         return 0.0
     return conversion(stated, "deg", f"{table.path}: column {column!r}")
 

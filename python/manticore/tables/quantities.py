@@ -9,6 +9,7 @@ from manticore.arrays import Array
 from manticore.errors import InputError, require
 
 _NO_UNIT = re.compile(r"[-–—.]*|none|null|n/?a|unitless|dimensionless|redshift|z")
+_FRAME = re.compile(r"(?i)[bj]\d{4}(\.0)?|icrs|fk5|cmb|helio(centric)?")
 _SPELLINGS = {
     r"(decimal[ _])?deg(ree)?s?|°|d|d+[: ]m+([: ]s+)?(\.s*)?|dms": "deg",
     r"rad(ian)?s?": "rad",
@@ -73,11 +74,18 @@ def is_blank(stated: str) -> bool:
     return bool(_NO_UNIT.fullmatch(_bare(stated).lower()))
 
 
+def is_frame(stated: str) -> bool:
+    """Whether text in the place of a unit names an equinox or a frame."""
+    return bool(_FRAME.fullmatch(_bare(stated)))
+
+
 def parse_unit(stated: str) -> Any:
     """An astropy unit, from the ways in which tables spell one; or None."""
     from astropy import units
     from astropy.cosmology.units import littleh
 
+    if is_frame(stated):
+        return None
     text = "" if is_blank(stated) else _bare(stated)
     text = next((x for form, x in _SPELLINGS.items() if re.fullmatch(form, text.lower())), text)
     for form, word in _WORDS.items():

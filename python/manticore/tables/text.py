@@ -15,9 +15,9 @@ import numpy as np
 from manticore.arrays import Array
 from manticore.errors import InputError, require
 from manticore.tables.labels import bare_name
-from manticore.tables.quantities import is_blank, parse_unit
+from manticore.tables.quantities import is_blank, is_frame, parse_unit
 from manticore.tables.records import SEPARATORS, columns_of, records, split
-from manticore.tables.values import SPREADSHEET_ERRORS, Column, is_sexagesimal, number
+from manticore.tables.values import SPREADSHEET_ERRORS, Column, is_sexagesimal, number, unguarded
 
 _SAMPLE_ROWS = 200
 _RULE = re.compile(r"[-=_+:|;,\s]*")
@@ -76,7 +76,7 @@ class _Layout:
         if len(cells) != self.width or "number" in _kinds(found):
             return []
         found = [x for x in found if not is_blank(x)]
-        known = sum(parse_unit(x) is not None for x in found)
+        known = sum(parse_unit(x) is not None or is_frame(x) for x in found)
         return cells if 2 * known >= len(found) > 0 else []
 
 
@@ -98,7 +98,7 @@ def read_text(text: str, columns: Sequence[Column], numbers: int) -> TextTable:
     )
     above = {n: lines[n] for n in takewhile(lambda n: n < first, lines)}
     header = _header(above, layout, wanted)
-    names = layout.labels(above[header]) if header else [""] * layout.width
+    names = list(map(unguarded, layout.labels(above[header]))) if header else [""] * layout.width
     stated = {n: layout.units(x, above.get(header, "")) for n, x in above.items() if n > header}
     units_line = next(
         (n for n, units in stated.items() if units and (header or n not in comments)), 0

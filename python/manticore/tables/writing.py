@@ -2,6 +2,7 @@
 
 import csv
 import re
+import warnings
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -72,7 +73,9 @@ def write_table(path: Path, table: Any) -> None:
         for name in table.colnames if kind == "fits" else ():
             require(name.isascii(), f"FITS cannot name a column '{name}'. Choose another format.")
         options = {"path": "objects", "serialize_meta": True} if kind == "hdf5" else {}
-        _storable(table, kind).write(partial, format=kind, **options)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*(W03|recommended that column names)")
+            _storable(table, kind).write(partial, format=kind, **options)
 
 
 def _typed(source: LoadedTable, index: int, is_measure: bool) -> Any:
@@ -153,7 +156,9 @@ def _write_ecsv(file: TextIO, table: Any) -> None:
         x.startswith("#") or "\n" in x for x in as_texts(first)
     )
     for index, block in enumerate(_blocks(table)):
-        writer = ascii_tables.get_writer(ascii_tables.Ecsv, strip_whitespace=False)
+        writer = ascii_tables.get_writer(
+            ascii_tables.Ecsv, fast_writer=False, strip_whitespace=False
+        )
         if has_marks:  # or the row would be a comment
             writer.data.splitter.quoting = csv.QUOTE_ALL
         lines = writer.write(block)
