@@ -4,6 +4,7 @@ import h5py
 import healpy
 import numpy as np
 import pytest
+import yaml
 from astropy.cosmology import FlatLambdaCDM
 from astropy.io import fits
 from astropy.wcs import WCS
@@ -117,6 +118,45 @@ def test_particles_fall_towards_the_peak_in_each_codes_units(run, tmp_path, form
         bump(lattice(16, 0)) * np.cos(2 * np.pi * (lattice(16, 0)[:, 0] - PEAK[0]) / 677.7)
     )
     assert abs(overdensity) == pytest.approx(linear * COSMOLOGY.growth.factors(a)[0], rel=0.01)
+
+
+def test_swifts_parameters_agree_with_its_particles(run, tmp_path):
+    folder = sample(run, "swift", tmp_path, redshift=49)
+    settings = yaml.safe_load((folder / "swift.yml").read_text())
+    with h5py.File(folder / settings["InitialConditions"]["file_name"]) as file:
+        header, units = dict(file["Header"].attrs), dict(file["Units"].attrs)
+    background, system = settings["Cosmology"], settings["InternalUnitSystem"]
+    assert background["a_begin"] == header["Time"] == 0.02
+    assert background["Omega_cdm"] + background["Omega_b"] == pytest.approx(0.306)
+    assert (background["Omega_lambda"], background["h"], background["w_0"]) == (0.694, 0.681, -1)
+    assert system["UnitMass_in_cgs"] == units["Unit mass in cgs (U_M)"]
+    assert system["UnitLength_in_cgs"] == units["Unit length in cgs (U_L)"]
+    softening = settings["Gravity"]["comoving_DM_softening"]
+    assert softening == pytest.approx(header["BoxSize"][0] / 16 / 25, rel=1e-5)
+
+
+def test_gadgets_parameters_agree_with_its_particles(run, tmp_path):
+    folder = sample(run, "gadget4", tmp_path, redshift=49)
+    lines = (folder / "param.txt").read_text().splitlines()
+    settings = dict(line.split() for line in lines if line and line[0] != "%")
+    with h5py.File(folder / f"{settings['InitCondFile']}.hdf5") as file:
+        header = dict(file["Header"].attrs)
+    for name in ("BoxSize", "Omega0", "OmegaLambda", "OmegaBaryon", "HubbleParam"):
+        assert float(settings[name]) == pytest.approx(header[name])
+    assert float(settings["TimeBegin"]) == header["Time"] == 0.02
+    types = len(header["MassTable"])
+    assert f"NTYPES={types}" in (folder / "Config.sh").read_text().split()
+    assert sum(name.startswith("SofteningClassOfPartType") for name in settings) == types
+
+
+def test_dark_energy_goes_to_swift_and_is_refused_for_gadget(run, tmp_path):
+    run = mc.open_run(run.directory)
+    run.settings["cosmology"]["w0"] = -0.9
+    settings = yaml.safe_load((sample(run, "swift", tmp_path / "swift") / "swift.yml").read_text())
+    assert settings["Cosmology"]["w_0"] == -0.9
+    with pytest.raises(mc.InputError, match="only a cosmological constant"):
+        sample(run, "gadget4", tmp_path / "gadget")
+    assert not (tmp_path / "gadget").exists()
 
 
 def test_borgs_layout_holds_the_peak(run, tmp_path):

@@ -4,6 +4,7 @@ import json
 import sys
 from functools import cache, partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -133,7 +134,19 @@ SAMPLERS = {
     "hmc": mc.HMC(4),
     "ares": mc.Messenger(max_steps=2),
 }
+
+
+def large_gather_case(slabs):
+    """With a limit on a message's size that some ranks' items pass, as 2 GiB would."""
+    with mock.patch("manticore.parallel.mpi._LARGEST_MESSAGE", 4000):
+        parts = slabs.gather(
+            np.array_split(np.arange(900.0), [890, 895, 897][: slabs.size - 1])[slabs.rank]
+        )
+    return [np.concatenate(parts)]
+
+
 CASES = {
+    "large-gather": large_gather_case,
     **{name: partial(posterior_case, gravity) for name, gravity in GRAVITIES.items()},
     "extensions": extensions_case,
     **{

@@ -77,6 +77,11 @@ class InitialConditions:
             self.code != "music" or grid.n.bit_count() == 1,
             f"MUSIC needs a resolution that is a power of 2, not {grid.n}.",
         )
+        require(
+            self.code != "gadget4" or run.cosmology.w0 == -1,
+            f"Gadget-4 has only a cosmological constant, but the run has w0 = {run.cosmology.w0}. "
+            "Export for swift.",
+        )
         advice = "Use a lower resolution, or export for monofonic."
         self.require_fits(run, f"Exporting {grid.n}³ particles", advice)
         return 48 * grid.size if self._has_particles else 4 * grid.size + 1e6

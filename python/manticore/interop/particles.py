@@ -1,4 +1,4 @@
-"""Particle initial conditions for SWIFT and Gadget-4."""
+"""Particle initial conditions for SWIFT and Gadget-4, with the files that run them to today."""
 
 from pathlib import Path
 from typing import Any
@@ -10,15 +10,18 @@ from manticore.hdf5 import create_hdf5
 from manticore.interop.start import Start
 
 _MASS_UNIT = 1e10  # M☉, or M☉/h
+_KM = 1e5  # cm
 _TYPES = 6
+_SOFTENING = 1 / 25  # of the particles' spacing
+_GADGET_BYTES = 500  # of memory for each particle, with room for the mesh and for imbalance
+_GADGET_RANK = 2000  # MB
 
 
 def write_swift(folder: Path, start: Start) -> None:
     """In Mpc, 10¹⁰ M☉ and km/s, with no h, and with peculiar velocities."""
-    from astropy import units
-
     h, count = start.cosmology.h, start.grid.size
-    length = units.Mpc.to("cm")
+    numerics = _numerics(start)
+    length = numerics["length_unit"]
     with create_hdf5(folder / "ics.hdf5") as file:
         file.create_group("Header").attrs.update(
             _header(start, 1 / h)
@@ -34,14 +37,15 @@ def write_swift(folder: Path, start: Start) -> None:
         file.create_group("Units").attrs.update(
             {
                 "Unit length in cgs (U_L)": [length],
-                "Unit mass in cgs (U_M)": [_MASS_UNIT * units.solMass.to("g")],
-                "Unit time in cgs (U_t)": [length / units.km.to("cm")],
+                "Unit mass in cgs (U_M)": [numerics["mass_unit"]],
+                "Unit time in cgs (U_t)": [length / _KM],
                 "Unit current in cgs (U_I)": [1.0],
                 "Unit temperature in cgs (U_T)": [1.0],
             }
         )
         group = _write_particles(file, start, 1 / h, 1.0, np.uint64)
         group["Masses"] = np.full(count, start.particle_mass / h / _MASS_UNIT, np.float32)
+    start.write_config(folder / "swift.yml", "swift.yml", **numerics)
 
 
 def write_gadget(folder: Path, start: Start) -> None:
@@ -50,6 +54,24 @@ def write_gadget(folder: Path, start: Start) -> None:
         file.create_group("Header").attrs.update(_header(start, 1.0))
         identifier = np.uint32 if start.grid.size < 2**32 else np.uint64
         _write_particles(file, start, 1.0, start.scale_factor**-0.5, identifier)
+    needed = _GADGET_BYTES * start.grid.size / 1e6
+    ranks, numerics = max(int(np.ceil(needed / _GADGET_RANK)), 2), _numerics(start)
+    memory = {"ranks": ranks, "megabytes": 200 + int(needed / ranks)}
+    start.write_config(folder / "param.txt", "gadget4-param.txt", **numerics, **memory)
+    bits = np.iinfo(identifier).bits
+    start.write_config(folder / "Config.sh", "gadget4-config.sh", **numerics, identifier_bits=bits)
+
+
+def _numerics(start: Start) -> dict[str, float]:
+    """The units in cgs, the softening in Mpc/h, and the cells along the long-range force's mesh."""
+    from astropy import units
+
+    return {
+        "length_unit": units.Mpc.to("cm"),
+        "mass_unit": _MASS_UNIT * units.solMass.to("g"),
+        "softening": _SOFTENING * start.grid.spacing,
+        "mesh": 32 * -(-start.grid.n // 32),
+    }
 
 
 def _header(start: Start, per_h: float) -> dict[str, Any]:

@@ -3,6 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from jinja2 import StrictUndefined, Template
 
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
@@ -35,6 +40,12 @@ class Start:
         return starting_model(self.grid, self.cosmology, self.redshift, self.order).particles(
             self.noise
         )
+
+    def write_config(self, path: Path, template: str, **more: Any) -> None:
+        """Another code's settings for this start, from a template in this package."""
+        source = (files(__package__) / f"{template}.jinja").read_text(encoding="utf-8")
+        form = Template(source, undefined=StrictUndefined, keep_trailing_newline=True)
+        path.write_text(form.render(start=self, cosmology=self.cosmology, **more), encoding="utf-8")
 
 
 def particle_mass(lattice: Grid, cosmology: Cosmology) -> float:

@@ -1,11 +1,9 @@
 """White noise for monofonIC and MUSIC, each with a config and the run's spectrum."""
 
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import StrictUndefined, Template
 from scipy.io import FortranFile
 
 from manticore.arrays import Array
@@ -41,11 +39,7 @@ def _write_config(folder: Path, name: str, start: Start, **more: Any) -> None:
         "%.9e",
         header="k [h/Mpc], and T(k) for each species",
     )
-    source = (files(__package__) / f"{name}.jinja").read_text(encoding="utf-8")
-    text = Template(source, undefined=StrictUndefined, keep_trailing_newline=True).render(
-        start=start, cosmology=cosmology, sigma8=spectra.sigma8(cosmology.linear_power), **more
-    )
-    (folder / name).write_text(text, encoding="utf-8")
+    start.write_config(folder / name, name, sigma8=spectra.sigma8(cosmology.linear_power), **more)
 
 
 def _transfer_table(cosmology: Cosmology) -> Array:

@@ -68,4 +68,8 @@ def split_rhat(draws: Array, parts: int) -> Array:
 
 def autocorrelation(draws: Array) -> Array:
     """The mean over the chains, with the lag on the axis of the draws."""
-    return np.asarray(arviz().autocorr(draws, axis=1).mean(axis=0))
+    length = draws.shape[1]
+    modes = np.fft.rfft(draws - draws.mean(axis=1, keepdims=True), 2 * length, axis=1)
+    covariance = np.fft.irfft(abs(modes) ** 2, axis=1)[:, :length]
+    with np.errstate(invalid="ignore"):
+        return np.asarray((covariance / covariance[:, :1]).mean(axis=0))
