@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <cmath>
-#include <numeric>
 #include <vector>
 
 #include "core/cell_list.hpp"
@@ -35,13 +34,13 @@ void for_each_within(const Cells<float>& cells, Vec3<float> point, float radius,
 class DisjointSets {
  public:
   explicit DisjointSets(Index count) : parent_(count) {
-    std::iota(parent_.begin(), parent_.end(), Index(0));
+    for (Index i = 0; i < count; ++i) parent_[i].store(i, kOrder);
   }
 
   Index root(Index i) {
-    for (Index above; (above = parent(i).load(kOrder)) != i;) {
-      const Index further = parent(above).load(kOrder);
-      if (further != above) parent(i).store(further, kOrder);
+    for (Index above; (above = parent_[i].load(kOrder)) != i;) {
+      const Index further = parent_[above].load(kOrder);
+      if (further != above) parent_[i].store(further, kOrder);
       i = further;
     }
     return i;
@@ -50,16 +49,14 @@ class DisjointSets {
   void join(Index a, Index b) {
     while ((a = root(a)) != (b = root(b))) {
       if (a < b) std::swap(a, b);
-      if (Index expected = a; parent(a).compare_exchange_weak(expected, b, kOrder)) return;
+      if (Index expected = a; parent_[a].compare_exchange_weak(expected, b, kOrder)) return;
     }
   }
 
  private:
   static constexpr auto kOrder = std::memory_order_relaxed;
 
-  std::atomic_ref<Index> parent(Index i) { return std::atomic_ref(parent_[i]); }
-
-  std::vector<Index> parent_;
+  std::vector<std::atomic<Index>> parent_;
 };
 
 // The sorted indices in each group that has at least `fewest`.

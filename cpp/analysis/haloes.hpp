@@ -46,7 +46,7 @@ inline Vec3<float> deepest_member(const Cells<float>& cells, const std::vector<I
       depth += 1.0f / Lanes::root(apart.dot(apart) + link * link / 4);
     }
     for (int lane = 0; lane < Lanes::kWidth; ++lane) {
-      deepest = std::max(deepest, {depth[lane], member(lane)});
+      deepest = std::max(deepest, {float(depth[lane]), member(lane)});
     }
   }
   return cells.position[members[deepest.second]];

@@ -50,8 +50,9 @@ void bind_count_sums(py::module_ scope) {
     const Index rows = weights.shape(0), width = weights.shape(1);
     const auto of_bias = terms_of(log_bias, rows, width), terms = terms_of(excess, rows, width);
     std::vector<Index> lengths(sizes.data(), sizes.data() + sizes.size());
-    require_shapes(std::reduce(lengths.begin(), lengths.end()) == rows &&
-                   std::ranges::all_of(lengths, [](Index size) { return size >= 0; }));
+    require_shapes(
+        std::reduce(lengths.begin(), lengths.end()) == rows &&
+        std::all_of(lengths.begin(), lengths.end(), [](Index size) { return size >= 0; }));
     for (Index& length : lengths) length *= width;
     const Index slopes = terms.count == 1 ? 0 : 1 + after(2, of_bias) + after(3, terms);
     Table<double> result({1 + slopes, Index(sizes.size())});

@@ -95,9 +95,9 @@ inline ModelSettings make_settings(int n, std::array<double, 3> centre, int part
       throw std::invalid_argument("a light cone needs LIGHT_CONE_TERMS rows, and no steps");
     }
     schedule.light_cone = {light_cone_reach * particle_factor, {}};
-    std::ranges::transform(light_cone, schedule.light_cone->terms, [](const StepRow& row) {
-      return Epoch<double>{row[0], row[1], row[2], row[3]};
-    });
+    std::transform(
+        light_cone.begin(), light_cone.end(), schedule.light_cone->terms,
+        [](const StepRow& row) { return Epoch<double>{row[0], row[1], row[2], row[3]}; });
   }
   return {n,
           particle_factor,

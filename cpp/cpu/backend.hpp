@@ -127,7 +127,7 @@ class Backend {
 
   // Within a loop body: adds one to a counter, and returns what it held.
   static Index take_ticket(Index* counter) {
-    return std::atomic_ref(*counter).fetch_add(1, std::memory_order_relaxed);
+    return __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);  // libc++ 18 has no atomic_ref
   }
 
   // Float64 sums over all processes: body(item, add) calls add(slot, value).
