@@ -5,6 +5,7 @@ import csv
 import numpy as np
 import pytest
 from astropy.table import MaskedColumn, Table
+from astropy.time import Time
 
 from manticore import InputError
 from manticore.interop.object_tables import ObjectTable
@@ -90,3 +91,10 @@ def test_a_column_of_lists_becomes_several_in_plain_text(tmp_path):
     assert read_table(tmp_path / "t.csv", ["ra"]).names == ["ra", "flux_0", "flux_1"]
     with pytest.raises(InputError, match="FITS cannot name a column 'μ'"):
         write_table(tmp_path / "t.fits", Table({"μ": [1.0]}))
+
+
+def test_times_and_every_digit_pass_through(tmp_path):
+    table = Table({"ra": [195.123456], "dec": [28.0], "z": [0.02], "t": Time([6e4], format="mjd")})
+    table["ra"].format, table["ra"].meta = ".2f", {"precision": "2", "width": 6}
+    table.write(tmp_path / "in.ecsv")
+    assert passed_through(tmp_path / "in.ecsv", "vot").loaded.numbers("t") == [6e4]

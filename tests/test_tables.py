@@ -184,6 +184,9 @@ def test_no_row_is_lost_above_a_bad_line(tmp_path, text, columns, message):
 def test_names_that_all_start_with_a_hash_and_a_row_that_is_commented_out(tmp_path):
     (tmp_path / "t.csv").write_text("name,ra,dec\n#1,1,2\n#2,3,4\n")
     assert read_table(tmp_path / "t.csv", ["ra", "dec"]).texts("name") == ["#1", "#2"]
+    (tmp_path / "t.csv").write_text("id,ra,dec\n1,1,2\n#2,3,4\n3,5,6\n4,7,8\n")
+    with pytest.raises(InputError, match="line 3 could be a comment"):
+        read_table(tmp_path / "t.csv", ["ra", "dec"])
     (tmp_path / "t.csv").write_text("ra,dec,z\n1,2,3\n#4,5,6\n7,8,9\n")
     table = read_table(tmp_path / "t.csv", ["ra", "dec"])
     assert (table.texts("ra"), table.comments) == (["1", "7"], 1)

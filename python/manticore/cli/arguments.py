@@ -78,14 +78,5 @@ def named_column(text: str) -> Column:
     return int(text) if text.isdecimal() else text
 
 
-def require_not_input(out: Path, *tables: Path | None) -> None:
-    require(
-        not any(
-            table and table.exists() and out.exists() and out.samefile(table) for table in tables
-        ),
-        "--out must not be the input table.",
-    )
-
-
 def chosen_resimulations(run: mc.Run, asked: bool, directory: Path | None) -> Resimulations | None:
     return mc.open_resimulations(run, directory) if asked or directory else None

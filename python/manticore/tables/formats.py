@@ -49,15 +49,27 @@ def read_table(path: Path, wanted: Sequence[Column], numbers: int = 2) -> Loaded
         get_readable_fileobj(str(path), encoding="binary" if kind else "utf-8-sig") as file,
     ):
         if kind:
+            warnings.filterwarnings("ignore", ".*recommended that column names")
             table = _read_binary(file, kind)
             _require_whole(str(table.meta))
-            return LoadedTable(path, table, table.colnames)
+            return _loaded(path, table)
         _require_whole(text := file.read())
         if embedded := text.lstrip().startswith("<") and _TEXT_IN_VOTABLE.search(text):
             text = "\n" * text.count("\n", 0, embedded.start()) + embedded[1]
         elif (table := read_described(text, path.with_name(name))) is not None:
-            return LoadedTable(path, table, table.colnames)
+            return _loaded(path, table)
         return LoadedTable(path, *read_text(text, wanted, numbers))
+
+
+def _loaded(path: Path, table: Any) -> LoadedTable:
+    """Times and coordinates that astropy stored become plain columns."""
+    from astropy.table import represent_mixins_as_columns
+    from astropy.utils.data_info import serialize_context_as
+
+    if table.has_mixin_columns:
+        with serialize_context_as("ecsv"):
+            table = represent_mixins_as_columns(table)
+    return LoadedTable(path, table, table.colnames)
 
 
 def _require_whole(text: str) -> None:

@@ -37,11 +37,14 @@ class TextTable(NamedTuple):
 
 @dataclass(frozen=True)
 class _Layout:
-    """numeric: whether each column mostly holds numbers. least: how many numbers make a row."""
+    """numeric: whether each column mostly holds numbers. least: how many numbers make a row.
+    first: what the first column holds: a "measure" that is wanted, a "serial" number, or a "name".
+    """
 
     separator: str
     numeric: list[bool]
     least: int
+    first: str
 
     @property
     def width(self) -> int:
@@ -89,7 +92,7 @@ def read_text(text: str, columns: Sequence[Column], numbers: int) -> TextTable:
     require(lines, "it holds no rows.")
     wanted = {column.lower() for column in columns if isinstance(column, str)}
     marked = {n for n, line in lines.items() if _is_marked(line)}
-    layout = _layout(lines, marked, wanted, numbers)
+    layout = _layout(lines, marked, wanted, numbers, 1 in columns)
     comments = {n for n in marked if not _is_named_row(lines[n], layout)}
 
     first = next((n for n, x in lines.items() if n not in comments and layout.is_row(x)), 0)
@@ -130,7 +133,7 @@ def _is_marked(line: str) -> bool:
 
 def _is_named_row(line: str, layout: _Layout) -> bool:
     """Whether a line that starts with # is the row of an object with a name such as #1."""
-    return bool(_NUMBERED.match(line)) and not layout.numeric[0] and layout.has_numbers(line)
+    return bool(_NUMBERED.match(line)) and layout.first == "name" and layout.has_numbers(line)
 
 
 def _is_broken(line: str, layout: _Layout) -> bool:
@@ -152,7 +155,9 @@ def _comments(
             f"line {n} names the columns again, but in another order.",
         )
         require(
-            line[1:2] in "# " or layout.numeric[0] or not layout.is_row(line),
+            line[1:2] in "# "
+            or layout.first == "measure"
+            or not (layout.is_row(line) or layout.is_row(line[1:])),
             f"line {n} could be a comment, or a row whose name starts with #. Put a space after "
             "the # of a comment, or put the name in quotes.",
         )
@@ -164,7 +169,9 @@ def _comments(
     ]
 
 
-def _layout(lines: dict[int, str], marked: set[int], wanted: set[str], least: int) -> _Layout:
+def _layout(
+    lines: dict[int, str], marked: set[int], wanted: set[str], least: int, wants_first: bool
+) -> _Layout:
     """That of most rows. A separator that parts the wanted names is tried first."""
     rows = [x for n, x in lines.items() if n not in marked or _NUMBERED.match(x)]
     sample, top = rows[:: 1 + len(rows) // _SAMPLE_ROWS], list(islice(lines.values(), _SAMPLE_ROWS))
@@ -180,7 +187,12 @@ def _layout(lines: dict[int, str], marked: set[int], wanted: set[str], least: in
     )
     width = Counter(map(len, found[separator])).most_common(1)[0][0]
     columns = zip(*(kinds for kinds in found[separator] if len(kinds) == width), strict=True)
-    return _Layout(separator, [x.count("number") >= x.count("text") for x in columns], least)
+    numeric = [x.count("number") >= x.count("text") for x in columns]
+    wants_first |= any(_matches(split(x.lstrip("# "), separator)[:1], wanted) for x in top)
+    starts = [x[0] for row in sample if len(x := split(row, separator)) == width]
+    starts = [x for x in starts if _kinds([x]) == ["number"]]
+    first = "measure" if wants_first else "serial" if all(map(str.isdigit, starts)) else "name"
+    return _Layout(separator, numeric, least, first if numeric[0] and starts else "name")
 
 
 def _kinds(cells: list[str]) -> list[str]:

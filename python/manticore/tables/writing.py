@@ -156,9 +156,7 @@ def _write_ecsv(file: TextIO, table: Any) -> None:
         x.startswith("#") or "\n" in x for x in as_texts(first)
     )
     for index, block in enumerate(_blocks(table)):
-        writer = ascii_tables.get_writer(
-            ascii_tables.Ecsv, fast_writer=False, strip_whitespace=False
-        )
+        writer = ascii_tables.get_writer(ascii_tables.Ecsv)
         if has_marks:  # or the row would be a comment
             writer.data.splitter.quoting = csv.QUOTE_ALL
         lines = writer.write(block)
@@ -177,4 +175,7 @@ def _storable(table: Any, kind: str) -> Any:
             table[name] = Column(stored, unit=column.unit, description=column.description)
         elif kind == "fits" and column.dtype.kind in "iub" and np.ma.is_masked(column):
             table[name] = MaskedColumn(column, dtype=np.int64, fill_value=np.iinfo(np.int64).min)
+        elif kind == "votable":  # which would round to these
+            column.format = None
+            column.meta = {k: x for k, x in column.meta.items() if k not in ("width", "precision")}
     return table
