@@ -77,7 +77,7 @@ def packed(
 ) -> dict[str, np.ndarray]:
     chosen = rng.choice(np.flatnonzero(objects["distance"] < GRID.box / 2), OBJECTS, replace=False)
     fields = {
-        "catalogue": np.array(list(vars(catalogue).values())),
+        "catalogue": np.array([catalogue.ra, catalogue.dec, catalogue.z, catalogue.magnitude]),
         "density": truth.density,
         "flow": truth.velocity,
     }
@@ -134,11 +134,10 @@ def evidence(run: mc.Run, mock: np.lib.npyio.NpzFile, index: int, given: str) ->
         fields={"truth": truth},
     )
     values = {name: fit.log_evidence for name, fit in result.fits.items()}
-    values["mean of the samples' evidence"] = result.over_fields
-    values["linear theory smoothed over 7.5 Mpc/h"] = result.by_smoothing[7.5]
+    values["score by tracer"] = result.score_by_tracer
     baseline = values.pop("linear theory")
     ranked = values["truth"] > values["posterior"] > baseline
-    scores = {f"Δ ln Z, {name}": value - baseline for name, value in values.items()}
+    scores = {f"gain, {name}": value - baseline for name, value in values.items()}
     scores |= {"truth > posterior > linear": float(ranked), "tracers": result.tracers}
     return {f"given {given}: {name}": value for name, value in scores.items()}
 

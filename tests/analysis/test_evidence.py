@@ -2,12 +2,16 @@ from functools import cache
 
 import numpy as np
 import pytest
+from astropy import units
+from astropy.table import MaskedColumn
+from astropy.utils.masked import Masked
 from scipy import stats
 from scipy.special import log_ndtr, logsumexp
 
 import manticore as mc
 from manticore.analysis.cosmography import interpolate
 from manticore.analysis.linear_flow import LinearFlow
+from manticore.analysis.tracers import column_names
 from manticore.sampling.importance import integrate_evidence
 from manticore.survey.sky import angles, rotation_to
 from support import COSMOLOGY, noise
@@ -123,7 +127,7 @@ def test_the_evidence_agrees_with_a_sum_over_the_whole_prior():
         )
         for p, u in zip(parameters, uniform.T, strict=True)
     }
-    total = direct_log_likelihoods(test, theta, 130).sum(axis=0)
+    total = direct_log_likelihoods(test, theta, 130, "redshift").sum(axis=0)
     fit = test.fit(prediction)
     assert fit.log_evidence == pytest.approx(logsumexp(total) - np.log(len(total)), abs=0.15)
     weights = np.exp(total - logsumexp(total))
@@ -174,8 +178,11 @@ def test_the_fit_recovers_the_flow_and_the_calibration(kind, calibration):
 def test_a_truer_field_has_more_evidence_in_any_frame():
     test = mc.VelocityTest(catalogue("modulus", 4000), COSMOLOGY, 80)
     true, near, far = (test.along_sightlines(field(kept)) for kept in (1.0, 0.9, 0.0))
-    evidences = [test.fit(*fields).log_evidence for fields in ([true], [near], [near, far], [far])]
+    evidences = [test.fit(prediction).log_evidence for prediction in (true, near, far)]
     assert (np.diff(evidences) < -10).all()
+    # One of two draws explains the data, so the marginal is half of its evidence.
+    assert test.fit(near, far).log_evidence == pytest.approx(evidences[1] - np.log(2), abs=1e-3)
+    assert evidences[1] - 10 > test.score_by_tracer([near, far]) > evidences[2] + 10
 
     odd, rotation = mc.Grid(95, 200.0), rotation_to("galactic")
     points = (odd.positions(np.arange(odd.size)) + odd.spacing / 2) @ rotation
@@ -187,6 +194,25 @@ def test_a_truer_field_has_more_evidence_in_any_frame():
         odd, density, np.tensordot(rotation, velocity, 1), "galactic", observer=47
     )
     assert np.std((test.along_sightlines(turned).velocity - true.velocity)[:, :250]) < 8
+
+
+def test_counts_that_hold_the_tracers_gain_nothing_without_velocity():
+    tracers = catalogue("modulus", 3000)
+    seen = tracers.directions * COSMOLOGY.comoving_distance(tracers.z)[:, None]
+    flow = LinearFlow(seen, np.full(GRID.shape, 3000 * (GRID.spacing / 210) ** 3), GRID)
+    assert not flow.control().velocity.any()
+
+    def gains(**given):
+        test = mc.VelocityTest(tracers, COSMOLOGY, 80, **given)
+        nothing = test.fit(test.at_tracers(np.zeros(len(test.tracers)))).log_evidence
+        fields = flow.control(), field()
+        return [test.fit(test.along_sightlines(x)).log_evidence - nothing for x in fields]
+
+    control, truth = gains()
+    assert control < 3
+    assert truth > 30
+    control, truth = gains(given="indicator")
+    assert control > truth
 
 
 def test_linear_theory_finds_a_plane_wave_seen_in_redshift_space():
@@ -214,9 +240,65 @@ def test_repeats_and_incomplete_rows_are_left_out():
     ra = np.array([10, 10.0001, 10, 50, 60, *[70] * 30])
     z = np.array([0.01, 0.01001, 0.03, np.nan, 0.01, *[0.02] * 30])
     errors = np.array([0.2, 0.1, 0.3, 0.1, -9, *np.linspace(0.5, 0.2, 30)])
-    assert mc.Tracers.of(
-        "modulus", ra=ra, dec=0 * ra, z=z, mu=0 * ra + 33, e_mu=errors
-    ).rows.tolist() == [1, 2, 34]
+    tracers = mc.Tracers.of("modulus", ra=ra, dec=0 * ra, z=z, mu=0 * ra + 33, e_mu=errors)
+    assert tracers.rows.tolist() == [1, 2, 34]
+    assert tracers.left_out == {
+        "with a missing or impossible value": 2,
+        "repeating a better row": 30,
+    }
+
+
+def plain_columns(kind):
+    typical = {"mu": 33, "m": 11, "eta": 0.1, "mB": 15, "x1": -1, "c": 0.05}
+    step = np.linspace(0, 0.1, 12)
+    columns = {"ra": 1000 * step, "dec": 100 * step, "z": 0.01 + step}
+    return columns | {name: typical.get(name, 0.1) + step for name in column_names(kind)[3:]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "markers"),
+    [
+        ("modulus", "mu", [-99, -9.99, 0, 9.99, 99, 999]),
+        ("modulus", "e_mu", [-99, -1, 9.99, 99]),
+        ("modulus", "dec", [-99, 999]),
+        ("modulus", "z", [-99, -1, 99]),
+        ("tully-fisher", "m", [-99, 0, 99]),
+        ("tully-fisher", "eta", [-9, 9.99]),
+        ("supernova", "x1", [-9, 99]),
+        ("supernova", "c", [-9, 9.99]),
+    ],
+)
+def test_a_number_that_marks_a_blank_is_dropped_and_counted(kind, name, markers):
+    columns = plain_columns(kind)
+    columns[name][: len(markers)] = markers
+    tracers = mc.Tracers.of(kind, **columns)
+    assert tracers.rows.tolist() == list(range(len(markers), 12))
+    assert tracers.left_out == {"with a missing or impossible value": len(markers)}
+
+
+def test_a_row_of_markers_is_dropped_but_a_column_of_distances_is_refused():
+    columns = plain_columns("modulus")
+    marked = {name: np.append(values, -99) for name, values in columns.items()}
+    assert mc.Tracers.of("modulus", **marked).rows.tolist() == list(range(12))
+    with pytest.raises(mc.InputError, match="Most values of mu lie outside"):
+        mc.Tracers.of("modulus", **columns | {"mu": np.linspace(40, 300, 12)})
+
+
+def test_quantities_are_converted_and_masked_rows_left_out():
+    columns, row = plain_columns("modulus"), np.arange(12)
+    marked = {
+        "ra": columns["ra"] / 15 * units.hourangle,
+        "dec": MaskedColumn(np.radians(columns["dec"]), unit="rad", mask=row == 0),
+        "z": np.ma.masked_where(row == 1, columns["z"]),
+        "mu": Masked(columns["mu"] * units.mag, mask=row == 2),
+        "e_mu": 1000 * columns["e_mu"] * units.mmag,
+    }
+    found, plain = mc.Tracers.of("modulus", **marked), mc.Tracers.of("modulus", **columns)[row > 2]
+    assert found.left_out == {"with a missing or impossible value": 3}
+    for name in ("directions", "z", "values", "errors", "rows"):
+        np.testing.assert_allclose(getattr(found, name), getattr(plain, name), atol=1e-12)
+    with pytest.raises(mc.InputError, match="mu is in Mpc"):
+        mc.Tracers.of("modulus", **columns | {"mu": columns["mu"] * units.Mpc})
 
 
 def test_a_wrong_column_or_a_short_field_is_refused():

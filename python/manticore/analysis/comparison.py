@@ -16,36 +16,44 @@ from manticore.analysis.evidence import (
     VelocityTest,
     marginal_over_fields,
 )
-from manticore.analysis.linear_flow import LinearFlow
+from manticore.analysis.linear_flow import SMOOTHING, LinearFlow
 from manticore.analysis.querying import Ensemble, query
 from manticore.analysis.radial import constrained_radius
 from manticore.analysis.tracers import Tracers
+from manticore.arrays import Array
 from manticore.defaults import EVIDENCE_SAMPLES
 from manticore.errors import require
 from manticore.parallel import ALONE, Ranks
 from manticore.runs import Run
 from manticore.survey.sky import angles
+from manticore.tables.quantities import as_numbers
 
-SMOOTHINGS = (2.0, 3.0, 4.0, 5.5, 7.5, 10.0, 14.0)  # Mpc/h
+CONTROL = "zero-velocity control"
+_OWN_MODELS = ("posterior", "posterior mean field", "linear theory", CONTROL, "no field")
 
 
 @dataclass(frozen=True)
 class Comparison:
     """tracers, max_distance: how many were used, and their limit [Mpc/h].
-    fits: by model. "posterior" is Π_i mean_s L_is, and "linear theory" has the best `smoothing`
-        [Mpc/h].
+    left_out: how many rows were not, by cause.
+    given: see `VelocityTest`. With "indicator", the fits of fields that were made from the
+        tracers' own redshifts are scores, and not evidences.
+    smoothing: that of linear theory [Mpc/h].
+    fits: by model. That of the "posterior" is the marginal over its samples, mean_s Π_i L_is.
     samples: each sample's own fit.
-    over_fields: ln mean_s Π_i L_is.
-    by_smoothing: the log-evidence of linear theory at each smoothing.
+    over_fields: the posterior's log-evidence.
+    score_by_tracer: ln Π_i mean_s L_is, which is not an evidence.
     """
 
     tracers: int
+    left_out: dict[str, int]
     max_distance: float
+    given: str
     smoothing: float
     fits: dict[str, Fit]
     samples: list[Fit]
     over_fields: float
-    by_smoothing: dict[float, float]
+    score_by_tracer: float
 
 
 def velocity_evidence(
@@ -53,7 +61,7 @@ def velocity_evidence(
     tracers: Tracers,
     *,
     max_distance: float | None = None,
-    given: str = "indicator",
+    given: str = "redshift",
     samples: int = EVIDENCE_SAMPLES,
     fields: Mapping[str, GriddedField] | None = None,
     predicted: Mapping[str, ArrayLike] | None = None,
@@ -64,10 +72,22 @@ def velocity_evidence(
     given: see `VelocityTest`.
     fields: other fields to test, by name.
     predicted: other models' radial velocities [km/s], one for each row of the tracers' table. They
-        are compared with those of `query`, in the same form.
+        are compared with those of `query`, in the same form. A row that lacks one is left out.
     resimulations: to test their fields in place of the run's own.
-    ranks: they share the samples and the smoothings.
+    ranks: they share the samples.
     """
+    require(
+        not set(_OWN_MODELS) & set(fields or {}),
+        f"These names are taken: {', '.join(_OWN_MODELS)}.",
+    )
+    velocities = {name: as_numbers(v, "km/s", name) for name, v in (predicted or {}).items()}
+    for name, values in velocities.items():
+        require(
+            values.ndim == 1 and (tracers.rows < len(values)).all(),
+            f"{name} must have one velocity for each row of the tracers' table.",
+        )
+        tracers = tracers.without(~np.isfinite(values[tracers.rows]), f"with no {name}")
+
     source: Ensemble = resimulations or run
     which, grid = ranks.on_root(lambda: source.saved(samples)), run.grid
     mean = GriddedField(source.grid, source.mean("density"), source.mean("velocity"))
@@ -84,8 +104,8 @@ def velocity_evidence(
     others = {
         name: test.fit(test.along_sightlines(field)) for name, field in (fields or {}).items()
     }
-    if predicted:
-        others |= _at_tracers(run, source, test, predicted)
+    if velocities:
+        others |= _at_tracers(run, source, test, velocities)
 
     def predict(index: object) -> Prediction:
         density, velocity = (next(source.samples(x, [index])) for x in ("density", "velocity"))
@@ -95,33 +115,31 @@ def velocity_evidence(
     each = ranks.map(test.fit, predictions)
 
     flow = LinearFlow(run.read("survey/positions"), run.read("survey/uniform_counts"), grid)
-    linear_fits = ranks.map(
-        lambda s: test.fit(test.along_sightlines(flow.field(s)), fit_beta=True), SMOOTHINGS
+    posterior = marginal_over_fields(each)
+    own = (
+        posterior,
+        test.fit(test.along_sightlines(mean)),
+        test.fit(test.along_sightlines(flow.field()), fit_beta=True),
+        test.fit(test.along_sightlines(flow.control())),
+        test.fit(test.at_tracers(np.zeros(len(test.tracers)))),
     )
-    linear = dict(zip(SMOOTHINGS, linear_fits, strict=True))
-    smoothing = max(linear, key=lambda s: linear[s].log_evidence)
-    fits = {
-        "posterior": test.fit(*predictions),
-        "posterior mean field": test.fit(test.along_sightlines(mean)),
-        "linear theory": linear[smoothing],
-        "no field": test.fit(test.at_tracers([0.0] * len(test.tracers))),
-    }
-    require(not fits.keys() & others.keys(), f"These names are taken: {', '.join(fits)}.")
     return Comparison(
-        len(test.tracers),
-        max_distance,
-        smoothing,
-        fits | others,
-        each,
-        marginal_over_fields(each),
-        {s: fit.log_evidence for s, fit in linear.items()},
+        tracers=len(test.tracers),
+        left_out=dict(test.tracers.left_out),
+        max_distance=test.max_distance,
+        given=given,
+        smoothing=SMOOTHING,
+        fits=dict(zip(_OWN_MODELS, own, strict=True)) | others,
+        samples=each,
+        over_fields=posterior.log_evidence,
+        score_by_tracer=test.score_by_tracer(predictions),
     )
 
 
 def _at_tracers(
-    run: Run, source: Ensemble, test: VelocityTest, predicted: Mapping[str, ArrayLike]
+    run: Run, source: Ensemble, test: VelocityTest, predicted: Mapping[str, Array]
 ) -> dict[str, Fit]:
-    velocities = {name: np.asarray(values)[test.tracers.rows] for name, values in predicted.items()}
+    velocities = {name: values[test.tracers.rows] for name, values in predicted.items()}
     sky = angles(test.tracers.directions)
     queried = query(run, *sky, test.tracers.z, resimulations=source, web=None)
     velocities["query"] = queried["velocity"]

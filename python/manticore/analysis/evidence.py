@@ -9,10 +9,9 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
-from manticore.analysis.objects import BLUEST
-from manticore.analysis.tracers import Tracers
+from manticore.analysis.tracers import Tracers, describe_left_out
 from manticore.arrays import Array
 from manticore.compiled import core
 from manticore.cosmology import Cosmology
@@ -26,6 +25,7 @@ from manticore.posterior.parameter import NormalScores
 from manticore.randomness import stream
 from manticore.sampling.importance import integrate_evidence
 from manticore.survey.sky import rotation_to
+from manticore.tables.quantities import as_numbers
 
 MARGIN = 15.0
 """A field must reach this far [Mpc/h] beyond the tracers' redshift limit."""
@@ -72,7 +72,7 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Fit:
-    """ln of the evidence, with its Monte Carlo error. Redshifts count in km/s.
+    """ln of the evidence, with its Monte Carlo error. Moduli count in mag, and redshifts in km/s.
 
     parameters: each one's posterior mean and deviation. The external flow is in km/s, along ICRS
         axes.
@@ -86,18 +86,20 @@ class Fit:
 class VelocityTest:
     """Keeps the tracers whose redshift distance is within `max_distance` [Mpc/h].
 
-    given: "indicator" predicts each redshift from the distance indicator, and allows for that cut.
-        It rewards a field for its density as much as for its velocity. "redshift" predicts each
-        indicator, which tests the velocity alone, but ignores any selection on the indicator.
+    given: "redshift" predicts each distance indicator from its redshift. That tests the velocity,
+        and ignores any selection on the indicator. "indicator" predicts each redshift, and allows
+        for that cut. It counts the redshifts twice if they also made the field, and then rewards
+        a sharp density: its result is an evidence only for a field made without the tracers.
 
     Only evidences from one test can be compared.
     """
 
     def __init__(
-        self, tracers: Tracers, cosmology: Cosmology, max_distance: float, given: str = "indicator"
+        self, tracers: Tracers, cosmology: Cosmology, max_distance: float, given: str = "redshift"
     ) -> None:
-        require_choice("value of `given`", given, ("indicator", "redshift"))
+        require_choice("value of `given`", given, ("redshift", "indicator"))
         self._given_redshift = given == "redshift"
+        max_distance = float(as_numbers(max_distance, "Mpc/h", "max_distance", h=cosmology.h))
         require(0 < max_distance < np.inf, f"max_distance must be positive, not {max_distance}.")
         knee = _WIDEST_STEP / _RELATIVE_STEP
         ends = np.array([_NEAREST, max_distance + _BEYOND]) / knee
@@ -112,11 +114,11 @@ class VelocityTest:
         )
 
         self.max_distance, self._limit = max_distance, float(cosmology.redshift(max_distance))
-        self.tracers = tracers[(tracers.z < self._limit) & (tracers.z > BLUEST)]
+        self.tracers = tracers.without(tracers.z >= self._limit, "beyond the greatest distance")
         require(
             len(self.tracers) >= _FEWEST_TRACERS,
             f"Only {len(self.tracers)} usable tracers lie within {max_distance:.0f} Mpc/h; "
-            f"{_FEWEST_TRACERS} are needed.",
+            f"{_FEWEST_TRACERS} are needed. {describe_left_out(self.tracers.left_out)}".strip(),
         )
         self._calibration = self._hubble_calibration(cosmology)
 
@@ -145,8 +147,9 @@ class VelocityTest:
 
     def at_tracers(self, velocity: ArrayLike) -> Prediction:
         """One radial velocity [km/s] for each of `tracers`, with no density field."""
+        name = "The velocity"
         values = get_device("cpu").as_field(
-            "The velocity", velocity, (len(self.tracers),), np.float32
+            name, as_numbers(velocity, "km/s", name), (len(self.tracers),), np.float32
         )
         rows = np.repeat(values[:, None], len(self._distances), axis=1)
         return Prediction(rows, np.zeros_like(rows))
@@ -162,10 +165,18 @@ class VelocityTest:
         return always + [_ALPHA] * has_density + [_BETA] * fit_beta
 
     def fit(self, *predictions: Prediction, fit_beta: bool = False, seed: int = 0) -> Fit:
-        """With several predictions, each tracer's likelihood is their mean: Π_i mean_s L_is.
+        """Several predictions are draws of one field, and give `marginal_over_fields`.
 
         fit_beta: whether the velocity has a free amplitude, as in linear theory.
         """
+        return marginal_over_fields([self._integrate([p], fit_beta, seed) for p in predictions])
+
+    def score_by_tracer(self, predictions: Sequence[Prediction]) -> float:
+        """ln Π_i mean_s L_is, integrated over the parameters. It lets each tracer choose its own
+        draw of the field, so it is not the evidence of any field."""
+        return self._integrate(predictions, fit_beta=False, seed=0).log_evidence
+
+    def _integrate(self, predictions: Sequence[Prediction], fit_beta: bool, seed: int) -> Fit:
         parameters = self.parameters(predictions, fit_beta)
         names, scores = [p.name for p in parameters], NormalScores(parameters)
 
@@ -236,6 +247,18 @@ class VelocityTest:
         return calibration
 
 
-def marginal_over_fields(fits: Sequence[Fit]) -> float:
-    """ln mean_s Π_i L_is, from each sample's own fit. The best sample dominates it."""
-    return float(logsumexp([fit.log_evidence for fit in fits]) - np.log(len(fits)))
+def marginal_over_fields(fits: Sequence[Fit]) -> Fit:
+    """The evidence mean_s Π_i L_is, from each draw's own fit.
+
+    The best draw dominates it, so with few draws it is more often too low than too high. Its error
+    holds their scatter, and cannot tell of better draws that were not made.
+    """
+    logs = np.array([fit.log_evidence for fit in fits])
+    weights = softmax(logs)
+    variance = np.sum((weights * [fit.error for fit in fits]) ** 2 + (weights - 1 / len(fits)) ** 2)
+    parameters = {}
+    for name in fits[0].parameters:
+        means, deviations = np.transpose([fit.parameters[name] for fit in fits])
+        mean = float(weights @ means)
+        parameters[name] = mean, float(np.sqrt(weights @ (deviations**2 + (means - mean) ** 2)))
+    return Fit(float(logsumexp(logs) - np.log(len(fits))), float(np.sqrt(variance)), parameters)

@@ -12,9 +12,13 @@ from manticore.forward.linear import potential_flow
 from manticore.fourier import Isotropic
 from manticore.grid import Grid
 
+SMOOTHING = 4.0
+"""That of Carrick et al., in Mpc/h."""
+
+_CONTROL_SMOOTHING = 2.0  # about the least that the grid resolves
 _TYPICAL_POWER = 5000.0  # (Mpc/h)³: where shot noise passes it, the contrast is shrunk
 _FINE_SPACING, _LARGEST_GRID = 3.0, 128
-_BETAS, _SMOOTHING = (0.15, 0.3, 0.45, 0.45), 5.0  # for the steps to real space
+_BETAS, _STEP_SMOOTHING = (0.15, 0.3, 0.45, 0.45), 5.0  # for the steps to real space
 
 
 class LinearFlow:
@@ -36,21 +40,30 @@ class LinearFlow:
         at_nodes = interpolate(selection, grid, self._grid.positions(np.arange(self._grid.size)))
         self._uniform = (at_nodes / (at_nodes + shrinkage)).reshape(self._grid.shape)
 
-        self._contrast = self._painted(positions)
+        self._contrast = self._as_observed = self._painted(positions)
         outward = positions / np.linalg.norm(positions, axis=1, keepdims=True)
         moved = positions
         for beta in _BETAS:
-            flow = self.field(_SMOOTHING).velocity
+            flow = self.field(_STEP_SMOOTHING).velocity
             radial = sum(interpolate(flow[i], self._grid, moved) * outward[:, i] for i in range(3))
             moved = positions - outward * (beta / 100 * np.asarray(radial))[:, None]
             self._contrast = self._painted(moved)
 
-    def field(self, smoothing: float) -> GriddedField:
+    def field(self, smoothing: float = SMOOTHING) -> GriddedField:
         """For β = 1, with a Gaussian of deviation `smoothing` [Mpc/h]."""
-        contrast = self._isotropic.filter(self._contrast, gaussian_window(self._grid, smoothing))
+        contrast = self._smoothed(self._contrast, smoothing)
         return GriddedField(
             self._grid, contrast, 100 * potential_flow(contrast, self._grid, self._isotropic)
         )
+
+    def control(self) -> GriddedField:
+        """The galaxies where their redshifts put them, with no velocity. A test that favours this
+        field is rewarding the tracers for being among those galaxies."""
+        contrast = self._smoothed(self._as_observed, _CONTROL_SMOOTHING)
+        return GriddedField(self._grid, contrast, np.zeros((3, *self._grid.shape), np.float32))
+
+    def _smoothed(self, contrast: Array, width: float) -> Array:
+        return np.asarray(self._isotropic.filter(contrast, gaussian_window(self._grid, width)))
 
     def _painted(self, positions: Array) -> Array:
         voxels = self._grid.voxels(positions)

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from manticore.analysis.objects import BLUEST
 from manticore.arrays import Array
+from manticore.cosmology.cosmology import MAX_REDSHIFT
 from manticore.errors import require, require_choice
 from manticore.posterior import Parameter
 from manticore.survey.catalogue import require_sky
 from manticore.survey.sky import unit_vectors
+from manticore.survey.sky_columns import as_quantity
 
 _SAME_PLACE = np.radians(10 / 3600)
 _SAME_REDSHIFT = 1e-3
+
+# Every real value lies strictly within these. Catalogues mark blanks with numbers beyond them.
+_BOUNDS = {"mu": (10, 55), "m": (0, 35), "mB": (0, 35), "eta": (-3, 5), "x1": (-8, 8), "c": (-1, 3)}
+_GREATEST_ERROR, _MOST_MARKERS = 9.0, 5
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,7 @@ INDICATORS = {
 class Tracers:
     """directions: ICRS unit vectors. z: in the CMB frame. rows: each one's place in its table.
     values, errors: a row for each of the indicator's columns.
+    left_out: how many of the table's rows are not here, by cause.
     """
 
     indicator: Indicator
@@ -66,26 +74,35 @@ class Tracers:
     values: Array
     errors: Array
     rows: Array
+    left_out: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, kind: str, **columns: ArrayLike) -> Tracers:
-        """From the `column_names` of a kind in `INDICATORS`. `ra` and `dec` are in degrees.
+        """From the `column_names` of a kind in `INDICATORS`. `ra` and `dec` are in degrees, unless
+        they carry a unit.
 
-        Rows with a missing value are left out. Of rows within 10″ and 300 km/s of each other, only
-        the best measured is kept, since they share one velocity.
+        Rows with a missing, masked or impossible value are left out. Of rows within 10″ and 300
+        km/s of each other, only the best measured is kept, since they share one velocity.
         """
         names = column_names(kind)
         require(set(columns) == set(names), f"The columns of '{kind}' are: {', '.join(names)}.")
-        require(
-            len({np.shape(x) for x in columns.values()}) == 1, "The columns must be equally long."
-        )
-        table = np.array([columns[name] for name in names], dtype=np.float64)
+        numbers = [as_quantity(name.removeprefix("e_"), columns[name]) for name in names]
+        require(len({x.shape for x in numbers}) == 1, "The columns must be equally long.")
+        table = np.array(numbers).reshape(len(names), -1)
         (ra, dec, z), values, errors = table[:3], table[3::2], table[4::2]
-        require_sky(dec, z)
-        rows = np.flatnonzero(np.isfinite(table).all(axis=0) & (errors >= 0).all(axis=0))
-        directions = unit_vectors(ra[rows], dec[rows])
-        whole = cls(INDICATORS[kind], directions, z[rows], values[:, rows], errors[:, rows], rows)
-        return whole[~whole._repeats()]
+
+        possible = np.isfinite(table).all(axis=0) & _are_possible(INDICATORS[kind], values, errors)
+        require_sky(dec[possible], z[possible])
+        possible &= (z > BLUEST) & (z <= MAX_REDSHIFT) & (abs(ra) <= 360)
+        directions = unit_vectors(*np.where(possible, [ra, dec], 0))
+        kept = cls(INDICATORS[kind], directions, z, values, errors, np.arange(len(z)))
+        kept = kept.without(~possible, "with a missing or impossible value")
+        return kept.without(kept._repeats(), "repeating a better row")
+
+    def without(self, unwanted: Array, cause: str) -> Tracers:
+        """The others, with these counted in `left_out`."""
+        count = self.left_out.get(cause, 0) + int(unwanted.sum())
+        return replace(self[~unwanted], left_out={**self.left_out, cause: count}) if count else self
 
     def __len__(self) -> int:
         return len(self.z)
@@ -131,6 +148,27 @@ class Tracers:
                 break
             repeats[kept[worse]] = True
         return repeats
+
+
+def _are_possible(indicator: Indicator, values: Array, errors: Array) -> Array:
+    """For each row. A column with hardly any possible value holds some other quantity."""
+    possible = ((errors >= 0) & (errors < _GREATEST_ERROR)).all(axis=0)
+    for name, column in zip(indicator.columns, values, strict=True):
+        low, high = _BOUNDS[name]
+        inside, outside = (column > low) & (column < high), (column <= low) | (column >= high)
+        # Blanks repeat a few numbers, where another quantity has many.
+        require(
+            len(np.unique(column[outside])) <= max(_MOST_MARKERS, inside.sum()),
+            f"Most values of {name} lie outside {low} to {high}. Check the kind of catalogue, and "
+            "which column is which.",
+        )
+        possible &= inside
+    return np.asarray(possible)
+
+
+def describe_left_out(left_out: Mapping[str, int]) -> str:
+    causes = ", ".join(f"{count:,} {cause}" for cause, count in left_out.items())
+    return f"Left out: {causes}." if causes else ""
 
 
 def column_names(kind: str) -> list[str]:
