@@ -3,10 +3,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from astropy import units
 
 import manticore as mc
 from manticore.analysis.counterparts import find_counterparts, match
-from manticore.analysis.significance import Significance
+from manticore.analysis.significance import Calibration, Significance
 from manticore.cosmology.halo_model import m200c_from_m500c, tinker_abundance
 from manticore.survey.sky import angles, unit_vectors
 from support import COSMOLOGY, random_haloes
@@ -96,8 +97,37 @@ def test_planted_counterparts_and_a_null():
     np.testing.assert_allclose(found.percentiles("m200c")[0], [8.7e14, 11.5e14, 14.3e14])
     assert found.percentiles("p_value")[0, 2] > 0.02
 
-    # The best of N unclustered candidates beats a small p with a chance of 1 − exp(−p(1 + ln N)).
-    assert found.chance_rates()[0] == pytest.approx(-np.expm1(-0.023 * np.log(1500 * np.e)), 0.15)
+    assert found.chance_rates()[0] == pytest.approx(0.023, rel=0.25)
+
+
+def clumped_haloes(seed):
+    """In clumps of three, with a tail of masses that two controls do not span."""
+    haloes, rng = random_haloes(240, 220.0, seed), np.random.default_rng([seed, 1])
+    places = haloes.position[:80].repeat(3, 0) + rng.normal(0, 6, (240, 3))
+    return replace(haloes, position=places)
+
+
+def test_chance_matches_in_other_boxes_pass_as_often_as_their_p_says():
+    rng = np.random.default_rng(0)
+    clusters = mc.Clusters(tuple("ABCDEFGHIJKLMN"), rng.uniform(-110, 110, (14, 3)), np.zeros(14))
+    boxes = [clumped_haloes(seed) for seed in range(1000)]
+    found = find_counterparts(clusters, boxes[2:], boxes[:2], COSMOLOGY)
+    for p, tolerance in {0.023: 0.2, 0.00135: 0.6}.items():  # 320 and 19 matches
+        assert (found.p_value <= p).mean() == pytest.approx(p, rel=tolerance)
+    # Poor matches pass less often than that, since the clusters then vie for the same haloes.
+    assert 0.15 < (found.p_value <= 0.2).mean() < 0.2
+
+
+def test_the_least_p_values_are_the_volumes_around_the_haloes(significance):
+    # The k-th heaviest of a box passes in a share p/k of it, and the shares add.
+    trials = np.sum(1 / np.arange(1, 1501))
+    calibrated = Calibration(significance, CONTROLS)
+    assert calibrated(np.array(1e-7)) == pytest.approx(1e-7 * trials, rel=0.1)
+    assert (np.diff(calibrated(np.geomspace(1e-9, 1, 300))) >= 0).all()
+
+    none = [CONTROLS[0][:0]]
+    p = np.array([1e-5, 0.3, 1])
+    np.testing.assert_allclose(Calibration(Significance(none, COSMOLOGY), none)(p), p)
 
 
 def test_the_nearby_clusters_are_where_the_sky_has_them():
@@ -172,6 +202,15 @@ def test_masses_are_converted_with_their_errors(tmp_path):
             mc.read_masses(path, nearby, COSMOLOGY)
 
 
+def test_clusters_take_quantities_and_name_those_with_no_place():
+    z = np.ma.array([0.02, -1, 0.03, 0.02], mask=[0, 0, 1, 0])
+    distance = [np.nan, np.nan, np.nan, 0.1] * units.Gpc
+    ra = [6, 1, 2, 12] * units.hourangle
+    found = mc.Clusters.at(list("ABCD"), ra, np.zeros(4), COSMOLOGY, z=z, distance=distance)
+    assert (found.names, found.unplaced) == (("A", "D"), ("B", "C"))
+    np.testing.assert_allclose(found.position, [[0, 59.68, 0], [-68.1, 0, 0]], atol=0.01)
+
+
 def test_a_list_of_clusters(tmp_path):
     path = tmp_path / "c.csv"
     path.write_text("Name,RA,Dec,z,distance\n007,90,0,0.02,100\n,0,90,0.03,\n")
@@ -184,7 +223,7 @@ def test_a_list_of_clusters(tmp_path):
 
     for text, message in {
         "name,ra,dec,z\nA,1,2,0.02\nA,3,4,0.02\n": "More than one cluster is called 'A'",
-        "name,ra,dec,z\nA,1,2,0.02\nB,3,4,\n": "'B' has a missing",
+        "name,ra,dec,z\nA,1,2,-1\nB,3,4,\n": "No cluster has a possible",
         "name,ra,dec,z\nA,1,2,7000\n": "not cz",
     }.items():
         path.write_text(text)

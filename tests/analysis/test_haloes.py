@@ -152,3 +152,14 @@ def test_counts_in_boxes_and_spheres():
     assert random.var() == pytest.approx(random.mean(), rel=0.4)
     with pytest.raises(mc.InputError, match="half the box"):
         abundance.around_observer(boxes, edges, 101)
+
+
+@pytest.mark.parametrize("controls", [1, 2])
+def test_spheres_in_few_controls_scatter_as_those_of_independent_boxes(controls):
+    """The spheres fill half of a box, whose fixed total alone would halve the variance."""
+    edges, ratios = [1e14, 4e14, np.inf], []
+    for trial in range(60):
+        boxes = [random_haloes(200, 200.0, [trial, index]) for index in range(controls)]
+        counts = abundance.in_random_spheres(boxes, edges, 100, seed=trial)
+        ratios.append(counts.var(axis=0) / counts.mean(axis=0))
+    np.testing.assert_allclose(np.mean(ratios, axis=0), 1, atol=0.1)

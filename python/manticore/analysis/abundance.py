@@ -32,11 +32,21 @@ def in_random_spheres(
     spheres: int = RANDOM_SPHERES,
     seed: int = 0,
 ) -> Array:
-    """Counts with shape (spheres, bins). The spheres are shared among the boxes, and may
-    overlap."""
-    centres = stream(seed, "random spheres").random((spheres, 3))
-    shares = zip(boxes, np.array_split(centres, len(boxes)), strict=True)
-    return np.vstack([_in_spheres(each, edges, radius, at * each.box) for each, at in shares])
+    """Counts with shape (spheres, bins), which scatter as those of independent boxes do.
+
+    The spheres in a box overlap and share its fixed number of haloes, which would narrow their
+    scatter. So for each sphere that number is drawn anew, from a Poisson law with the boxes' mean,
+    and haloes are taken away or added at random to reach it.
+    """
+    rng, totals = stream(seed, "random spheres"), in_boxes(boxes, edges)
+    shares, rows = np.array_split(rng.random((spheres, 3)), len(boxes)), []
+    for haloes, total, centres in zip(boxes, totals, shares, strict=True):
+        counts = _in_spheres(haloes, edges, radius, centres * haloes.box)
+        change = rng.poisson(totals.mean(axis=0), counts.shape) - total
+        added = rng.binomial(np.maximum(change, 0), 4 / 3 * np.pi * (radius / haloes.box) ** 3)
+        removed = rng.hypergeometric(counts, total - counts, np.maximum(-change, 0))
+        rows.append(counts + added - removed)
+    return np.vstack(rows)
 
 
 def _in_spheres(haloes: Haloes, edges: ArrayLike, radius: float, centres: Array) -> Array:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +20,7 @@ from manticore.cosmology.spectra import SPEED_OF_LIGHT
 from manticore.errors import require
 from manticore.survey.catalogue import require_sky
 from manticore.survey.sky import unit_vectors
+from manticore.survey.sky_columns import as_quantity
 
 MAX_CLUSTERS = 2000
 
@@ -42,12 +44,14 @@ class MassEstimate:
 class Clusters:
     """position: comoving, in Mpc/h along ICRS axes, shape (clusters, 3).
     cz: observed, in km/s in the CMB frame; NaN where it is not known.
+    unplaced: the names that were left out, for a missing or impossible position.
     """
 
     names: tuple[str, ...]
     position: Array
     cz: Array
     masses: tuple[MassEstimate, ...] = ()
+    unplaced: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require(
@@ -69,20 +73,26 @@ class Clusters:
         z: ArrayLike | None = None,
         distance: ArrayLike | None = None,
     ) -> Clusters:
-        """At ICRS angles [degrees], and a comoving `distance` [Mpc/h] or else a CMB-frame `z`."""
+        """At ICRS angles [degrees], and a comoving `distance` [Mpc/h] or else a CMB-frame `z`.
+
+        Quantities are converted. A cluster that cannot be placed is named in `unplaced`.
+        """
         require(z is not None or distance is not None, "Give redshifts or distances.")
         missing = np.full(len(names), np.nan)
-        given = [missing if x is None else np.asarray(x, float) for x in (ra, dec, z, distance)]
+        given = [
+            missing if values is None else as_quantity(name, values, cosmology.h)
+            for name, values in {"ra": ra, "dec": dec, "z": z, "distance": distance}.items()
+        ]
         require({x.shape for x in given} == {missing.shape}, "The columns must be equally long.")
         longitude, latitude, redshift, depth = given
         require_sky(latitude, redshift)
         redshift = np.where((redshift >= BLUEST) & (redshift <= MAX_REDSHIFT), redshift, np.nan)
         depth = np.where(np.isnan(depth), cosmology.comoving_distance(redshift), depth)
         usable = (abs(longitude) <= 360) & np.isfinite(latitude) & (depth > 0) & (depth < np.inf)
-        for name, good in zip(names, usable, strict=True):
-            require(good, f"The cluster '{name}' has a missing or impossible position.")
-        position = unit_vectors(longitude, latitude) * depth[:, None]
-        return cls(tuple(names), position, SPEED_OF_LIGHT * redshift)
+        require(usable.any() or not len(names), "No cluster has a possible position and distance.")
+        position = unit_vectors(longitude[usable], latitude[usable]) * depth[usable, None]
+        placed, unplaced = (tuple(compress(names, kept)) for kept in (usable, ~usable))
+        return cls(placed, position, SPEED_OF_LIGHT * redshift[usable], unplaced=unplaced)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -90,7 +100,7 @@ class Clusters:
     def __getitem__(self, kept: Array) -> Clusters:
         names = tuple(np.array(self.names, object)[kept])
         masses = tuple(estimate for estimate in self.masses if estimate.cluster in names)
-        return Clusters(names, self.position[kept], self.cz[kept], masses)
+        return Clusters(names, self.position[kept], self.cz[kept], masses, self.unplaced)
 
     def find(self, names: Iterable[str]) -> list[str | None]:
         """The list's own name for each, if it has one. "Coma (A1656)" answers to "coma" and to

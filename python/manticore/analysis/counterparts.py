@@ -13,7 +13,7 @@ from scipy.special import ndtr
 
 from manticore.analysis.clusters import Clusters
 from manticore.analysis.haloes import Haloes, nearest_image
-from manticore.analysis.significance import LEAST_MASS, Significance
+from manticore.analysis.significance import LEAST_MASS, Calibration, Significance
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
 from manticore.errors import require, require_choice
@@ -33,6 +33,7 @@ class Counterparts:
 
     constrained: for each cluster, whether the data constrain its surroundings.
     halo: the row in that sample's haloes, or −1.
+    p_value: the share of random points in the controls that have as good a match.
     m200c, m500c: in M☉/h. position, distance: comoving, in Mpc/h.
     cz: the redshift that the halo would be seen at, in km/s in the CMB frame.
     offset: from the cluster, on the sky, in degrees.
@@ -60,7 +61,7 @@ class Counterparts:
         return np.asarray((self.p_value[..., None] <= np.ravel(thresholds)).mean(axis=0))
 
     def chance_rates(self, thresholds: ArrayLike = THRESHOLDS) -> Array:
-        """They exceed the thresholds, because a match is the best of many candidates."""
+        """A check: they should equal the thresholds, or be lower if clusters vie for haloes."""
         return np.asarray((self.chance[:, None] <= np.ravel(thresholds)).mean(axis=0))
 
     def percentiles(self, quantity: str) -> Array:
@@ -77,7 +78,7 @@ class Counterparts:
 def match(
     positions: Array, haloes: Haloes, significance: Significance, rule: str = "product"
 ) -> tuple[Array, Array]:
-    """Each position's halo and p-value, one to one, with the least product or sum of p-values.
+    """Each position's halo and its uncalibrated p, one to one, with the least product or sum of p.
 
     The sum is the paper's rule. It gains more by taking p from 0.3 to 0.05 than it loses from 10⁻⁷
     to 0.1, so it can give a cluster's own halo to a distant cluster that has none.
@@ -88,7 +89,7 @@ def match(
         nearest_image(mine[:, None] - theirs, haloes.box) ** 2
         for mine, theirs in zip(positions.T, haloes.position[candidates].T, strict=True)
     )
-    p = significance(np.sqrt(squared), haloes.m200c[candidates])
+    p = significance(np.sqrt(squared), significance.credited(haloes.m200c[candidates]))
     costs = p if rule == "sum" else np.log(p + 1e-30)
     rows, columns = linear_sum_assignment(costs)
     halo, p_value = np.full(len(positions), -1), np.ones(len(positions))
@@ -123,19 +124,23 @@ def find_counterparts(
     position = observed + nearest_image(column("position") - observed, box)
     matched = Haloes(box, position, column("velocity"), column("m200c"), column("m500c"))
     across = np.linalg.norm(np.cross(position, observed), axis=-1)
-    elsewhere = _seen_from_anywhere(observed, controls)
+    calibrated, elsewhere = (
+        Calibration(significance, controls),
+        _seen_from_anywhere(observed, controls),
+    )
+    chance = np.concatenate([match(*pair, significance, rule)[1] for pair in elsewhere])
     return Counterparts(
         clusters=clusters,
         constrained=np.ones(len(clusters), bool) if constrained is None else constrained,
         halo=halo,
-        p_value=p_value,
+        p_value=calibrated(p_value),
         m200c=matched.m200c,
         m500c=matched.m500c,
         position=position,
         distance=np.linalg.norm(position, axis=-1),
         cz=matched.observed_cz(cosmology),
         offset=np.degrees(np.arctan2(across, np.vecdot(position, observed))),
-        chance=np.concatenate([match(*pair, significance, rule)[1] for pair in elsewhere]),
+        chance=calibrated(chance),
     )
 
 

@@ -14,10 +14,11 @@ from manticore.cli.arguments import (
     AsJson,
     Columns,
     MaxTime,
+    Overwrite,
+    RedshiftFrame,
     RunDirectory,
     SuiteDirectory,
     named_columns,
-    require_not_input,
 )
 from manticore.errors import require
 
@@ -95,6 +96,7 @@ def clusters(
     ] = None,
     columns: Columns = None,
     angle_unit: AngleUnit = None,
+    redshift_frame: RedshiftFrame = None,
     distance_unit: Annotated[
         str | None, typer.Option(help="Mpc or Mpc/h: place clusters by a comoving `distance`.")
     ] = None,
@@ -123,11 +125,13 @@ def clusters(
     region_radii: Annotated[float, typer.Option(help="Their size today, in R200c.")] = 3.0,
     resimulations: SuiteDirectory = None,
     as_json: AsJson = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Find each cluster in the resimulations, and give its mass, distance and significance."""
     from manticore.cli import twin_output
     from manticore.config.quantities import length, mass
     from manticore.interop.object_tables import table_format
+    from manticore.outputs import require_writable
     from manticore.report.page import require_html
     from manticore.report.twin import Twin
     from manticore.resimulation.statistics import default_clusters
@@ -137,9 +141,14 @@ def clusters(
     others = {str(path): mc.open_resimulations(mc.open_run(path)) for path in compare or ()}
     if out:
         table_format(out)
-        require_not_input(out, table, masses)
     require_html(report)
-    require(table or not (columns or distance_unit), "Give the table that has those columns.")
+    inputs = [table, masses, run, *(other.run for other in others.values())]
+    for path in filter(None, (out, report)):
+        require_writable(path, inputs=inputs, overwrite=overwrite)
+    require(
+        table or not (columns or distance_unit or redshift_frame),
+        "Give the table that has those columns.",
+    )
     require(masses or not mass_columns, "--mass-column needs --masses.")
 
     if table is None:
@@ -148,8 +157,14 @@ def clusters(
         unit = length(f"1 {distance_unit}", h) if distance_unit else None
         renamed = named_columns(columns, distance_unit)
         listed = mc.read_clusters(
-            table, run.cosmology, renamed, angle_unit=angle_unit, distance_unit=unit
+            table,
+            run.cosmology,
+            renamed,
+            angle_unit=angle_unit,
+            distance_unit=unit,
+            redshift_frame=redshift_frame,
         )
+        twin_output.note("These have no possible position or distance", listed.unplaced)
     if masses:
         estimates, unknown = mc.read_masses(
             masses, listed, run.cosmology, named_columns(mass_columns), unit=mass(mass_unit, h)
@@ -162,5 +177,5 @@ def clusters(
         print(json.dumps(twin_output.as_json(twin), indent=2))
     else:
         printing.clusters(twin)
-    twin_output.write(twin, out, report, regions, region_radii)
+    twin_output.write(twin, out, report, regions, region_radii, overwrite)
     twin_output.warn(twin, listed, mass(least_mass, h))

@@ -1,6 +1,7 @@
 """What `manticore clusters` writes, and warns of."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,12 @@ from manticore.resimulation.statistics import resolved_mass
 
 
 def write(
-    twin: Twin, out: Path | None, report: Path | None, regions: Path | None, radii: float
+    twin: Twin,
+    out: Path | None,
+    report: Path | None,
+    regions: Path | None,
+    radii: float,
+    overwrite: bool,
 ) -> None:
     from astropy.table import Table
 
@@ -26,9 +32,9 @@ def write(
     if out:
         write_table(out, Table(summary(twin.found, run.cosmology.h)))
     if regions:
-        write_regions(twin.suite, twin.found, regions, radii)
+        write_regions(twin.suite, twin.found, regions, radii, overwrite=overwrite)
     if report:
-        write_report(run, report, twin=twin)
+        write_report(run, report, twin=twin, overwrite=overwrite)
     for path in filter(None, (out, regions, report)):
         print(f"Wrote {path}", file=sys.stderr)
 
@@ -64,7 +70,7 @@ def as_json(twin: Twin) -> dict[str, Any]:
     }
 
 
-def note(what: str, names: list[str]) -> None:
+def note(what: str, names: Sequence[str]) -> None:
     if names:
         more = f", and {len(names) - 10} more" if len(names) > 10 else ""
         print(f"{what}: {', '.join(names[:10])}{more}.", file=sys.stderr)

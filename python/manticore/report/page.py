@@ -15,6 +15,7 @@ from manticore.analysis.recovery import recovery
 from manticore.arrays import Array
 from manticore.errors import require, require_count
 from manticore.lensing.products import own_correlation
+from manticore.outputs import Input, command_named, require_writable
 from manticore.report.status import run_status
 from manticore.report.twin import Twin
 from manticore.resimulation.suite import Resimulations, own_resimulations
@@ -24,6 +25,8 @@ from manticore.storage import atomically
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_TITLE = "Manticore report</title>"
 
 
 def write_report(
@@ -36,6 +39,7 @@ def write_report(
     thickness: float = 0.0,
     compare: Sequence[Run] = (),
     boxes: int | None = None,
+    overwrite: bool = False,
 ) -> Path:
     """Writes `report.html` in the run's directory, or `path`. A run need not have finished.
 
@@ -44,7 +48,37 @@ def write_report(
     catalogue, thickness: positions to draw on the slices, and the slices' thickness [Mpc/h].
     compare: other runs, whose mean densities to correlate with this one's.
     boxes: how many random boxes to simulate for comparison. By default, the fewer the costlier.
+    overwrite: allows replacing a file that an earlier report did not leave as it is.
     """
+    require_count("The number of boxes", boxes or 0, minimum=0)
+    with command_named("report"):
+        path = report_path(run, path, inputs=compare, overwrite=overwrite)
+        page = _page(run, resimulations, twin, catalogue, thickness, compare, boxes)
+        with atomically(path) as partial:
+            partial.write_text(page, encoding="utf-8")
+    return path
+
+
+def report_path(
+    run: Run, path: str | Path | None, *, inputs: Sequence[Input] = (), overwrite: bool = False
+) -> Path:
+    """Checks that a report may be written there. The run's own report is always renewed."""
+    own = run.directory / "report.html"
+    path = Path(path or own)
+    is_renewed = path == own and own.is_file() and _TITLE.encode() in own.read_bytes()
+    require_writable(path, inputs=[run, *inputs], overwrite=overwrite or is_renewed)
+    return path
+
+
+def _page(
+    run: Run,
+    resimulations: Resimulations | None,
+    twin: Twin | None,
+    catalogue: Array | None,
+    thickness: float,
+    compare: Sequence[Run],
+    boxes: int | None,
+) -> str:
     from jinja2 import Environment, PackageLoader, StrictUndefined
     from matplotlib import rc_context
 
@@ -54,8 +88,7 @@ def write_report(
     from manticore.report.resimulated import resimulated
     from manticore.report.results import results
 
-    require_count("The number of boxes", boxes or 0, minimum=0)
-    path, status = Path(path or run.directory / "report.html"), run_status(run)
+    status = run_status(run)
     others = {str(other.directory): agreement(run, other) for other in compare}
     lensing, samples = own_correlation(run), status["samples"]
     loader = PackageLoader("manticore.report", "")
@@ -69,7 +102,7 @@ def write_report(
         figures |= {"agreement": validation_plots.agreements(others)} if others else {}
         figures |= {"lensing": validation_plots.lensing(lensing)} if lensing else {}
         more, twin_facts = resimulated(suite, twin) if suite else ({}, {})
-    page = environment.get_template("page.html.jinja").render(
+    return environment.get_template("page.html.jinja").render(
         run=run,
         name=run.directory.resolve().name,
         status=status,
@@ -81,9 +114,6 @@ def write_report(
         recovery=recovery(run) if run.has_truth and samples else None,
         medians=np.median(list(run.samples("theta")), axis=0).T if samples else None,
     )
-    with atomically(path) as partial:
-        partial.write_text(page, encoding="utf-8")
-    return path
 
 
 def require_html(path: Path | None) -> None:

@@ -10,7 +10,7 @@ from manticore.errors import InputError
 from manticore.report import cluster_plots, control_plots, local
 from manticore.report.twin import Twin
 from manticore.resimulation import Resimulations, against_controls
-from manticore.resimulation.statistics import resolved_mass
+from manticore.resimulation.statistics import MASSIVE, resolved_mass
 
 
 def resimulated(
@@ -38,6 +38,9 @@ def _against_controls(suite: Resimulations, figures: dict[str, Figure]) -> dict[
         figures["local_mass_function"] = control_plots.local_mass_function(result, cosmology.h)
         figures["massive"] = control_plots.massive_clusters(result.massive)
         facts |= {"massive": result.massive, "radius": max(result.in_spheres) / cosmology.h}
+        facts["massive_in_controls"] = sum(
+            int((box.haloes.m200c >= MASSIVE).sum()) for box in suite.controls
+        )
     return facts
 
 

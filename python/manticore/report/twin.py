@@ -67,7 +67,8 @@ class Twin:
         text = (
             f"Resimulations{particles}: {len(suite.posterior)}. Controls: {len(suite.controls)}. "
             "Each value is a median, with the way to the 90th and 10th percentiles. A cluster is "
-            f"found where p < {THRESHOLDS[0]:.3f}, and only those samples count, but for p itself."
+            f"found where p < {THRESHOLDS[0]:.3f}, and only those samples count, but for p itself. "
+            "That is the share of random points in the controls that have as good a match."
         )
         unconstrained = " * marks a cluster outside the constrained volume."
         return text + ("" if self.found.constrained.all() else unconstrained)
