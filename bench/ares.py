@@ -5,6 +5,7 @@ python bench/ares.py mixing N SWEEPS   sweeps for each effective sample, beside 
 python bench/ares.py coverage [MOCKS]  how often the 95% bands hold the truth, on draws of the prior
 python bench/ares.py galaxies FOLDER   what it recovers from mocks that break its assumptions
 python bench/ares.py ratios            the real biases' ratios, from the counts alone
+python bench/ares.py exponents         those of borg-2mpp-2016, from the paper's biases
 """
 
 import sys
@@ -16,6 +17,7 @@ import scipy.fft
 from scipy import sparse, stats
 
 import manticore as mc
+from manticore.analysis.power_law_bias import ares_exponents, density_around_galaxies, exponents_for
 from manticore.compiled import core
 from manticore.config import Job, load_config
 from manticore.config.mocks import write_mock
@@ -118,6 +120,7 @@ def galaxies(directory, mocks=6, n=64, box=600):
                     "P from 0.05 to 0.3 h/Mpc": ratios[(trace.k > 0.05) & (trace.k < 0.3)].mean(),
                     "N̄": nbar,
                     "bias over exponent": mc.luminosity_bias(run).bias[1] / theta[1],
+                    "matching exponent over true one": ares_exponents(run) / theta[1],
                 }
             )
         print(f"free_noise = {free_noise}: over the truth")
@@ -145,6 +148,14 @@ def ratios(n=64):
         if counts[shared, column].sum() > 100:
             others = [ratio(columns, shared & (octant != i)) for i in range(8)]
             print(f"{column + 1}: {ratio(columns, shared):.2f} ± {np.std(others) * 7**0.5:.2f}")
+
+
+def exponents():
+    """The paper's biases are ares-2mpp's `exponents`. A coarse grid gives the survey's density."""
+    job, coarse = preset(256), preset(96).ares
+    uniform = coarse.survey.active_response @ np.exp(coarse.initial_theta()[0])
+    density = density_around_galaxies(uniform, coarse.survey.grid)
+    print(exponents_for(job.config.galaxies.exponents, job.cosmology, job.grid, density))
 
 
 def coverage(mocks=100):
@@ -190,6 +201,6 @@ def coverage(mocks=100):
 
 if __name__ == "__main__":
     arguments = [int(text) if text.isdecimal() else text for text in sys.argv[2:]]
-    {job.__name__: job for job in (cost, mixing, coverage, galaxies, ratios)}[sys.argv[1]](
-        *arguments
-    )
+    {job.__name__: job for job in (cost, mixing, coverage, galaxies, ratios, exponents)}[
+        sys.argv[1]
+    ](*arguments)

@@ -1,4 +1,4 @@
-"""Lavaux & Jasche (2016) without a config: ARES finds the biases of 2M++, and 2LPT then uses them.
+"""Lavaux & Jasche (2016) without a config: ARES finds the biases of 2M++, for a 2LPT run.
 
 python examples/ares_then_borg.py DIRECTORY
 """
@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import manticore as mc
+from manticore.analysis.power_law_bias import ares_exponents
 
 
 def reconstruct(directory: Path, n: int, plan: mc.Plan) -> mc.Run:
@@ -24,13 +25,13 @@ def reconstruct(directory: Path, n: int, plan: mc.Plan) -> mc.Run:
     )
     survey = mc.Survey(catalogue, selection, grid, cosmology)
 
-    ares = mc.sample(mc.Ares(survey, reference=6, free_noise=False), directory / "ares", plan)
-    biases = mc.luminosity_bias(ares).bias[1]
-    print("Biases:", np.round(biases, 2))
+    ares = mc.sample(mc.Ares(survey, reference=6), directory / "ares", plan)
+    exponents = ares_exponents(ares)
+    print("Biases:", np.round(mc.luminosity_bias(ares).bias[1], 2), "Exponents:", exponents)
 
     model = mc.ForwardModel(grid, cosmology, mc.LPT(2), particle_factor=2)
     posterior = mc.Posterior(
-        model, survey, bias=mc.PowerLaw(), likelihood=mc.Poisson(), held={"alpha": biases}
+        model, survey, bias=mc.PowerLaw(), likelihood=mc.Poisson(), held={"alpha": exponents}
     )
     return mc.sample(posterior, directory / "borg", plan)
 

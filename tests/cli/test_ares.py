@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 import manticore as mc
+from manticore.analysis.power_law_bias import ares_exponents, exponents_for
 from manticore.config import Job, load_config
+from manticore.config.exponents import holds_linear_biases
 from manticore.config.mocks import write_mock
 
 CONFIG = """
@@ -93,17 +95,22 @@ def test_the_wiener_command_is_near_the_posterior_mean(ares, config, manticore, 
         for name, least in {"density": 0.98, "velocity": 0.85}.items():
             pair = (x[..., observed].ravel() for x in (file[name][...], ares.mean(name)))
             assert np.corrcoef(*pair)[0, 1] > least
-    assert "exists" in manticore("wiener", config, "--out", tmp_path / "mean.h5", fails=True)
+    (tmp_path / "mine.h5").write_text("mine")
+    assert "exists" in manticore("wiener", config, "--out", tmp_path / "mine.h5", fails=True)
 
 
 def test_exponents_come_from_an_ares_run(ares, config, tmp_path):
     job = Job(load_config(config, [*BORG, f"galaxies.exponents={ares.directory}"]))
     run, biases = job.run(tmp_path, progress=False), np.median(ares.draws("bias"), axis=(0, 1))
     assert [parameter.name for parameter in run.parameters] == ["log_nbar"]
-    np.testing.assert_array_equal(mc.luminosity_bias(run).bias, [biases] * 3)
+    exponents = ares_exponents(ares)
+    np.testing.assert_array_equal(mc.luminosity_bias(run).bias, [exponents] * 3)
+    assert exponents == pytest.approx([1.5, 1], abs=0.15)
+    assert exponents[0] < biases[0]
+    assert not holds_linear_biases(run, str(ares.directory))
     curves, densities = next(run.samples("bias_curves")), run.read("bias_curve_densities")
     slopes = np.diff(np.log(curves[:, -2:]))[:, 0] / np.diff(np.log(densities[-2:]))
-    np.testing.assert_allclose(slopes, biases, rtol=1e-3)
+    np.testing.assert_allclose(slopes, exponents, rtol=1e-3)
     page = mc.write_report(run).read_text()
     assert "lying in a void" in page
     assert "took redshifts for distances" in page
@@ -118,6 +125,40 @@ def test_exponents_come_from_an_ares_run(ares, config, tmp_path):
             Job(
                 load_config(config, [*BORG, f"galaxies.exponents={ares.directory}", changes])
             ).check()
+
+
+def test_a_power_law_is_recovered_from_its_linear_bias():
+    """In a whole box, with the reference's Wiener mean for δ, and another field's phases."""
+    grid, cosmology, rng = (
+        mc.Grid(32, 300.0),
+        mc.Cosmology.named("des-y3"),
+        np.random.default_rng(0),
+    )
+    model, each = mc.ForwardModel(grid, cosmology, mc.LPT(2), particle_factor=2), 4.0
+    density = 1 + model(rng.standard_normal(grid.shape))
+    first, reference, bright = (
+        rng.poisson(each * density**alpha / np.mean(density**alpha)) / each - 1
+        for alpha in (1, 1, 1.7)
+    )
+    power = model.amplitude**2
+    seen = model.isotropic.filter(first.astype(np.float32), power / (power + 1 / each))
+    bias = np.vdot(bright, seen) / np.vdot(reference, seen)
+    assert bias > 1.95
+    found = exponents_for([bias, 1], cosmology, grid, each / grid.spacing**3)
+    assert found == pytest.approx([1.7, 1], abs=0.06)
+
+
+def test_the_presets_depart_from_the_paper_by_one_key_each():
+    table = [1.70, 1.20, 1.15, 1.74, 1.21, 1.00]
+    assert load_config("ares-2mpp").ares.free_noise
+    assert load_config("ares-2mpp", ["ares.free_noise=false"]).ares.free_noise is False
+    ours, papers = (
+        Job(load_config("borg-2mpp-2016", x)) for x in ([], [f"galaxies.exponents={table}"])
+    )
+    assert papers.config.galaxies.exponents == table
+    # A smaller box than `bench/ares.py exponents` takes, with the same voxels.
+    matching = exponents_for(table, ours.cosmology, mc.Grid(40, 40 * ours.grid.spacing), 0.005)
+    assert ours.config.galaxies.exponents == pytest.approx(matching, abs=0.06)
 
 
 def test_an_unfinished_run_gives_no_exponents(config, tmp_path):

@@ -4,16 +4,20 @@ from pathlib import Path
 
 import numpy as np
 
+from manticore.analysis.power_law_bias import ares_exponents, median_biases
 from manticore.arrays import Array
 from manticore.errors import require
 from manticore.runs import Run
 from manticore.survey.selection_function import AnySelection
 
 
-def read_exponents(source: list[float] | str, selection: AnySelection, needed: Array) -> Array:
+def read_exponents(
+    source: list[float] | str, selection: AnySelection, needed: Array, convert: bool = True
+) -> Array:
     """For the `needed` indices among the selection's sub-catalogues.
 
-    A list has one for each of the selection's. A run gives its median biases, for the same bins.
+    A list has one for each of the selection's. A run with the same bins gives the exponents that
+    match its median biases, or without `convert` those biases themselves.
     """
     names = [subcatalogue.name for subcatalogue in selection.subcatalogues]
     if not isinstance(source, str):
@@ -23,15 +27,28 @@ def read_exponents(source: list[float] | str, selection: AnySelection, needed: A
         )
         return np.asarray(np.array(source)[needed])
 
-    run = Run(Path(source))
-    require(run.is_ares, f"galaxies.exponents: {source} is not an ARES run.")
-    finished = all(chain.iteration >= run.plan.iterations for chain in run.progress())
-    require(finished, f"galaxies.exponents: the ARES run in {source} has not finished.")
-    medians = np.median(run.draws("bias"), axis=(0, 1))
-    biases = {entry["name"]: b for entry, b in zip(run.subcatalogues, medians, strict=True)}
+    run = _finished_ares_run(source)
+    values = ares_exponents(run) if convert else median_biases(run)
+    biases = {entry["name"]: b for entry, b in zip(run.subcatalogues, values, strict=True)}
     for index in needed:
         require(
             names[index] in biases,
             f"galaxies.exponents: {source} has no bias for {names[index]}. Use the same bins.",
         )
     return np.array([biases[names[index]] for index in needed])
+
+
+def holds_linear_biases(run: Run, source: list[float] | str | None) -> bool:
+    """Whether `run` began with the biases of `source` as its exponents, and so must keep them."""
+    held = run.settings.get("held", {}).get("alpha")
+    if not (held and isinstance(source, str)):
+        return False
+    return bool(np.isin(held, median_biases(_finished_ares_run(source))).all())
+
+
+def _finished_ares_run(source: str) -> Run:
+    run = Run(Path(source))
+    require(run.is_ares, f"galaxies.exponents: {source} is not an ARES run.")
+    finished = all(chain.iteration >= run.plan.iterations for chain in run.progress())
+    require(finished, f"galaxies.exponents: the ARES run in {source} has not finished.")
+    return run
