@@ -137,6 +137,49 @@ def test_what_cannot_be_converted_is_refused(manticore, ini, old, new, message):
     assert message in manticore("convert", ini, fails=True)
 
 
+def as_chain(ini, models, section):
+    links = f"model=CHAIN\nmodels={models}\n[gravity_chain_0]\na_final=0.001\n[{section}]"
+    ini.write_text(ini.read_text().replace("model=PM_CIC", links))
+
+
+def test_a_chain_of_models_gives_the_config_of_its_dynamics(manticore, ini):
+    plain = manticore("convert", ini)
+    as_chain(ini, "PRIMORDIAL, TRANSFER_EHU, PM_CIC", "gravity_chain_2")
+    chained = manticore("convert", ini)
+    assert chained.replace('spectrum = "eisenstein-hu"\n', "") == plain
+    assert tomllib.loads(chained)["forward"]["rsd"] is True
+
+
+@pytest.mark.parametrize(
+    ("last", "keys", "gravity", "is_whole"),
+    [
+        ("2LPT_CIC_OPENMP", "", mc.LPT(2), True),
+        ("LPT", "", mc.LPT(1), False),
+        ("PM_CIC", "tCOLA=true", mc.COLA(3, 2, 0.05), True),
+        ("LPT_CIC,Softplus", "", mc.LPT(1), False),
+        ("QLPT", "", mc.BullFrog(), False),
+    ],
+)
+def test_other_chains_keep_their_dynamics(manticore, ini, last, keys, gravity, is_whole):
+    as_chain(ini, f"PRIMORDIAL,TRANSFER_EHU,{last}", "gravity_chain_2")
+    ini.write_text(ini.read_text().replace("do_rsd", f"a_final=0.5\n{keys}\ndo_rsd"))
+    manticore("convert", ini, "--out", config := ini.with_suffix(".toml"))
+    model = Job(load_config(config)).model
+    assert (model.gravity, model.rsd, model.scale_factor) == (gravity, True, 0.5)
+    assert ("Not honoured: models" not in config.read_text()) == is_whole
+
+
+def test_convert_replaces_only_what_it_may(manticore, ini, converted):
+    manticore("convert", ini, "--out", converted)
+    converted.write_text("edited")
+    assert "already exists" in manticore("convert", ini, "--out", converted, fails=True)
+    manticore("convert", ini, "--out", converted, "--overwrite")
+    assert "[grid]" in converted.read_text()
+    for name in ("borg.ini", "galaxies.txt", "north.fits"):
+        out = "--out", ini.with_name(name), "--overwrite"
+        assert "is an input" in manticore("convert", ini, *out, fails=True)
+
+
 def test_a_corner_places_the_observer(manticore, ini):
     ini.write_text(ini.read_text().replace("corner1 = -70", "corner1 = -100"))
     assert tomllib.loads(manticore("convert", ini))["grid"]["centre"][1] == "-30.000000 Mpc/h"
@@ -159,13 +202,19 @@ def test_a_chain_becomes_a_run_and_goes_back(manticore, converted, chain, tmp_pa
     (index,) = run.independent(1)
     path = mc.export(run, "borg", samples=1)[0] / "mcmc_0.h5"
     np.testing.assert_allclose(BorgSample.read(path).noise, fields[index[1]], atol=1e-5)
-    with h5py.File(path) as file, h5py.File(path.with_name("restart.h5")) as restart:
+    with h5py.File(path) as file, h5py.File(path.with_name("restart.h5_0")) as restart:
         np.testing.assert_allclose(
             file["scalars/s_field"], fields[index[1]] * 64 / 140**3, atol=1e-9
         )
         assert file["scalars/s_hat_field"].id.get_type().get_member_name(0) == b"r"
         assert file["scalars/cosmology"]["sigma8"] == pytest.approx(0.807, abs=1e-3)
         assert restart["scalars/corner2"][0] == -70
+        count = restart["scalars/NCAT"][0]
+        assert sum(name.startswith("galaxy_nmean") for name in file["scalars"]) == count > 1
+
+    moved = "--set", 'grid.centre=["0 Mpc/h", "0 Mpc/h", "5 Mpc/h"]', "--out", tmp_path / "moved"
+    message = manticore("import-borg", converted, path.parent, *moved, fails=True)
+    assert "has corner2 = -70, but the config's grid has -65" in message
 
 
 def test_a_chain_of_another_sky_is_refused(manticore, converted, mock_survey, tmp_path):

@@ -6,20 +6,20 @@ from typing import Annotated
 
 import typer
 
-from manticore.cli.arguments import Changes, Config, OutDirectory, load_job
-from manticore.errors import require
+from manticore.cli.arguments import Changes, Config, OutDirectory, Overwrite, load_job
 
 
 def convert(
     ini: Annotated[Path, typer.Argument(help="BORG's or ARES's ini file.")],
     out: Annotated[Path | None, typer.Option(help="The file to write. By default, print.")] = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Turn BORG's ini file into a config, and name each key that it cannot honour."""
-    from manticore.config.loading import config_text, validated
+    from manticore.config.loading import config_text, input_paths, validated
     from manticore.interop.borg_ini import convert_borg
+    from manticore.outputs import require_writable
     from manticore.storage import atomically
 
-    require(not (out and out.exists()), f"{out} already exists. Choose another name.")
     values, unused = convert_borg(ini)
     validated(values)
     notes = [f"Not honoured: {line}" for line in unused]
@@ -27,6 +27,7 @@ def convert(
     if out is None:
         print(text, end="")
         return
+    require_writable(out, inputs=[ini, *input_paths(values)], overwrite=overwrite)
     with atomically(out) as partial:
         partial.write_text(text, encoding="utf-8")
     print(*notes, sep="\n", file=sys.stderr)

@@ -81,6 +81,12 @@ def map_paths(values: dict[str, Any], change: Callable[[Path], str]) -> None:
             table[key] = text.lower() if text.lower() in words else change(Path(text))
 
 
+def input_paths(values: dict[str, Any]) -> list[str]:
+    """The values that may name a file."""
+    places = (place for pattern in _PATHS for place in _places(values, pattern.split(".")))
+    return [table[key] for table, key in places if isinstance(table[key], str)]
+
+
 def _places(table: Any, keys: list[str]) -> Iterator[tuple[Any, Any]]:
     """The tables and keys that are there. A * stands for any key, or any place in a list."""
     is_list = isinstance(table, list)

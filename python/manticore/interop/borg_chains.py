@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import h5py
 import numpy as np
 from scipy import fft
 
@@ -15,10 +14,13 @@ from manticore.analysis.recovery import correlation
 from manticore.arrays import Array
 from manticore.cosmology.spectra import sigma8
 from manticore.errors import InputError, require, require_file
+from manticore.grid import Grid
+from manticore.hdf5 import create_hdf5, open_hdf5
 from manticore.runs import Run
 from manticore.runs.run import SampleIndex
 
 _NAME = re.compile(r"mcmc_(\d+)\.h5")
+_RESTART = "restart.h5_0"  # each of BORG's ranks writes one, and its tools read the first
 _CLEAR_SIGN = 5  # deviations of the correlation between unrelated fields
 
 
@@ -34,7 +36,7 @@ class BorgSample:
         """BORG's options can flip the noise, so its sign comes from the density."""
         require_file(path)
         try:
-            with h5py.File(path, "r", locking=False) as file:
+            with open_hdf5(path) as file:
                 for name in ("s_hat_field", "BORG_final_density"):
                     require(
                         f"scalars/{name}" in file,
@@ -73,13 +75,39 @@ def sample_files(directory: Path, first: int = 0, every: int = 1) -> list[Path]:
     return paths
 
 
+def require_same_box(directory: Path, grid: Grid) -> None:
+    """Only a chain's restart file has its box, and chains are often shared without one."""
+    if not (path := directory / _RESTART).is_file():
+        return
+    ours = _geometry(grid)
+    try:
+        with open_hdf5(path) as file:
+            theirs = {k: file["scalars"][k][...].item() for k in ours if f"scalars/{k}" in file}
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error}") from error
+    for key, value in theirs.items():
+        require(
+            abs(value - ours[key]) <= (0 if key.startswith("N") else grid.spacing / 100),
+            f"{path} has {key} = {value:g}, but the config's grid has {ours[key]:g}.",
+        )
+
+
+def _geometry(grid: Grid) -> dict[str, float]:
+    return {
+        f"{name}{i}": value
+        for i, axis in enumerate(grid.axes)
+        for name, value in {"N": grid.n, "L": float(grid.box), "corner": axis[0]}.items()
+    }
+
+
 def write_chain(folder: Path, run: Run, which: Sequence[SampleIndex]) -> None:
-    """Samples of one chain, numbered from 0, and a restart.h5 that has only the box."""
+    """Samples of one chain, numbered from 0, and a restart file with what BORG's tools ask of it:
+    the box, and the number of catalogues."""
     grid, model, cosmology = run.grid, run.model(redshift_error=0, memory=0), run.cosmology
-    with h5py.File(folder / "restart.h5", "w") as file:
-        for i, axis in enumerate(grid.axes):
-            geometry = {f"N{i}": [grid.n], f"L{i}": [grid.box], f"corner{i}": axis[:1]}
-            file.require_group("scalars").update(geometry)
+    count = len(run.subcatalogues)
+    layout = _geometry(grid) | {"NCAT": count} | {f"galaxy_bias_ref_{c}": 0 for c in range(count)}
+    with create_hdf5(folder / _RESTART) as file:
+        file.create_group("scalars").update({key: [value] for key, value in layout.items()})
 
     values = dict.fromkeys(("omega_r", "omega_k"), 0.0) | {
         "omega_m": cosmology.omega_m,
@@ -112,5 +140,5 @@ def write_chain(folder: Path, run: Run, which: Sequence[SampleIndex]) -> None:
         }
         for c, column in enumerate(theta.T):
             scalars |= {f"galaxy_nmean_{c}": np.exp(column[:1]), f"galaxy_bias_{c}": column[1:]}
-        with h5py.File(folder / f"mcmc_{number}.h5", "w") as file:
+        with create_hdf5(folder / f"mcmc_{number}.h5") as file:
             file.create_group("scalars").update(scalars)

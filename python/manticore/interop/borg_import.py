@@ -12,7 +12,7 @@ import numpy as np
 from manticore.analysis.recovery import correlation
 from manticore.arrays import Array
 from manticore.errors import require, require_count
-from manticore.interop.borg_chains import BorgSample, sample_files
+from manticore.interop.borg_chains import BorgSample, require_same_box, sample_files
 from manticore.posterior import Posterior, Target
 from manticore.runs import Plan, Run, sample
 from manticore.sampling.replay import Replay
@@ -41,6 +41,8 @@ def import_borg(
     require(isinstance(posterior, Posterior), "BORG's chains need a model of gravity, not ARES.")
     model = posterior.model
     paths = [sample_files(Path(chain), first, every) for chain in chains]
+    for folder in chains:
+        require_same_box(Path(folder), model.grid)
 
     @lru_cache(len(paths))
     def checked(path: Path) -> Array:
@@ -69,7 +71,7 @@ def import_borg(
 
 
 def _require_same_sky(posterior: Target, density: Array, path: Path) -> None:
-    """Its files do not say where the observer is, or which way the axes point."""
+    """Its samples do not say where the observer is, or which way the axes point."""
     survey = posterior.survey
     uniform = survey.active_response @ np.exp(posterior.initial_theta()[0])
     excess, pattern = survey.counts.sum(axis=1) - uniform, np.tanh(density.ravel())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import configparser
 import math
+import re
 from collections.abc import Callable, Iterator
 from itertools import pairwise, product
 from pathlib import Path
@@ -23,10 +24,13 @@ _LAWS = {
     "GENERIC_GAUSSIAN_LINEAR_BIAS": ("linear", "gaussian"),
 }
 _GRAVITY: dict[str, dict[str, Any]] = {
-    "LPT_CIC": {"kind": "lpt", "order": 1},
-    "2LPT_CIC": {"kind": "lpt", "order": 2},
-    "PM_CIC": {"kind": "bullfrog"},
+    "LPT": {"kind": "lpt", "order": 1},
+    "2LPT": {"kind": "lpt", "order": 2},
+    "PM": {"kind": "bullfrog"},
+    "HADES_PT": {"kind": "linear"},
 }
+_PAINTING = re.compile(r"_(CIC|NGP|DOUBLE)(_OPENMP)?$")
+_SPECTRA = {"TRANSFER_EHU": "eisenstein-hu", "TRANSFER_CLASS": "class"}
 _COSMOLOGY = {"omega_m": "omega_m", "omega_b": "omega_b", "h100": "h", "n_s": "n_s"}
 _COSMOLOGY |= {"sigma8": "sigma8", "w": "w0"}
 _REASONS = {
@@ -37,7 +41,8 @@ _REASONS = {
     "`manticore mock` makes mocks": "test_mode",
     "every sub-catalogue has the first one's": "datafile schechter_mstar schechter_alpha "
     "schechter_dmax",
-    "the default takes its place": "model likelihood",
+    "the default takes its place": "likelihood",
+    "the config's gravity, painted with CIC, takes its place": "model models",
     "give its table as survey.k_correction": "ke_correction",
     "set primordial.f_nl to sample it": "fnl",
 }
@@ -64,7 +69,8 @@ def convert_borg(path: Path) -> tuple[dict[str, Any], list[str]]:
         values["sampler"]["samples"] = samples
     if ini.parser.has_section("gravity"):
         values["sampler"]["thin"] = ini.take("hades", "mixing", int, 1)
-        values |= _model(ini)
+        model = _model(ini)
+        values |= model | {"cosmology": cosmology | model["cosmology"]}
     else:
         values["sampler"]["kind"] = "ares"
     return values, list(ini.unused())
@@ -137,24 +143,65 @@ def _flag(text: str) -> bool:
     return configparser.ConfigParser.BOOLEAN_STATES[text.lower()]
 
 
+def _links(ini: _Ini) -> dict[str, str]:
+    """The name of each part of the forward model, by the section that has its settings."""
+    if (model := ini.peek("gravity", "model", str.upper, "")) != "CHAIN":
+        links, key = {"gravity": model}, "model"
+    else:
+        ini.take("gravity", "model", str)
+        names, key = ini.peek("gravity", "models", str.upper).split(","), "models"
+        links = {f"gravity_chain_{i}": name.strip() for i, name in enumerate(names)}
+    exact = {"PRIMORDIAL", "HADES_PT", *_SPECTRA, *(f"{name}_CIC" for name in _GRAVITY)}
+    if {name.removesuffix("_OPENMP") for name in links.values()} <= exact:
+        ini.take("gravity", key, str)
+    return links
+
+
+def _dynamics(ini: _Ini, links: dict[str, str]) -> tuple[str, dict[str, Any]]:
+    """The section of the part that moves the matter, and our `gravity` for it. That is empty for a
+    model that we lack."""
+    known = {s: _GRAVITY.get(_PAINTING.sub("", name)) for s, name in links.items()}
+    moving = [s for s in links if known[s] or ini.parser.has_option(s, "do_rsd")]
+    require(
+        len(moving) < 2, f"{ini.path}: only a chain with one model of gravity can be converted."
+    )
+    if moving:
+        return moving[0], dict(known[moving[0]] or {})
+    is_linear = set(links.values()) <= {"PRIMORDIAL", *_SPECTRA}
+    return next(iter(links)), {"kind": "linear"} if is_linear else {}
+
+
 def _model(ini: _Ini) -> dict[str, Any]:
-    gravity = dict(ini.choose("gravity", "model", _GRAVITY) or {})
-    ini.expect("gravity", "a_final", 1)
+    links = _links(ini)
+    section, gravity = _dynamics(ini, links)
     if gravity.get("kind") == "lpt":
-        gravity["light_cone"] = ini.take("gravity", "lightcone", _flag, False)
-    elif gravity:
-        ini.expect("gravity", "lightcone", False, _flag)
-        gravity["steps"] = ini.take("gravity", "pm_nsteps", int)
-        gravity["force_factor"] = ini.take("gravity", "forcesampling", int)
-        gravity["a_start"] = 1 / (1 + ini.take("gravity", "pm_start_z", float))
+        gravity["light_cone"] = ini.take(section, "lightcone", _flag, False)
+    ini.expect(section, "lightcone", False, _flag)
+    if gravity.get("kind") == "bullfrog":
+        gravity["kind"] = "cola" if ini.take(section, "tcola", _flag, False) else "bullfrog"
+        gravity["steps"] = ini.take(section, "pm_nsteps", int, 30)
+        gravity["force_factor"] = ini.take(section, "forcesampling", int)
+        gravity["a_start"] = 1 / (1 + ini.take(section, "pm_start_z", float, 69.0))
     forward = {
-        "particle_factor": ini.take("gravity", "supersampling", int, 1),
-        "rsd": ini.take("gravity", "do_rsd", _flag, False),
+        "particle_factor": ini.take(section, "supersampling", int, 1),
+        "rsd": gravity.get("kind") != "linear" and ini.take(section, "do_rsd", _flag, False),
         "lattice": "node",
     }
+    ini.expect(section, "do_rsd", False, _flag)
+    ini.expect(section, "mul_out", 1)
+    ini.expect(section, "a_final", 1)
+    if not gravity.get("light_cone"):
+        forward["scale_factor"] = ini.take(section, "a_final", float, 1.0)
+    for other, name in links.items():
+        if other != "gravity":
+            ini.expect(other, "model", name, str.upper)
+        if name == "PRIMORDIAL":  # it only hands the linear field on to the dynamics
+            ini.expect(other, "a_final", ini.peek(section, "a_initial", float, 0.001))
+    spectra = [_SPECTRA[name] for name in links.values() if name in _SPECTRA]
+    cosmology = {"spectrum": spectra[0]} if spectra else {}
     laws = ini.choose("hades", "likelihood", _LAWS)
     galaxies = {"bias": laws[0], "likelihood": laws[1]} if laws else {}
-    return {"gravity": gravity, "forward": forward, "galaxies": galaxies}
+    return {"cosmology": cosmology, "gravity": gravity, "forward": forward, "galaxies": galaxies}
 
 
 def _survey(ini: _Ini) -> dict[str, Any]:
