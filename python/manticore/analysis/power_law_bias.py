@@ -4,8 +4,6 @@ Lavaux & Jasche (2016) take the two to be equal, as they are for small contrasts
 weight in ARES lies on scales where the contrast is not small, and there ρ^α is steeper than α δ.
 """
 
-from functools import lru_cache
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -40,7 +38,6 @@ def exponents_for(biases: ArrayLike, cosmology: Cosmology, grid: Grid, density: 
     return np.asarray(PchipInterpolator(curve, _EXPONENTS)(biases).round(2))
 
 
-@lru_cache(maxsize=1)  # each stage of a warm-up asks
 def _biases(cosmology: Cosmology, grid: Grid, density: float) -> Array:
     """For each of `_EXPONENTS`."""
     model = ForwardModel(grid, cosmology, LPT(2), particle_factor=2, dtype="float64")

@@ -1,5 +1,6 @@
 """The power law's exponents, from a list or from an ARES run."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,8 @@ def read_exponents(
         return np.asarray(np.array(source)[needed])
 
     run = _finished_ares_run(source)
-    values = ares_exponents(run) if convert else median_biases(run)
+    medians = median_biases(run)
+    values = _converted(source, tuple(medians)) if convert else medians
     biases = {entry["name"]: b for entry, b in zip(run.subcatalogues, values, strict=True)}
     for index in needed:
         require(
@@ -44,6 +46,12 @@ def holds_linear_biases(run: Run, source: list[float] | str | None) -> bool:
     if not (held and isinstance(source, str)):
         return False
     return bool(np.isin(held, median_biases(_finished_ares_run(source))).all())
+
+
+@lru_cache(maxsize=1)
+def _converted(source: str, biases: tuple[float, ...]) -> Array:
+    """Each stage of a warm-up asks. The `biases` tell if the run has changed."""
+    return ares_exponents(Run(Path(source)))
 
 
 def _finished_ares_run(source: str) -> Run:
