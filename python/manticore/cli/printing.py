@@ -16,11 +16,9 @@ if TYPE_CHECKING:
 def check(summary: dict[str, Any]) -> None:
     from manticore.machine import gibibytes
     from manticore.runs.watch import duration
+    from manticore.survey.cuts import account
 
-    print(f"Galaxies read: {summary['galaxies_read']:,}")
-    for reason, count in summary["galaxies_dropped"].items():
-        print(f"  {count:,} left out: {reason}")
-    print(f"Galaxies used: {summary['galaxies_used']:,}, in {summary['observed_voxels']:,} voxels")
+    print(*account(summary), sep="\n")
     box, centre = (json.dumps(value) for value in summary["suggested_grid"].values())
     print(f"A grid that fits them has box = {box} and centre = {centre}")
     if summary["schechter"]:

@@ -17,6 +17,7 @@ from manticore.config.laws import Laws
 from manticore.config.loading import config_text, config_values
 from manticore.config.quantities import coordinate, length
 from manticore.config.schema import Config, GravitySection, PriorsSection
+from manticore.config.stored import as_stored, require_same_spectrum
 from manticore.config.surveys import Surveys
 from manticore.cosmology import Cosmology
 from manticore.cosmology.spectra import SOLVERS
@@ -33,6 +34,7 @@ from manticore.runs.directory import require_same_run
 from manticore.sampling import HMC, MCLMC, Messenger
 from manticore.storage import describe, file_digest
 from manticore.survey import Survey
+from manticore.survey.cuts import account
 from manticore.survey.datasets import locate
 from manticore.survey.selection_function import AnySelection
 
@@ -54,13 +56,15 @@ _WARMUP_SIMULATIONS = 100
 
 
 class Job:
-    """Checks all that is cheap to check at once. The survey is read when it is first needed.
+    """Checks all that is cheap to check at once. The survey is read when it is first needed, which
+    is at once if its epoch depends on a file.
 
     Several `ranks` can only `run`.
     """
 
     def __init__(self, config: Config, ranks: Ranks = ALONE) -> None:
         self.config, sampler = config, config.sampler
+        self._config_text = config_text(config_values(config))
         changes = config.cosmology.given()
         self.cosmology = Cosmology.named(changes.pop("name", config.cosmology.name), **changes)
         centre = [coordinate(text, self.cosmology.h) for text in config.grid.centre]
@@ -157,6 +161,7 @@ class Job:
                 "box": f"{box:.0f} Mpc/h",
                 "centre": [f"{x:z.0f} Mpc/h" for x in centre],
             },
+            "scale_factor": model.scale_factor,
             "schechter": schechter and asdict(schechter),
             "memory_bytes": memory,
             "total_memory_bytes": available,
@@ -168,11 +173,29 @@ class Job:
         }
 
     def run(self, directory: Path, *, max_time: float | None = None, progress: bool = True) -> Run:
+        """Starts or resumes the run. With `progress`, it first says which galaxies it left out."""
+        return self._for_run(directory)._run(directory, max_time, progress)
+
+    def _for_run(self, directory: Path) -> Job:
+        """This job; or, if `directory` holds a run, one that keeps what that run decided."""
+        everyone = self.teams.everyone
+        if not everyone.on_root(files.header_path(Path(directory)).exists):
+            return self
+        run = Run(Path(directory))
+        require_same_spectrum(self.cosmology, run)
+        job = type(self)(as_stored(self.config, run), everyone)
+        job._config_text = self._config_text
+        return job
+
+    def _run(self, directory: Path, max_time: float | None, progress: bool) -> Run:
         started = time.monotonic()
         cost.require_memory(list(self._models.values()), self.plan, teams=self.teams)
         settings = describe({**self.model.describe(), "plan": self.plan})
         self.teams.everyone.on_root(lambda: require_same_run(directory, settings))
         inputs = self.inputs  # first, so that only one rank downloads them
+        summary = self.posterior.survey.summary() | {"scale_factor": self.model.scale_factor}
+        if progress and self.teams.everyone.is_root:
+            print(*account(summary), sep="\n", flush=True)
         return sample(
             self.posterior,
             directory,
@@ -182,7 +205,7 @@ class Job:
             starts=[BorgSample.read(Path(path)).noise for path in self.config.sampler.start],
             progress=progress,
             truth=self._truth(),
-            config=config_text(config_values(self.config)),
+            config=self._config_text,
             inputs=inputs,
             teams=self.teams,
             max_time=None if max_time is None else max_time - (time.monotonic() - started),
@@ -190,8 +213,9 @@ class Job:
 
     def import_borg(self, chains: Sequence[Path], directory: Path, first: int, every: int) -> Run:
         """The priors on the field play no part."""
-        posterior = self.ares if self._is_ares else self._posterior(self.model, PriorsSection())
-        provenance = {"config": config_text(config_values(self.config)), "inputs": self.inputs}
+        job = self._for_run(directory)
+        posterior = job.ares if job._is_ares else job._posterior(job.model, PriorsSection())
+        provenance: dict[str, Any] = {"config": job._config_text, "inputs": job.inputs}
         return import_borg(posterior, chains, directory, first=first, every=every, **provenance)
 
     def wiener(self) -> dict[str, Array]:
@@ -204,6 +228,12 @@ class Job:
             ares.wiener_mean(theta), np.append(0, 1 / model.amplitude[1:])
         )
         return {name: model.device.to_host(field) for name, field in model.fields(noise).items()}
+
+    @cached_property
+    def _epoch(self) -> float:
+        if (given := self.config.forward.scale_factor) is not None:
+            return given
+        return self.teams.everyone.on_root(lambda: self._surveys.scale_factor(self.grid))
 
     def _model(self, section: GravitySection, coarsening: int = 1) -> ForwardModel:
         require_count("coarsening", coarsening)
@@ -220,10 +250,13 @@ class Job:
             )
         if (grid, gravity) not in self._models:
             config = self.config
-            options = config.forward.model_dump() | config.model_dump(include={"device", "dtype"})
-            gibibytes = options.pop("memory_gib")
+            options = config.forward.model_dump(exclude_none=True)
+            options |= config.model_dump(include={"device", "dtype"})
+            gibibytes = options.pop("memory_gib", None)
             if self._is_ares and section.kind == "linear":
                 options = {name: options[name] for name in ("device", "dtype")}
+            elif not config.gravity.light_cone:
+                options["scale_factor"] = 1.0 if section.light_cone else self._epoch
             options["memory"] = None if gibibytes is None else gibibytes * 2**30
             options["slabs"] = self.teams.slabs
             self._models[grid, gravity] = ForwardModel(grid, self.cosmology, gravity, **options)

@@ -31,6 +31,8 @@ def write_mock(job: Job, directory: Path) -> Path:
         values["survey"]["schechter"] = asdict(job.selection.luminosity_function)
     values["survey"] |= {"catalogue": _CATALOGUE, "truth": _TRUTH}
     values["survey"] |= {"angle_unit": "deg", "redshift_frame": "cmb"}
+    if job.mock_model.scale_factor != 1:  # the mock's own galaxies could give another epoch
+        values["forward"]["scale_factor"] = job.mock_model.scale_factor
     text = config_text(values)
 
     is_same_mock = config_path.is_file() and config_path.read_bytes() == text.encode()

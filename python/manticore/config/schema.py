@@ -77,6 +77,7 @@ class ForwardSection(Section):
     assignment: Name = "cic"
     rsd: bool = True
     redshift_error: float = 0.0
+    scale_factor: float | None = None
     memory_gib: float | None = None
 
 
@@ -104,11 +105,24 @@ class RandomsSection(Section):
     catalogue: str
     columns: ColumnsSection = ColumnsSection()
     angle_unit: Name | None = None
+    trace_edges: bool = True
 
 
-class SkySection(Section):
-    completeness: str | None = None
+class MapSection(Section):
+    """What a map's file does not say, or says wrongly."""
+
     frame: Name | None = None
+    column: str | None = None
+    ordering: Name | None = None
+    nside: int | None = None
+
+    @property
+    def how_to_read(self) -> dict[str, Any]:
+        return self.model_dump(include=set(MapSection.model_fields))
+
+
+class SkySection(MapSection):
+    completeness: str | None = None
     randoms: RandomsSection | None = None
 
     @model_validator(mode="after")
@@ -150,6 +164,9 @@ class SurveySection(Section):
     flux_bins: list[FluxBinSection] | None = None
     distance_bins: DistanceBinsSection | None = None
     max_masked_fraction: float = 0.05
+    max_outside_fraction: float = 0.5
+    max_repeated_fraction: float = 0.02
+    max_empty_fraction: float = 0.02
     min_completeness: float = 0.0
     exclude: list[DiscSection] = []
     min_galactic_latitude: float = 0.0
@@ -187,9 +204,8 @@ class PriorSection(Section):
     high: float | None = None
 
 
-class ForegroundSection(Section):
+class ForegroundSection(MapSection):
     map: str
-    frame: Name | None = None
     log: bool = False
     prior: PriorSection = PriorSection()
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 from manticore.config.quantities import length
 from manticore.config.schema import UNIFORM, DistanceBinsSection, SkySection, SurveySection
@@ -25,7 +24,8 @@ from manticore.survey import (
     fit_schechter,
 )
 from manticore.survey.cuts import Cuts
-from manticore.survey.selection_function import AnySelection, require_edges
+from manticore.survey.datasets import locate
+from manticore.survey.selection_function import LOCAL_REDSHIFT, AnySelection, require_edges
 from manticore.survey.sky_columns import read_quantities
 from manticore.survey.survey import place
 from manticore.tables import read_table
@@ -49,9 +49,25 @@ class Surveys:
 
     @cached_property
     def selection(self) -> AnySelection:
-        section, h = self._section, self._cosmology.h
+        section = self._section
         if section.distance_bins:
             return self._by_distance(section.distance_bins)
+        fluxes = [FluxBin(f.bright, f.faint, self._footprint(f)) for f in section.flux_bins or ()]
+        return replace(self._whole_sky, flux_bins=fluxes)
+
+    def scale_factor(self, grid: Grid) -> float:
+        """The survey's epoch. No file is read for a survey that is plainly local."""
+        section, cosmology = self._section, self._cosmology
+        bins, local = section.distance_bins, cosmology.comoving_distance(LOCAL_REDSHIFT)
+        ends = bins.edges[-1:] if bins else [section.max_distance] if section.max_distance else []
+        if min([grid.farthest, *(length(end, cosmology.h) for end in ends)]) <= local:
+            return 1.0
+        return (self.selection if bins else self._whole_sky).scale_factor(grid, cosmology)
+
+    @cached_property
+    def _whole_sky(self) -> Selection:
+        """The flux-limited selection, before its maps are read."""
+        section, h = self._section, self._cosmology.h
         assert section.schechter
         edges, k = section.absolute_magnitude_edges or [], section.k_correction
         require_edges("absolute_magnitude_edges", edges)
@@ -61,9 +77,7 @@ class Surveys:
             luminosity_function=Schechter(**guess | given),
             absolute_magnitude_edges=edges,
             k_correction=KCorrection.read(k) if isinstance(k, str) else KCorrection(k or [0.0]),
-            flux_bins=[
-                FluxBin(f.bright, f.faint, self._footprint(f)) for f in section.flux_bins or ()
-            ],
+            flux_bins=[FluxBin(f.bright, f.faint) for f in section.flux_bins or ()],
             max_distance=length(section.max_distance, h) if section.max_distance else None,
             **section.model_dump(include={"redshift_edges"}, exclude_none=True),
         )
@@ -74,11 +88,14 @@ class Surveys:
 
     def on(self, grid: Grid) -> Survey:
         if grid not in self._gridded:
-            keys = {"max_masked_fraction", "min_voxel_completeness", "trim"}
-            options = self._section.model_dump(include=keys)
-            self._gridded[grid] = Survey(
+            keys = {f"max_{x}_fraction" for x in ("masked", "outside", "repeated", "empty")}
+            options = self._section.model_dump(include={*keys, "min_voxel_completeness", "trim"})
+            survey = Survey(
                 self._catalogue, self.selection, grid, self._cosmology, slabs=self._slabs, **options
             )
+            if not self._gridded:  # the others differ only in their voxels
+                survey.require_sound()
+            self._gridded[grid] = survey
         return self._gridded[grid]
 
     @cached_property
@@ -86,17 +103,20 @@ class Surveys:
         section = self._section
         columns = Columns(**section.columns.model_dump())
         columns = replace(columns, magnitude=None) if section.distance_bins else columns
-        options = section.model_dump(include={"angle_unit", "redshift_frame", "filters"})
+        keys = {"angle_unit", "redshift_frame", "filters"}
+        options = section.model_dump(include=keys, exclude_unset=True)
         return Catalogue.read(section.catalogue, columns, **options)
 
     def _footprint(self, sky: SkySection) -> Footprint:
         section, whole = self._section, Footprint.full_sky()
         if sky.completeness:
-            whole = Footprint.read(sky.completeness, frame=sky.frame)
+            whole = Footprint.read(sky.completeness, **sky.how_to_read)
         if randoms := sky.randoms:
             wanted = Columns(**randoms.columns.model_dump()).wanted(only_positions=True)
-            table = read_table(Path(randoms.catalogue), list(wanted.values()))
-            whole = Footprint.of_randoms(**read_quantities(table, wanted, randoms.angle_unit))
+            wanted |= {} if randoms.columns.weight is None else {"weight": randoms.columns.weight}
+            table = read_table(locate(randoms.catalogue), list(wanted.values()))
+            points = read_quantities(table, wanted, randoms.angle_unit)
+            whole = Footprint.of_randoms(**points, trace_edges=randoms.trace_edges)
         discs = [(disc.ra, disc.dec, disc.radius) for disc in section.exclude]
         bands = [
             ("galactic", -section.min_galactic_latitude, section.min_galactic_latitude),

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from manticore.arrays import Array
-from manticore.errors import extra, require
-from manticore.tables import read_columns
+from manticore.cosmology.spectrum_tables import read_spectrum
+from manticore.errors import extra
 
 if TYPE_CHECKING:
     from manticore.cosmology.cosmology import Cosmology
@@ -87,14 +87,8 @@ SOLVERS = {"eisenstein-hu": eisenstein_hu, "camb": camb, "class": class_code}
 
 
 def table(cosmology: Cosmology, path: Path) -> tuple[Power, tuple[float, float]]:
-    """The spectrum in a file's first two columns, and the range of k that it covers."""
-    k, power = read_columns(path, [1, 2])
-    require(
-        len(k) >= 4 and (k > 0).all() and (power > 0).all() and np.isfinite(k * power).all(),
-        f"{path} must hold at least four rows of k [h/Mpc] and P [(Mpc/h)³], all positive.",
-    )
-    k, power = np.unique([k, power], axis=1)
-    require((np.diff(k) > 0).all(), f"{path} gives two different powers for one k.")
+    """The spectrum in a file, and the range of k that it covers."""
+    k, power = read_spectrum(path, cosmology)
     return _interpolated(cosmology, k, power), (k[0], k[-1])
 
 

@@ -1,6 +1,7 @@
 """Counting why galaxies are left out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -23,3 +24,17 @@ class Cuts:
     def require_some(self) -> None:
         reasons = "; ".join(f"{count} {reason}" for reason, count in self.dropped.items())
         require(self.kept.any(), f"No galaxy passes the cuts: {reasons or 'there are none'}.")
+
+
+def account(summary: Mapping[str, Any]) -> Iterator[str]:
+    """Lines that say what became of the rows, from a survey's summary and its `scale_factor`."""
+    yield f"Galaxies read: {summary['galaxies_read']:,}"
+    for reason, count in summary["galaxies_dropped"].items():
+        yield f"  {count:,} left out: {reason}"
+    yield f"Galaxies used: {summary['galaxies_used']:,}, in {summary['observed_voxels']:,} voxels"
+    if repeated := summary["galaxies_repeated"]:
+        yield f"Rows that repeat another's position and redshift, and are kept: {repeated:,}"
+    if empty := [row["status"] for row in summary["subcatalogues"]].count("empty"):
+        yield f"Sub-catalogues that are left out because they have no galaxies: {empty}"
+    if (a := summary["scale_factor"]) != 1:
+        yield f"The fields are those at redshift {1 / a - 1:.3g}."

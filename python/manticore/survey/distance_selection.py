@@ -13,18 +13,17 @@ from scipy.ndimage import gaussian_filter1d
 
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
-from manticore.cosmology.cosmology import MAX_REDSHIFT
 from manticore.errors import require
 from manticore.survey.catalogue import Catalogue
 from manticore.survey.cuts import Cuts
 from manticore.survey.footprint import Footprint
+from manticore.survey.radial_tables import read_profile
 from manticore.survey.selection_function import (
     SelectionFunction,
     require_edges,
     require_few,
     within,
 )
-from manticore.tables import read_columns
 
 _NODES = 4096
 
@@ -39,26 +38,9 @@ class RadialProfile:
 
     @classmethod
     def read(cls, path: str | Path, cosmology: Cosmology) -> RadialProfile:
-        """From a table whose first two columns are z and dN/dz."""
-        z, per_redshift = read_columns(Path(path), [1, 2])
-        require(np.isfinite(z + per_redshift).all(), f"{path} has a missing or infinite value.")
-        in_order = (np.diff(z) >= 0).all() or (np.diff(z) <= 0).all()
-        require(
-            in_order and z.min() >= 0 and z.max() <= MAX_REDSHIFT,
-            f"The first column of {path} must be z, in order, and from 0 to {MAX_REDSHIFT:g}.",
-        )
-        require(
-            per_redshift.min() >= 0 and per_redshift.any(),
-            f"The second column of {path} must be dN/dz: never negative, and not all zero.",
-        )
-        z, per_redshift = np.unique([z, per_redshift], axis=1)
-        require(len(z) > 1 and (np.diff(z) > 0).all(), f"{path} must give each z one value.")
-        nodes = np.linspace(max(z[0], z[-1] / _NODES), z[-1], _NODES)
-        distance, rate = (
-            cosmology.comoving_distance(nodes),
-            cosmology.growth.expansion_rate(1 / (1 + nodes)),
-        )
-        return cls(distance, np.interp(nodes, z, per_redshift) * rate / distance**2)
+        """From a table of z and dN/dz, or of zmin, zmax and the count in each bin. A column that is
+        headed nbar, or has a unit such as (h/Mpc)^3, is a density in space."""
+        return cls(*read_profile(Path(path), cosmology, _NODES))
 
     @classmethod
     def uniform(cls, reach: float) -> RadialProfile:

@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from manticore.arrays import Array
 from manticore.errors import InputError, require
+from manticore.survey import randoms
 from manticore.survey.sky import angles, rotation_to, unit_vectors
 from manticore.survey.sky_map import SkyMap, pixel_directions
+from manticore.tables.quantities import as_numbers
 
-_COARSEST_FOR_DISCS, _COARSEST_FOR_BANDS, _FINEST_FOR_RANDOMS = 64, 256, 1024  # nside
-_RANDOMS_PER_PIXEL = 100
+_COARSEST_FOR_DISCS, _COARSEST_FOR_BANDS = 64, 256  # nside
+_COMPLETENESS = re.compile(r"frac_?(area|det|good|cov|obs)\w*|comp(l|leteness)?|coverage|selection")
 
 
 @dataclass(frozen=True)
 class Footprint:
     """A HEALPix map, in RING order, of the share of targets that have a redshift.
 
-    UNSEEN and NaN pixels count as zero. `excluded` marks those that `without` has set to zero.
+    UNSEEN and NaN pixels count as zero. `excluded` marks those that were set to zero on
+    purpose, as by `without`.
     """
 
     completeness: Array
@@ -34,27 +39,62 @@ class Footprint:
         return cls(np.ones(12))
 
     @classmethod
-    def read(cls, location: str | Path, *, frame: str | None = None) -> Footprint:
-        """As `SkyMap.read`."""
-        found = SkyMap.read(location, frame=frame)
+    def read(
+        cls,
+        location: str | Path,
+        *,
+        frame: str | None = None,
+        column: str | int | None = None,
+        ordering: str | None = None,
+        nside: int | None = None,
+    ) -> Footprint:
+        """As `SkyMap.read`. The default column is one named as a completeness, such as FRACAREA."""
+        found = SkyMap.read(
+            location,
+            frame=frame,
+            column=column,
+            ordering=ordering,
+            nside=nside,
+            preferred=_COMPLETENESS,
+        )
         try:
             return cls(found.values, found.frame)
         except InputError as error:
             raise InputError(f"{location}: {error}") from None
 
     @classmethod
-    def of_randoms(cls, ra: Array, dec: Array) -> Footprint:
-        """From ICRS points that follow the completeness, on the finest pixels with 100 each."""
+    def of_randoms(
+        cls,
+        ra: ArrayLike,
+        dec: ArrayLike,
+        weight: ArrayLike | None = None,
+        *,
+        trace_edges: bool = True,
+    ) -> Footprint:
+        """From ICRS points [deg] whose density, times any `weight`, follows the completeness.
+
+        trace_edges: if false, the map is the plain count on pixels that hold 100 points each, which
+            is right only if the survey's edges follow those pixels.
+        """
         import healpy
 
-        known = np.isfinite(ra + dec)
-        require(known.sum() >= _RANDOMS_PER_PIXEL, "A random catalogue needs at least 100 points.")
-        nside = _FINEST_FOR_RANDOMS
-        pixels = healpy.vec2pix(nside, *unit_vectors(ra[known], dec[known]).T, nest=True)
-        counts = np.bincount(pixels, minlength=12 * nside**2)
-        while len(counts) > 12 and counts[counts > 0].mean() < _RANDOMS_PER_PIXEL:
-            counts = counts.reshape(-1, 4).sum(axis=1)
-        return cls(healpy.reorder(counts / np.median(counts[counts > 0]), n2r=True))
+        columns = [as_numbers(ra, "deg", "ra"), as_numbers(dec, "deg", "dec")]
+        columns += [] if weight is None else [as_numbers(weight, "", "weight")]
+        require(len({x.shape for x in columns}) == 1, "The randoms' columns must be equally long.")
+        require(not (abs(columns[1]) > 90.001).any(), "The randoms' declinations pass 90°.")
+        require(not any((x < 0).any() for x in columns[2:]), "Weights cannot be negative.")
+        known = np.isfinite(sum(columns)) & (weight is None or columns[2] > 0)
+        require(known.sum() >= randoms.PER_CELL, "A random catalogue needs at least 100 points.")
+        directions = unit_vectors(columns[0][known], columns[1][known])
+        weights = None if weight is None else columns[2][known]
+        excluded = None
+        if trace_edges:
+            values, rim = randoms.traced(directions, weights)
+            excluded = healpy.reorder(rim.view(np.uint8), n2r=True) > 0
+        else:
+            values = randoms.counted(directions, weights)
+        values = healpy.reorder(values / np.median(values[values > 0]), n2r=True)
+        return cls(values, excluded=excluded)
 
     def __post_init__(self) -> None:
         values = SkyMap(self.completeness, self.frame).values

@@ -10,12 +10,16 @@ import numpy as np
 
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
+from manticore.cosmology.cosmology import MAX_REDSHIFT
 from manticore.errors import require
+from manticore.grid import Grid
 from manticore.survey.catalogue import Catalogue
 from manticore.survey.cuts import Cuts
 from manticore.survey.footprint import Footprint
 
 MAX_SUBCATALOGUES = 512
+LOCAL_REDSHIFT = 0.1
+"""A survey whose mean redshift is lower is fitted with today's field."""
 
 
 class Bin(Protocol):
@@ -62,6 +66,16 @@ class SelectionFunction(ABC, Generic[B]):
             groups.setdefault(id(s.footprint), (s.footprint, []))[1].append(index)
         return list(groups.values())
 
+    def scale_factor(self, grid: Grid, cosmology: Cosmology) -> float:
+        """The survey's epoch: that of the mean redshift of the galaxies that it expects at the
+        box's distances, to two decimals. It is 1 for a local survey."""
+        nodes = distance_nodes(grid)
+        nodes = nodes[nodes < cosmology.comoving_distance(MAX_REDSHIFT)]
+        radial = [self.radial(s, nodes, cosmology) for s in self.subcatalogues]
+        weights = self.number_densities(1.0) @ radial * nodes**2
+        z = float(np.average(cosmology.redshift(nodes), weights=weights)) if weights.any() else 0
+        return 1.0 if z < LOCAL_REDSHIFT else 1 / (1 + round(z, 2))
+
     def draw_magnitudes(
         self, rng: np.random.Generator, subcatalogue: B, z: Array, cosmology: Cosmology
     ) -> Array:
@@ -70,6 +84,12 @@ class SelectionFunction(ABC, Generic[B]):
 
 
 AnySelection = SelectionFunction[Any]
+
+
+def distance_nodes(grid: Grid) -> Array:
+    """Evenly spaced distances that span the box [Mpc/h]."""
+    nearest = np.linalg.norm(np.maximum(np.abs(grid.centre) - grid.box / 2, 0))
+    return np.linspace(nearest, np.linalg.norm(np.abs(grid.centre) + grid.box / 2), 4097)[1:]
 
 
 def require_edges(name: str, edges: Sequence[float]) -> None:

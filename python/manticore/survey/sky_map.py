@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +12,18 @@ import numpy as np
 from manticore.arrays import Array
 from manticore.errors import InputError, require, require_choice, require_file, unknown
 from manticore.survey.datasets import locate
+from manticore.survey.map_files import read_map
 from manticore.survey.sky import rotation_to
 
 COORDSYS = {"icrs": "C", "galactic": "G"}
 FRAMES = tuple(COORDSYS)
-_HEADER_FRAMES = dict.fromkeys(["C", "Q", "CELESTIAL", "EQUATORIAL", "ICRS"], "icrs")
-_HEADER_FRAMES |= dict.fromkeys(["G", "GALACTIC"], "galactic")
+_FRAME_KEYS = ("COORDSYS", "SKYCOORD", "COORDTYP", "COORD", "FRAME", "RADESYS")
+_FRAME_WORDS = {
+    "icrs": "C Q CEL CELESTIAL EQ EQU EQUATORIAL ICRS FK5 J2000",
+    "galactic": "G GAL GALACTIC",
+    "ecliptic": "E ECL ECLIPTIC",
+}
+_FINEST_ROTATED = 1024  # nside
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,28 +39,34 @@ class SkyMap:
         location: str | Path,
         *,
         frame: str | None = None,
-        column: int = 0,
+        column: str | int | None = None,
+        ordering: str | None = None,
+        nside: int | None = None,
         unstated: str | None = "icrs",
+        preferred: re.Pattern[str] | None = None,
     ) -> SkyMap:
-        """From a HEALPix FITS file, or from a .npy file in RING order.
+        """From a HEALPix FITS file, a table of pixels, a MOC, or a .npy file in RING order.
 
-        The frame defaults to the header's, or else to `unstated`, if that is given.
+        frame: by default the header's, or else `unstated`, if that is given. An "ecliptic" map is
+            resampled in ICRS.
+        column: a name, or a number from 0 that does not count the column of pixel numbers. By
+            default it is the one whose name is `preferred`, or else the first of a whole map.
+        ordering, nside: "ring" or "nested", and the resolution, in place of the header's.
         """
-        import healpy
-
         path = existing(location)
         try:
-            if path.suffix.lower() == ".npy":
-                values, header = np.load(path).astype(np.float32), []
-            else:
-                values, header = healpy.read_map(path, column, h=True, dtype=np.float32)
-        except Exception as error:  # healpy and astropy raise many kinds
-            raise InputError(f"{path} cannot be read as a HEALPix map: {error}") from error
-        frame = frame or header_frame(dict(header), path, unstated)
-        try:
-            return cls(values, frame)
+            values, header = read_map(path, column, ordering, nside, preferred)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+        except Exception as error:  # healpy and astropy raise many kinds
+            raise InputError(f"{path} cannot be read as a HEALPix map: {error}") from error
+        frame = frame or header_frame(header, path, unstated)
+        if frame != "ecliptic":
+            return cls(values, frame)
+        unrotated = cls(values)
+        own = unrotated.pixelisation[0]
+        directions = pixel_directions(max(own, min(4 * own, _FINEST_ROTATED)))
+        return cls(unrotated(directions @ rotation_to("barycentricmeanecliptic").T))
 
     def __post_init__(self) -> None:
         import healpy
@@ -88,12 +102,16 @@ def existing(location: str | Path) -> Path:
     return path
 
 
-def header_frame(header: dict[str, object], path: Path, unstated: str | None) -> str:
-    stated = str(header.get("COORDSYS", "")).strip().upper()
-    if stated and stated not in _HEADER_FRAMES:
-        raise unknown(f"COORDSYS in {path}:", stated, _HEADER_FRAMES)
-    if frame := _HEADER_FRAMES.get(stated, unstated):
-        return frame
+def header_frame(header: Mapping[str, object], path: Path, unstated: str | None) -> str:
+    frames = {word: frame for frame, words in _FRAME_WORDS.items() for word in words.split()}
+    for key in _FRAME_KEYS:
+        stated = str(header.get(key, "")).strip().upper()
+        if stated in frames:
+            return frames[stated]
+        if key == "COORDSYS" and stated not in ("", "UNKNOWN"):
+            raise unknown(f"COORDSYS in {path}:", stated, frames)
+    if unstated:
+        return unstated
     raise InputError(f"{path} does not state its frame. Give it: {' or '.join(FRAMES)}.")
 
 

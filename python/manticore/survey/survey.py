@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from manticore.errors import require
 from manticore.grid import Grid
 from manticore.parallel import ALONE, Ranks
 from manticore.survey.catalogue import Catalogue
+from manticore.survey.coverage import require_filled
 from manticore.survey.cuts import Cuts
 from manticore.survey.response import values_at, voxel_responses
 from manticore.survey.selection_function import AnySelection
@@ -22,20 +23,30 @@ from manticore.survey.sky import unit_vectors
 
 _FEW_GALAXIES = 10
 _MARGIN = 1.25
-_UNAFFECTED_BY_CUTS = "selection", "grid", "cosmology", "slabs", "galaxies_read", "_edges"
+_SAME_PLACE, _SAME_REDSHIFT = 2**17, 3e-4  # the nside of pixels of 1.6″, and 90 km/s
+_UNAFFECTED_BY_CUTS = (
+    "selection grid cosmology slabs galaxies_read repeated fitting_box _edges _unchecked"
+)
 
 
 class Survey:
     """Counts and responses, as sparse matrices of voxels (C order) by sub-catalogues.
 
     It is an error if more than `max_masked_fraction` of a footprint's galaxies lie where its
-    completeness is zero, because the map is then likely to be in another frame. `voxel_responses`
-    explains `min_voxel_completeness` and `trim`. With `slabs`, the matrices have only this rank's
-    voxels.
+    completeness is zero, because the map is then likely to be in another frame. `require_sound`
+    limits the fractions of the galaxies that are:
+
+    max_outside_fraction: outside the box.
+    max_repeated_fraction: at the place and redshift of another, as when rows are doubled.
+    max_empty_fraction: expected in a range of sky, distance or magnitude that is empty.
+
+    `voxel_responses` explains `min_voxel_completeness` and `trim`. With `slabs`, the matrices have
+    only this rank's voxels.
 
     positions: the galaxies that are used, in redshift space [Mpc/h], shape (galaxies, 3).
     fitting_box: a side and a centre that hold the selected galaxies, with a margin [Mpc/h].
     dropped: how many of the others were left out, for each reason.
+    repeated: how many of the selected galaxies repeat another.
     """
 
     def __init__(
@@ -46,6 +57,9 @@ class Survey:
         cosmology: Cosmology,
         *,
         max_masked_fraction: float = 0.05,
+        max_outside_fraction: float = 0.5,
+        max_repeated_fraction: float = 0.02,
+        max_empty_fraction: float = 0.02,
         min_voxel_completeness: float = 0.0,
         trim: int = 0,
         slabs: Ranks = ALONE,
@@ -58,19 +72,36 @@ class Survey:
         column = selection.assign(catalogue, distance, cosmology, cuts)
         cuts.require_some()
         self.fitting_box = _fitting_box(positions[cuts.kept])
-        voxel = grid.voxels(positions)
+        self.repeated = _repeated(positions[cuts.kept], catalogue.z[cuts.kept])
+        voxel, selected = grid.voxels(positions), cuts.kept.sum()
         cuts.keep("outside the box", voxel >= 0)
+        outside = selected - cuts.kept.sum()
         _apply_footprints(selection, positions, column, cuts, max_masked_fraction)
         cuts.require_some()
+        positions, magnitudes, column, voxel = (
+            x[cuts.kept] for x in (positions, catalogue.magnitude, column, voxel)
+        )
+        galaxies = positions, magnitudes, column
+        self._unchecked = [
+            partial(_require_distinct, self.repeated, selected, max_repeated_fraction),
+            partial(_require_inside, outside, selected, max_outside_fraction, self.fitting_box),
+            partial(require_filled, selection, grid, cosmology, *galaxies, max_empty_fraction),
+        ]
 
         self.dropped = cuts.dropped
         self._keep(
             voxel_responses(selection, grid, cosmology, min_voxel_completeness, trim, slabs=slabs),
-            positions[cuts.kept],
-            np.array([voxel[cuts.kept], column[cuts.kept]]),
+            positions,
+            np.array([voxel, column]),
             None if catalogue.weight is None else catalogue.weight[cuts.kept],
             "in a voxel with no response",
         )
+
+    def require_sound(self) -> None:
+        """Stops if an inference would mislead. Whatever starts one calls this first."""
+        for check in self._unchecked:
+            check()
+        self._unchecked = []
 
     def above(self, response: float) -> Survey:
         """The same, but each sub-catalogue ignores the voxels where its response is no higher."""
@@ -78,7 +109,7 @@ class Survey:
         if not response:
             return self
         survey = object.__new__(Survey)
-        for name in _UNAFFECTED_BY_CUTS:
+        for name in _UNAFFECTED_BY_CUTS.split():
             setattr(survey, name, getattr(self, name))
         survey.dropped = self.dropped
         kept = self.response.multiply(self.response > response).tocsr()
@@ -161,6 +192,7 @@ class Survey:
             "galaxies_read": self.galaxies_read,
             "galaxies_used": len(self.positions),
             "galaxies_dropped": self.dropped,
+            "galaxies_repeated": self.repeated,
             "observed_voxels": int(self.slabs.sum(self.observed.sum())),
             "subcatalogues": [
                 {
@@ -195,6 +227,36 @@ def place(catalogue: Catalogue, cosmology: Cosmology, cuts: Cuts) -> tuple[Array
     z, ra, dec = (np.where(cuts.kept, x, 1.0) for x in (catalogue.z, catalogue.ra, catalogue.dec))
     distance = cosmology.comoving_distance(z)
     return unit_vectors(ra, dec) * distance[:, None], distance
+
+
+def _repeated(positions: Array, z: Array) -> int:
+    """Rows that were rounded or measured again count too, if they stay in one small pixel."""
+    import healpy
+
+    pixels = healpy.vec2pix(_SAME_PLACE, *positions.T)
+    order = np.lexsort((z, pixels))
+    return int(((np.diff(pixels[order]) == 0) & (np.diff(z[order]) < _SAME_REDSHIFT)).sum())
+
+
+def _require_distinct(repeated: int, selected: int, tolerance: float) -> None:
+    require(
+        repeated <= max(tolerance * selected, _FEW_GALAXIES),
+        f"{repeated:,} of the {selected:,} selected rows repeat another's position and redshift, "
+        "so those galaxies would count twice. Remove the duplicates. If they are distinct "
+        "galaxies, raise max_repeated_fraction.",
+    )
+
+
+def _require_inside(
+    outside: int, selected: int, tolerance: float, fit: tuple[float, Array]
+) -> None:
+    centre = ", ".join(f"{x:z.0f}" for x in fit[1])
+    require(
+        outside <= max(tolerance * selected, _FEW_GALAXIES),
+        f"{outside:,} of the {selected:,} selected galaxies are outside the box. One of "
+        f"{fit[0]:.0f} Mpc/h, centred on ({centre}) Mpc/h, holds them all. To use only a part, set "
+        "max_distance or raise max_outside_fraction.",
+    )
 
 
 def _fitting_box(positions: Array) -> tuple[float, Array]:
