@@ -1,5 +1,6 @@
 """The `query` command."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -118,6 +119,8 @@ def query(
         resimulations=chosen_resimulations(run, resimulated, resimulations),
         web=classes if web else None,
     )
+    if not (per_sample or covariance):
+        result = replace(result, samples={})  # they are most of the memory
     write_query(out, objects, result, per_sample)
     if covariance:
         with atomically(covariance) as partial, partial.open("wb") as file:

@@ -24,10 +24,10 @@ _FRAMES = {
     "like that of another frame": re.compile(r"(?i)^(c?z|r?v)_?(lg|lsr|gsr)$"),
 }
 _CANDIDATE = re.compile(
-    r"(?i)^c?z|^h?r?v(el\w*|rad|_?(cmb|hel\w*|h|3k|sun))?$|redshift|(spec|phot\w*?)_?z$|_z$"
+    r"(?i)^c?z|^rv|^h?r?v(el\w*|rad|_?(cmb|hel\w*|h|3k|sun))?$|redshift|(spec|phot\w*?)_?z$|_z$"
 )
 _NO_CANDIDATE = re.compile(
-    r"(?i)err|^[ednqfr]_|sig|warn|flag|qual|conf|mag|flux|extinct|^zoa|^zone|^zp$"
+    r"(?i)err|^[ednqfr]_|sig|warn|flag|mask|qual|conf|mag|flux|extinct|^zoa|^zone|^zp$"
 )
 
 

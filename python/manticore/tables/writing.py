@@ -74,7 +74,9 @@ def write_table(path: Path, table: Any) -> None:
             require(name.isascii(), f"FITS cannot name a column '{name}'. Choose another format.")
         options = {"path": "objects", "serialize_meta": True} if kind == "hdf5" else {}
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*(W03|recommended that column names)")
+            warnings.filterwarnings(
+                "ignore", ".*(W03|W50|did not parse as|recommended that column)"
+            )
             _storable(table, kind).write(partial, format=kind, **options)
 
 
