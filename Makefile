@@ -6,19 +6,23 @@ CPP_FILES := $(shell find cpp cuda bench tests -name '*.cpp' -o -name '*.hpp' -o
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard external/*) $(CPP_FILES)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: demo test clang-check bench lint format install develop gpu-kit gpu-check ptx-check registers clean
+.PHONY: demo test sanitized-check clang-check bench lint format install develop gpu-kit gpu-check ptx-check registers clean
 
 demo: install
 	$(BIN)/manticore demo
 
-test: lint clang-check
-	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure
+# The first three checks each use one core, so they share the time.
+test: develop
+	$(MAKE) --jobs=3 lint clang-check sanitized-check
 	MANTICORE_EVERY_KERNEL=1 OMP_NUM_THREADS=1 \
 		$(BIN)/pytest --numprocesses=auto --dist=loadfile --ignore=tests/parallel
 	$(BIN)/pytest tests/parallel
 
-# As on a Mac: Clang, libc++ and no OpenMP. It runs the C++ tests, and meanwhile checks the whole
-# module without generating its code, which would take minutes.
+sanitized-check: develop
+	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure
+
+# As on a Mac: Clang, libc++ and no OpenMP. It checks the whole module without generating its code,
+# which would take minutes, and runs the C++ tests.
 CLANG := clang++ -std=c++20 -stdlib=libc++ -pthread -Icpp -fopenmp-simd \
 	-Wall -Wextra -Werror -Wno-unknown-pragmas
 AVX2 := $(if $(filter x86_64,$(shell uname -m)),-mavx2 -mfma)
@@ -27,9 +31,10 @@ clang-check: develop
 	echo '#include <version>' | $(CLANG) -E -x c++ - >/dev/null 2>&1 || \
 		PYTHON=$(PYTHON) sh external/system-packages.sh clang libc++-dev libc++abi-dev
 	$(CLANG) $(AVX2) $$($(BIN)/python -m pybind11 --includes) -DMC_MODULE=avx2 -fsyntax-only \
-		cpp/bindings/cpu.cpp & \
-	$(CLANG) $(addprefix tests/cpp/,main.cpp fft.cpp painting.cpp random.cpp threads.cpp) \
-		-lfftw3 -lfftw3f -o $(BUILD)/clang_tests && $(BUILD)/clang_tests && wait $$!
+		cpp/bindings/cpu.cpp
+	$(CLANG) $(foreach name,fft painting random threads,-include tests/cpp/$(name).cpp) \
+		tests/cpp/main.cpp -lfftw3 -lfftw3f -o $(BUILD)/clang_tests
+	$(BUILD)/clang_tests
 
 # PEERS is as in bench/gravity.py. Give it a quiet machine.
 bench: install

@@ -70,7 +70,7 @@ def test_a_killed_run_resumes_bit_for_bit(manticore, config, tmp_path, number):
 def test_bad_jobs_fail_before_they_write(manticore, config, tmp_path):
     for change, message in {
         "survey.catalogue=nowhere.csv": "There is no file",
-        "survey.columns.z=redshift": "Unknown column 'redshift'",
+        "survey.columns.z=redshift": "no column 'redshift'",
         "gravity.force_factor=1000": "GiB of memory",
         "survey.absolute_magnitude_edges=[-15, -14]": "No galaxy passes the cuts",
         "priors.moment_gamma=0": "gamma must be positive",

@@ -66,7 +66,7 @@ def demo(
     result = load_job(config).run(out)
     printing.recovery(recovery(result))
     print(mc.run_status(result)["verdict"])
-    print(f"Report: {mc.write_report(result)}")
+    print(f"Report: {mc.write_report(result, overwrite=overwrite)}")
 
 
 @app.command()
@@ -230,6 +230,7 @@ def report(
         thickness=depth,
         compare=others,
         boxes=boxes,
+        overwrite=overwrite,
     )
     print(f"Wrote {path}")
 
