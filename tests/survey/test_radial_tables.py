@@ -41,6 +41,12 @@ def test_each_bin_keeps_its_count(tmp_path, header, columns):
     np.testing.assert_allclose(found, COUNTS / COUNTS.sum(), atol=5e-4)
 
 
+@pytest.mark.parametrize("top", ["z,nbar,", "z,nbar,\n-,-,", "z,n(z),\nnone,h^3/Mpc^3,"])
+def test_headings_survive_a_spreadsheet(tmp_path, top):
+    (tmp_path / "nz.csv").write_text(f"{top}\n0.1,3,\n0.2,3,\n0.3,3,\n")
+    np.testing.assert_allclose(mc.RadialProfile.read(tmp_path / "nz.csv", COSMOLOGY).density, 3)
+
+
 def test_even_bins_need_no_heading(tmp_path):
     edges = np.linspace(0, 0.5, 11)
     volumes = np.diff(COSMOLOGY.comoving_distance(edges) ** 3)

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from manticore.analysis.comparison import Comparison
     from manticore.report.twin import Twin
     from manticore.runs import Run
 
@@ -91,32 +90,6 @@ def recovery(scores: dict[str, float]) -> None:
         f"Correlation with the true initial density: {scores['posterior']:.3f} for the posterior "
         f"mean, {scores['smoothed_counts']:.3f} for the best-smoothed galaxy counts."
     )
-
-
-def evidence(comparison: Comparison) -> None:
-    fits, baseline = comparison.fits, comparison.fits["linear theory"]
-    print(f"{comparison.tracers:,} tracers within {comparison.max_distance:.0f} Mpc/h.")
-    print(
-        f"Linear theory has ln Z = {baseline.log_evidence:.1f}, with a smoothing of "
-        f"{comparison.smoothing:g} Mpc/h and β = {baseline.parameters['beta'][0]:.2f}."
-    )
-    _table(
-        ("Model", "Δ ln Z", "σ_v [km/s]", "External flow [km/s]"),
-        (
-            (
-                name,
-                f"{fit.log_evidence - baseline.log_evidence:+.1f}",
-                "{:.0f} ± {:.0f}".format(*fit.parameters["dispersion"]),
-                ", ".join(f"{fit.parameters[f'external_{axis}'][0]:.0f}" for axis in "xyz"),
-            )
-            for name, fit in fits.items()
-        ),
-    )
-    each = ", ".join(
-        f"{fit.log_evidence - baseline.log_evidence:+.1f}" for fit in comparison.samples
-    )
-    print(f"Each sample: {each}")
-    print(f"Their mean evidence: {comparison.over_fields - baseline.log_evidence:+.1f}")
 
 
 def clusters(twin: Twin) -> None:

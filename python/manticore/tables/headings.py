@@ -49,12 +49,14 @@ class Headed:
                 [x._replace(unit=_heading(f"x {table.unit(i)}").unit or x.unit) for i, x in named],
                 [],
             )
+        while not any(table.texts(width)):  # a separator ends each line
+            width -= 1
         with get_readable_fileobj(str(path), encoding="utf-8-sig") as file:
             notes = [line.strip("#%! \t\r\n") for line in islice(file, table.lines[0] - 1)]
         labels = [""] * width
         for row in filter(lambda row: len(row) == width, map(_labels, reversed(notes))):
             labels = [f"{above} {below}" for above, below in zip(row, labels, strict=True)]
-            if not all(_GOES_ON.match(label) and not _is_named(label) for label in row):
+            if any(map(_is_named, row)):
                 break  # it was not a row of units
         return cls(table, [_heading(label) for label in labels], notes)
 
@@ -71,7 +73,7 @@ class Headed:
 
 
 def _is_named(label: str) -> bool:
-    return bool(re.match(r"(?!h\b|.?pc)[^\W\d]", label, re.IGNORECASE))
+    return bool(re.match(r"(?!h\b|.?pc|none|unitless|dimensionless)[^\W\d]", label, re.IGNORECASE))
 
 
 def _labels(line: str) -> list[str]:
@@ -80,7 +82,7 @@ def _labels(line: str) -> list[str]:
     words = [word[0] for word in _WORD.finditer(line)]
     if words and not _is_named(words[0]):
         cells = re.split(r"\s*[\t,;|]\s*", line)
-        return cells if cells[1:] else words
+        return cells[: len(cells) - (not cells[-1])] if cells[1:] else words
     labels: list[str] = []
     for word in words:
         is_new = not labels or not _GOES_ON.match(word) or (_is_named(word) and word != "in")
