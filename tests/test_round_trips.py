@@ -71,6 +71,11 @@ def test_units_and_equinoxes_survive(tmp_path, ending):
     found = passed_through(source, ending, {"cz": "v"}).values
     assert [*found.values()] == pytest.approx([195, np.degrees(0.5), 7000 / 299_792.458])
 
+    table = Table({"ra": [13.0], "dec": [28.0], "z": [0.02], "r": [1.0]})
+    table["ra"].unit, table["r"].unit = "hourangle", "3.6 km"
+    table.write(source := tmp_path / "in.ecsv")
+    assert passed_through(source, ending).values["ra"] == [195]
+
     table = Table({"ra": [45.0], "dec": [40.0], "z": [0.02]}, meta={"EQUINOX": 1950.0})
     table.write(source := tmp_path / "in.fits")
     assert passed_through(source, ending).values["ra"] == pytest.approx(45.81, abs=0.005)

@@ -144,6 +144,7 @@ def with_line(tmp_path, line, position, separator=","):
 def test_each_line_below_the_header_is_kept_counted_or_named(tmp_path, position, separator):
     for line, rows, comments in (
         ("#1,10,20,0.01", 6, 0),
+        ("#2,nan,nan,nan", 6, 0),
         ('"#x",10,20,0.01', 6, 0),
         ("# F,10,20,0.01", 5, 1),
         ("#South", 5, 1),
@@ -168,6 +169,7 @@ def test_each_line_below_the_header_is_kept_counted_or_named(tmp_path, position,
     ("text", "columns", "message"),
     [
         ("A,1,2\nB,3,4\nSouth\nC,5,6\nD,7,8\nE,9,1\n", [2, 3], "line 3 has 1 values"),
+        ("name,ra,dec\nA,north,1,2\nB,3,4\n", ["ra", "dec"], "line 2 has 4 values"),
         ("A,north,1,2\nB,3,4\nC,5,6\nD,7,8\n", [2, 3], "line 1 has 4 values"),
         ("name,ra,dec\nA,1,2\nname,dec,ra\nB,3,4\n", ["ra", "dec"], "line 3 has 'dec'"),
         ("# name ra dec\nA 1 2\n# name dec ra\nB 3 4\n", ["ra", "dec"], "line 3 .* another order"),

@@ -133,7 +133,11 @@ def _is_marked(line: str) -> bool:
 
 def _is_named_row(line: str, layout: _Layout) -> bool:
     """Whether a line that starts with # is the row of an object with a name such as #1."""
-    return bool(_NUMBERED.match(line)) and layout.first == "name" and layout.has_numbers(line)
+    if layout.first != "name" or not _NUMBERED.match(line):
+        return False
+    kinds = _kinds(split(line, layout.separator))
+    is_blank_row = len(kinds) == layout.width and "text" not in kinds[1:]
+    return is_blank_row or layout.has_numbers(line)
 
 
 def _is_broken(line: str, layout: _Layout) -> bool:
@@ -185,7 +189,9 @@ def _layout(
         (s for s in SEPARATORS if 2 * len(found[s]) >= most),
         key=lambda s: s != " " and 1 + max(_matches(split(x.lstrip("# "), s), wanted) for x in top),
     )
-    width = Counter(map(len, found[separator])).most_common(1)[0][0]
+    widths = Counter(map(len, found[separator]))
+    names = max((split(x.lstrip("# "), separator) for x in top), key=lambda x: _matches(x, wanted))
+    width = max(widths, key=lambda n: (widths[n], n == len(names)))
     columns = zip(*(kinds for kinds in found[separator] if len(kinds) == width), strict=True)
     numeric = [x.count("number") >= x.count("text") for x in columns]
     wants_first |= any(_matches(split(x.lstrip("# "), separator)[:1], wanted) for x in top)

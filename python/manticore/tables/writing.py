@@ -171,6 +171,8 @@ def _storable(table: Any, kind: str) -> Any:
 
     table = table.copy(copy_data=False)
     for name, column in list(table.columns.items()):
+        if column.unit is not None and kind in ("fits", "votable"):
+            column.unit = _storable_unit(column.unit, "fits" if kind == "fits" else "vounit")
         if column.dtype.kind in "SUO":
             texts = np.array(as_texts(column.ravel()), dtype=str).reshape(column.shape)
             stored = np.strings.encode(texts, "utf-8") if kind in ("fits", "hdf5") else texts
@@ -181,3 +183,16 @@ def _storable(table: Any, kind: str) -> Any:
             column.format = None
             column.meta = {k: x for k, x in column.meta.items() if k not in ("width", "precision")}
     return table
+
+
+def _storable_unit(unit: Any, standard: str) -> Any:
+    """The unit, or else its name as free text where the standard has no such unit."""
+    from astropy.units import UnrecognizedUnit
+
+    if re.search("hourangle|littleh", str(unit)):
+        unit = portable_unit(str(unit))
+    try:
+        unit.to_string(standard)
+    except ValueError:
+        return UnrecognizedUnit(str(unit))
+    return unit
