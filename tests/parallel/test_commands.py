@@ -89,7 +89,7 @@ def test_a_signal_to_one_rank_stops_every_team(command, config, tmp_path):
 
 def test_bad_input_gives_one_message(command, config, tmp_path):
     process = command(3, "run", config, "--out", tmp_path / "run", "--set=survey.columns.z=cz")
-    assert process.output(fails=True).count("Unknown column 'cz'") == 1
+    assert process.output(fails=True).count("no column 'cz'") == 1
 
 
 def test_a_failure_on_one_rank_ends_them_all(launch):

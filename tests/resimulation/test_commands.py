@@ -71,7 +71,7 @@ def test_clusters_as_json_and_its_refusals(manticore, peaked_run, suite, listed)
     assert [row["m200c_msun"] is None for row in result["clusters"]] == [False, True]
     assert result["clusters"][0]["observed_cz_km_s"] == pytest.approx(1499, abs=0.1)
     for options, message in (
-        (("--out", listed[0]), "must not be the input"),
+        (("--out", listed[0]), "is an input"),
         (("--least-mass", "1e14"), "needs its unit"),
         (("--report", "x.pdf"), ".html"),
         (("--regions", listed[0].parent, "--region-radii", "0"), "must be positive"),
