@@ -18,6 +18,7 @@ from manticore.survey.sky import angles, rotation_to
 
 CHANGES = ["grid.n=32", "grid.box=150 Mpc/h", "survey.max_distance=70 Mpc/h", "sampler.chains=1"]
 CHANGES += ["sampler.warmup=120", "sampler.thin=3"]
+CHANGES += ["galaxies.exponents=[1.70, 1.20, 1.15, 1.74, 1.21, 1.00]"]  # the paper's
 DISTANCES = 15, 65  # Mpc/h
 
 

@@ -80,3 +80,14 @@ def test_each_command_asks_before_it_replaces(run, config, manticore, tmp_path):
         assert (tmp_path / name).stat().st_size > 1000
     header = run.directory / "run.h5"
     assert "own files" in manticore("wiener", config, "--out", header, "--overwrite", fails=True)
+
+
+def test_a_catalogue_replaces_only_its_own_file(tmp_path):
+    catalogue, path = mc.Catalogue([10.0], [20.0], [0.01], [9.0]), tmp_path / "galaxies.csv"
+    path.write_text("mine")
+    with pytest.raises(mc.InputError, match="overwrite=True"):
+        catalogue.write(path)
+    assert path.read_text() == "mine"
+    catalogue.write(path, overwrite=True)
+    catalogue.write(path)
+    assert path.read_text().splitlines()[1] == "10.0,20.0,0.01,9.0"

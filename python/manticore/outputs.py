@@ -100,6 +100,15 @@ def command_named(name: str) -> Iterator[None]:
                     partial.write_text(f"{name} {file_digest(path)}", encoding="utf-8")
 
 
+@contextmanager
+def writing(name: str, path: str | Path, overwrite: bool) -> Iterator[Path]:
+    """For a function, known by `name`, that writes one file: where to write it atomically."""
+    with command_named(name):
+        require_writable(path, overwrite=overwrite)
+        with atomically(Path(path)) as partial:
+            yield partial
+
+
 def _version(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_ino, path.stat().st_mtime_ns) if path.is_file() else None
 

@@ -127,6 +127,15 @@ def test_exponents_come_from_an_ares_run(ares, config, tmp_path):
             ).check()
 
 
+def test_a_run_that_holds_the_biases_themselves_resumes_with_them(ares, config, tmp_path):
+    biases = np.median(ares.draws("bias"), axis=(0, 1)).tolist()
+    short = [*BORG, "sampler.chains=1", "sampler.warmup=2", "sampler.thin=1"]
+    for samples, source in enumerate([biases, ares.directory], start=1):
+        changes = [*short, f"sampler.samples={samples}", f"galaxies.exponents={source}"]
+        run = Job(load_config(config, changes)).run(tmp_path, progress=False)
+    assert (len(run.saved()), run.settings["held"]["alpha"]) == (2, biases)
+
+
 def test_a_power_law_is_recovered_from_its_linear_bias():
     """In a whole box, with the reference's Wiener mean for δ, and another field's phases."""
     grid, cosmology, rng = (

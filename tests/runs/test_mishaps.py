@@ -16,6 +16,7 @@ import h5py
 import numpy as np
 import psutil
 import pytest
+from astropy.table import Table
 
 import manticore as mc
 from manticore import machine
@@ -24,6 +25,7 @@ from manticore.hdf5 import create_hdf5, open_hdf5
 from manticore.interop.formats import FORMATS
 from manticore.runs import files, watch
 from manticore.runs.locking import locked
+from manticore.tables.writing import write_table
 
 
 @pytest.fixture
@@ -176,3 +178,15 @@ def test_ulimit_is_a_memory_limit(monkeypatch):
         assert machine.total_memory() == pytest.approx(2**29, rel=0.05)
         with pytest.raises(mc.InputError, match=r"1\.0 GiB of memory, but ulimit leaves 0\.5"):
             machine.require_memory(2**30, "This")
+
+
+@pytest.mark.parametrize("ending", ["h5", "fits", "csv"])
+def test_a_table_on_a_full_disk_leaves_the_old_one(tmp_path, ending):
+    path = tmp_path / f"found.{ending}"
+    path.write_text("old")
+    with (
+        pytest.raises(OSError, match=r"too large|full|written"),
+        limited(resource.RLIMIT_FSIZE, 4096),
+    ):
+        write_table(path, Table({"density": np.arange(5000.0)}))
+    assert path.read_text() == "old"

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from manticore.analysis.constrained import constrained_radius
 from manticore.analysis.evidence import (
     MARGIN,
     Fit,
@@ -18,7 +19,6 @@ from manticore.analysis.evidence import (
 )
 from manticore.analysis.linear_flow import SMOOTHING, LinearFlow
 from manticore.analysis.querying import Ensemble, query
-from manticore.analysis.radial import constrained_radius
 from manticore.analysis.tracers import Tracers
 from manticore.arrays import Array
 from manticore.defaults import EVIDENCE_SAMPLES
@@ -92,7 +92,7 @@ def velocity_evidence(
     which, grid = ranks.on_root(lambda: source.saved(samples)), run.grid
     mean = GriddedField(source.grid, source.mean("density"), source.mean("velocity"))
     if max_distance is None:
-        radius = constrained_radius(run.mean("density"), run.std("density"), grid)
+        radius = constrained_radius(run)
         require(
             radius, "The run's signal-to-noise ratio is below 1 at every radius. Give max_distance."
         )

@@ -202,14 +202,13 @@ def report(
 ) -> None:
     """Write one self-contained HTML file."""
     from manticore.config.quantities import length
-    from manticore.outputs import require_writable
     from manticore.report.effort import web_samples
-    from manticore.report.page import require_html
+    from manticore.report.page import report_path, require_html
 
     require_html(out)
     result, out = mc.open_run(directory), out or directory / "report.html"
     if mc.world().is_root:
-        require_writable(out, inputs=[result, overlay], overwrite=overwrite)
+        report_path(result, out, inputs=[overlay], overwrite=overwrite)
     if mc.world().size > 1:
         mc.Web().prepare(result, web_samples(result.grid), ranks=mc.world())
     if not mc.world().is_root:

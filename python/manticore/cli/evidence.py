@@ -101,7 +101,7 @@ def _print(result: Comparison) -> None:
         f"Linear theory has {measure} = {linear.log_evidence:.1f}, with a smoothing of "
         f"{result.smoothing:g} Mpc/h and β = {linear.parameters['beta'][0]:.2f}."
     )
-    printing._table(
+    printing.print_table(
         ("Model", f"Δ {measure}", "σ_v [km/s]", "External flow [km/s]"),
         (
             (

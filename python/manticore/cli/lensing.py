@@ -57,11 +57,13 @@ def lensing(
             lmax=lmax,
             bin_width=bin_width,
         )
-        found.save(folder / products.SPECTRA)
+        found.save(folder / products.SPECTRA, overwrite=True)
         with atomically(folder / products.FIGURE) as partial:
             plot(found).savefig(partial, format="png")
         print(found.description())
         frame = sky.frame
-    products.write_maps(run, folder / products.MAPS, frame=frame or "icrs", samples=samples)
+    products.write_maps(
+        run, folder / products.MAPS, frame=frame or "icrs", samples=samples, overwrite=True
+    )
     print(f"Wrote {folder}")
     printing.warn_if_unconverged(run)

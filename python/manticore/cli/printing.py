@@ -26,7 +26,7 @@ def check(summary: dict[str, Any]) -> None:
                 **summary["schechter"]
             )
         )
-    _table(
+    print_table(
         ("Sub-catalogue", "Galaxies", "Status"),
         (
             (f"{number:2}: {row['name']}", f"{row['count']:,}", row["status"])
@@ -71,7 +71,7 @@ def status(summary: dict[str, Any]) -> None:
             "median_ess": ".0f",
             "worst_ess": ".0f",
         }
-        _table(
+        print_table(
             ("Quantity", "Median R-hat", "Worst", "Median ESS", "Worst"),
             (
                 (row["name"], *(format(row[key] or float("inf"), f) for key, f in formats.items()))
@@ -96,7 +96,7 @@ def clusters(twin: Twin) -> None:
     print(twin.description())
     for table in twin.tables():
         print(f"\n{table.title}")
-        _table(table.headers, table.rows)
+        print_table(table.headers, table.rows)
     if coma := twin.coma():
         print(coma)
 
@@ -126,7 +126,7 @@ def data_sets() -> None:
         print(f"{name} ({state}): {data_set.description}. {data_set.credit}.")
 
 
-def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table

@@ -130,11 +130,11 @@ def clusters(
     """Find each cluster in the resimulations, and give its mass, distance and significance."""
     from manticore.cli import twin_output
     from manticore.config.quantities import length, mass
-    from manticore.interop.object_tables import table_format
     from manticore.outputs import require_writable
     from manticore.report.page import require_html
     from manticore.report.twin import Twin
     from manticore.resimulation.statistics import default_clusters
+    from manticore.tables.writing import table_format
 
     run = mc.open_run(directory)
     suite, h = mc.open_resimulations(run, resimulations), run.cosmology.h

@@ -11,11 +11,11 @@ from manticore.analysis.clusters import Clusters
 from manticore.analysis.counterparts import SIGMAS, Counterparts
 from manticore.cli import printing
 from manticore.interop.cluster_tables import summary
-from manticore.interop.object_tables import write_table
 from manticore.report import write_report
 from manticore.report.twin import Twin
 from manticore.resimulation.regions import write_regions
 from manticore.resimulation.statistics import resolved_mass
+from manticore.tables.writing import write_table
 
 
 def write(

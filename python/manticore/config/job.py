@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from manticore.arrays import Array
-from manticore.config.exponents import read_exponents
+from manticore.config.exponents import holds_linear_biases, read_exponents
 from manticore.config.laws import Laws
 from manticore.config.loading import config_text, config_values
 from manticore.config.quantities import coordinate, length
@@ -65,6 +65,7 @@ class Job:
     def __init__(self, config: Config, ranks: Ranks = ALONE) -> None:
         self.config, sampler = config, config.sampler
         self._config_text = config_text(config_values(config))
+        self._converts_biases = True
         changes = config.cosmology.given()
         self.cosmology = Cosmology.named(changes.pop("name", config.cosmology.name), **changes)
         centre = [coordinate(text, self.cosmology.h) for text in config.grid.centre]
@@ -121,7 +122,9 @@ class Job:
         source = self.config.galaxies.exponents
         if source is None:
             return {}
-        return {"alpha": read_exponents(source, self.selection, subcatalogues)}
+        return {
+            "alpha": read_exponents(source, self.selection, subcatalogues, self._converts_biases)
+        }
 
     @cached_property
     def stages(self) -> list[Stage]:
@@ -185,6 +188,7 @@ class Job:
         require_same_spectrum(self.cosmology, run)
         job = type(self)(as_stored(self.config, run), everyone)
         job._config_text = self._config_text
+        job._converts_biases = not holds_linear_biases(run, self.config.galaxies.exponents)
         return job
 
     def _run(self, directory: Path, max_time: float | None, progress: bool) -> Run:
@@ -222,7 +226,8 @@ class Job:
         """The Wiener mean's `density` and `velocity`. The biases are the exponents, if there are
         any."""
         ares, theta = self.ares, self.ares.initial_theta()
-        theta[1] = self.held(ares.survey.active).get("alpha", theta[1])
+        if (source := self.config.galaxies.exponents) is not None:
+            theta[1] = read_exponents(source, self.selection, ares.survey.active, convert=False)
         model = ares.model
         noise = model.isotropic.filter(
             ares.wiener_mean(theta), np.append(0, 1 / model.amplitude[1:])

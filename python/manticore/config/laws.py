@@ -70,7 +70,9 @@ class Laws:
     def of_galaxies(self) -> dict[str, Any]:
         """The arguments that `Posterior` and `make_mock` share."""
         foregrounds = [
-            Foreground(name, SkyMap.read(f.map, frame=f.frame), f.log, _changed(AMPLITUDE, f.prior))
+            Foreground(
+                name, SkyMap.read(f.map, **f.how_to_read), f.log, _changed(AMPLITUDE, f.prior)
+            )
             for name, f in self._foregrounds.items()
         ]
         return {"bias": self.bias, "likelihood": self.likelihood, "foregrounds": foregrounds}

@@ -61,8 +61,7 @@ def write_mock(job: Job, directory: Path) -> Path:
     )
     with atomically(config_path) as partial:
         partial.write_text(text, encoding="utf-8")
-    with atomically(directory / _CATALOGUE) as partial:
-        mock.catalogue.write(partial)
+    mock.catalogue.write(directory / _CATALOGUE, overwrite=True)
     attributes = {"config": text, "catalogue_sha256": file_digest(directory / _CATALOGUE)}
     files.write(
         directory / _TRUTH,

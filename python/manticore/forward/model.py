@@ -35,7 +35,7 @@ OPTIONS = (
 
 
 class ForwardModel:
-    """Maps unit white noise on `grid` to the density contrast at `scale_factor`.
+    """Maps unit white noise on `grid` to the density contrast at `scale_factor`, or today.
 
     particle_factor: particles along each side of a voxel.
     lattice: "centre" starts particles half a lattice cell off the nodes; "node" starts them on.
@@ -62,10 +62,12 @@ class ForwardModel:
         redshift_error: float = 0.0,
         device: str = "cpu",
         dtype: DTypeLike = "float32",
-        scale_factor: float = 1.0,
+        scale_factor: float | None = None,
         memory: float | None = None,
         slabs: Ranks = ALONE,
     ) -> None:
+        self.given_scale_factor = scale_factor
+        scale_factor = 1.0 if scale_factor is None else scale_factor
         require_count("particle_factor", particle_factor)
         require_choice("lattice", lattice, ("centre", "node"))
         require_choice("assignment", assignment, ("cic", "tsc"))
@@ -144,6 +146,7 @@ class ForwardModel:
         place: dict[str, Any] = {
             "device": self.device.name,
             "memory": self._given_memory,
+            "scale_factor": self.given_scale_factor,
             "slabs": self.slabs,
         }
         return ForwardModel(**self.describe() | place | changes)

@@ -19,16 +19,7 @@ from manticore.survey.sky_columns import UNITS, columns_for, read_quantities
 from manticore.tables import Column, LoadedTable, read_table
 from manticore.tables.labels import equinox_in, unit_in
 from manticore.tables.quantities import parse_unit
-from manticore.tables.writing import as_written, is_plain_text, table_format, write_table
-
-__all__ = [
-    "ObjectTable",
-    "read_positions",
-    "read_tracers",
-    "table_format",
-    "write_query",
-    "write_table",
-]
+from manticore.tables.writing import as_written, is_plain_text, write_table
 
 
 @dataclass(frozen=True)

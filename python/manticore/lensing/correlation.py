@@ -18,9 +18,9 @@ from manticore.lensing.bandpowers import Bandpowers
 from manticore.lensing.cmb import LOWEST_MULTIPOLE, CmbLensing
 from manticore.lensing.convergence import Convergence
 from manticore.lensing.statistics import SPARE_DRAWS, Amplitude
+from manticore.outputs import writing
 from manticore.randomness import stream
 from manticore.runs import Run
-from manticore.storage import atomically
 
 MAX_ROTATIONS = 100_000
 
@@ -54,8 +54,8 @@ class CrossCorrelation:
     p_value: float
     paper_amplitude: Amplitude | None
 
-    def save(self, path: Path) -> None:
-        with atomically(path) as unfinished:
+    def save(self, path: Path, *, overwrite: bool = False) -> None:
+        with writing("lensing", path, overwrite) as unfinished:
             unfinished.write_text(json.dumps(asdict(self), indent=2), encoding="utf-8")
 
     @classmethod

@@ -6,15 +6,15 @@ import numpy as np
 
 from manticore.lensing.convergence import Convergence
 from manticore.lensing.correlation import CrossCorrelation
+from manticore.outputs import writing
 from manticore.runs import Run
 from manticore.runs.running import RunningMoments
-from manticore.storage import atomically
 from manticore.survey.sky_map import COORDSYS
 
 FOLDER, MAPS, SPECTRA, FIGURE = "lensing", "convergence.fits", "spectra.json", "spectra.png"
 
 
-def write_maps(run: Run, path: Path, *, frame: str, samples: int) -> None:
+def write_maps(run: Run, path: Path, *, frame: str, samples: int, overwrite: bool = False) -> None:
     """The mean and deviation of κ over the samples, and the survey's footprint."""
     import healpy
 
@@ -26,7 +26,7 @@ def write_maps(run: Run, path: Path, *, frame: str, samples: int) -> None:
         moments.merge(each)
     footprint = convergence.footprint(run.read("survey/uniform_counts") > 0)
     cards = [("NEAR", convergence.near, "Mpc/h"), ("FAR", convergence.far, "Mpc/h")]
-    with atomically(path) as partial:
+    with writing("lensing", path, overwrite) as partial:
         healpy.write_map(
             partial,
             [moments.mean, moments.std, footprint],

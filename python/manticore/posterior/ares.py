@@ -131,6 +131,7 @@ class Ares(Target):
 
         By default N̄ is that of a uniform universe, and every bias is the reference's.
         """
+        self.survey.require_sound()
         first = self.initial_theta()
         theta = first if theta is None else np.asarray(theta, float)
         require(theta.shape == first.shape, f"theta must have shape {first.shape}.")

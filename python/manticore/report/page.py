@@ -26,8 +26,6 @@ from manticore.storage import atomically
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_TITLE = "Manticore report</title>"
-
 
 def write_report(
     run: Run,
@@ -65,8 +63,7 @@ def report_path(
     """Checks that a report may be written there. The run's own report is always renewed."""
     own = run.directory / "report.html"
     path = Path(path or own)
-    is_renewed = path == own and own.is_file() and _TITLE.encode() in own.read_bytes()
-    require_writable(path, inputs=[run, *inputs], overwrite=overwrite or is_renewed)
+    require_writable(path, inputs=[run, *inputs], overwrite=overwrite)
     return path
 
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from manticore.analysis import abundance
 from manticore.analysis.clusters import MAX_CLUSTERS, Clusters, MassEstimate
+from manticore.analysis.constrained import constrained_at
 from manticore.analysis.counterparts import Counterparts, find_counterparts
 from manticore.analysis.ensemble import Clustering
 from manticore.analysis.nearby_clusters import nearby_clusters
-from manticore.analysis.radial import is_constrained
 from manticore.analysis.significance import LEAST_MASS
 from manticore.arrays import Array
 from manticore.cosmology.halo_model import tinker_abundance
@@ -151,7 +151,7 @@ def _both(suite: Resimulations) -> tuple[list[Box], list[Box]]:
 def _constrained(run: Run, positions: Array) -> Array:
     if len(run.saved()) < 2:
         return np.zeros(len(positions), bool)
-    return is_constrained(run.mean("density"), run.std("density"), run.grid, positions)
+    return constrained_at(run, positions)
 
 
 def _clustering(posterior: list[Box], controls: list[Box]) -> tuple[Clustering, Clustering] | None:

@@ -80,6 +80,8 @@ def sample(
     )
     cost.require_memory([stage.posterior.model for stage in runner.stages], plan, ridges, teams)
     on_root = teams.everyone.on_root
+    if not on_root(files.header_path(directory).exists):
+        _require_fit_to_start(posterior)
     on_root(lambda: require_space(directory, cost.disk_bytes(posterior.model, plan, ridges)))
 
     with stopper.deferring_signals(), locked(directory, ranks=teams.everyone):
@@ -93,6 +95,19 @@ def sample(
             runner.write_header(provenance | {"settings": json.dumps(settings)}, truth)
         runner.run(provenance, starts)
     return Run(directory)
+
+
+def _require_fit_to_start(posterior: Target) -> None:
+    model, survey = posterior.model, posterior.survey
+    survey.require_sound()
+    if isinstance(posterior, Ares) or model.on_light_cone or model.given_scale_factor:
+        return
+    a = survey.selection.scale_factor(model.grid, model.cosmology)
+    require(
+        a == 1,
+        f"The survey is at redshift {1 / a - 1:.3g}, but the model gives today's field. Build it "
+        "with scale_factor=selection.scale_factor(grid, cosmology), or with a light cone.",
+    )
 
 
 def _require_compatible(stages: Sequence[Target], final: Target) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from manticore.arrays import Array
 from manticore.errors import InputError, require
+from manticore.outputs import writing
 from manticore.survey.cuts import Cuts
 from manticore.survey.datasets import locate
 from manticore.survey.redshifts import HIGHEST_TYPICAL, SUN_VELOCITY, in_cmb_frame, mostly_above
@@ -105,11 +106,12 @@ class Catalogue:
     def columns(self) -> dict[str, Array]:
         return {k: x for k, x in vars(self).items() if k != "dropped" and x is not None}
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, *, overwrite: bool = False) -> None:
         """As CSV, with the default column names and every digit."""
         from astropy.table import Table
 
-        Table(self.columns).write(path, format="ascii.csv", overwrite=True)
+        with writing("catalogue", path, overwrite) as partial:
+            Table(self.columns).write(partial, format="ascii.csv", overwrite=True)
 
 
 def require_sky(dec: Array, z: Array | None) -> None:

@@ -4,13 +4,14 @@ import csv
 import re
 import warnings
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
 
 from manticore.errors import require, require_choice
+from manticore.hdf5 import create_hdf5
 from manticore.storage import atomically
 from manticore.tables.quantities import portable_unit
 from manticore.tables.table import LoadedTable
@@ -73,11 +74,12 @@ def write_table(path: Path, table: Any) -> None:
         for name in table.colnames if kind == "fits" else ():
             require(name.isascii(), f"FITS cannot name a column '{name}'. Choose another format.")
         options = {"path": "objects", "serialize_meta": True} if kind == "hdf5" else {}
-        with warnings.catch_warnings():
+        opened = create_hdf5(partial) if kind == "hdf5" else nullcontext(partial)
+        with opened as target, warnings.catch_warnings():
             warnings.filterwarnings(
                 "ignore", ".*(W03|W50|did not parse as|recommended that column)"
             )
-            _storable(table, kind).write(partial, format=kind, **options)
+            _storable(table, kind).write(target, format=kind, **options)
 
 
 def _typed(source: LoadedTable, index: int, is_measure: bool) -> Any:
