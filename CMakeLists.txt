@@ -13,6 +13,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(MANTICORE_X86 ON)
 endif()
 
+# libc++ brings LLVM's unwinder. If that came before GCC's, it would replace half of it, and the
+# next exception in any library that GCC built, such as matplotlib, would crash the process.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  link_libraries(gcc_s)
+endif()
+
 include(external/FFTW.cmake)
 
 # The core is headers only. Each instruction set gets a target, and an extension module of its own.

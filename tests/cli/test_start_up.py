@@ -50,3 +50,9 @@ def test_a_damaged_or_unwritable_cache_does_no_harm(tmp_path, monkeypatch):
     assert cached_array("test", 1, None).tolist() == [0, 1, 2]
     monkeypatch.setenv("MANTICORE_CACHE", str(path))
     assert cached_array("test", 1, lambda: np.arange(2)).tolist() == [0, 1]
+
+
+def test_a_library_loaded_after_the_core_can_throw_in_cpp():
+    """A core that brought its own unwinder would crash it."""
+    script = "import manticore.compiled, matplotlib.ft2font as f; print(hasattr(f, 'absent'))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

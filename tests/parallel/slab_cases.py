@@ -101,8 +101,10 @@ def run_case(name, sampler, slabs):
     """It is stopped and resumed."""
     directory = Path(sys.argv[1], f"{name}-{slabs.size}-{slabs.broadcast(mc.world().rank)}")
     for samples in (1, 2):
-        ridges = ["alpha"] * (name == "ridges")
-        plan = mc.Plan(chains=1, warmup=7, samples=samples, parameter_trajectories=1, ridges=ridges)
+        # Ridges and parameter trajectories together magnify rounding errors, on one rank too.
+        moves = {"ridges": ["alpha"], "parameter_trajectories": 0}
+        moves = moves if name == "ridges" else {"parameter_trajectories": 1}
+        plan = mc.Plan(chains=1, warmup=7, samples=samples, **moves)
         if name == "ares":
             posterior, stages = mc.Ares(survey_on(slabs), dtype="float64"), []
         else:
