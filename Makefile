@@ -103,7 +103,7 @@ PTX_RUN := PTX_BUILD=$(CURDIR)/$(PTX) PYTHONPATH=tests MANTICORE_REQUIRE_GPU=1 $
 TESTS ?= not (test_cuda or 512 or 1024)
 
 ptx-check: $(PTX)/cuda.so
-	$(PTX_RUN) pytest -p ptx.plugin -q --capture=sys tests/test_devices.py -k 'cuda and ($(TESTS))'
+	$(PTX_RUN) pytest -p ptx.plugin -q --capture=sys tests/test_device*.py -k 'cuda and ($(TESTS))'
 	$(PTX_RUN) ptx.traffic
 
 $(PTX)/module.o: $(filter cpp/% cuda/%,$(CPP_FILES)) | develop

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import manticore as mc
+from device_support import need_gpu
 from manticore.cli.app import main
 from support import SMALL_CONFIG, noise, planted_run, small_mock
 
@@ -35,6 +36,13 @@ def known_run(tmp_path_factory):
     shared = 0.97 * (grid.radii() < 50)
     noises = [shared * noise(20) + np.sqrt(1 - shared**2) * noise(20, s) for s in range(1, 12)]
     return planted_run(tmp_path_factory.mktemp("known"), grid, noises)
+
+
+@pytest.fixture(params=["emulated", "cuda"])
+def device(request):
+    if request.param == "cuda":
+        need_gpu()
+    return request.param
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ build() {
 # CuPy probes for driver symbols, which the sanitizer would count as errors.
 sanitize() {
     compute-sanitizer --tool "$1" --report-api-errors no --error-exitcode 1 \
-        "$python" -m pytest -q tests/test_devices.py -k "cuda and ($2)"
+        "$python" -m pytest -q tests/test_device*.py -k "cuda and ($2)"
 }
 
 rm -rf "$work/site"
@@ -37,7 +37,7 @@ mkdir -p "$work"
 stage build build
 [ -z "$failed" ] || exit 1
 stage benchmark "$python" bench/gpu.py "$@"
-stage tests env MANTICORE_EVERY_KERNEL=1 "$python" -m pytest -q tests/test_devices.py -k cuda
+stage tests env MANTICORE_EVERY_KERNEL=1 "$python" -m pytest -q tests/test_device*.py -k cuda
 stage memcheck sanitize memcheck "not (agree or crosses or memory or voxel or 512 or 1024)"
 stage racecheck sanitize racecheck "overflow or own_fft and not (256 or 512 or 1024)"
 [ -z "$failed" ] || { echo "Failed:$failed. The logs are in $work." && exit 1; }

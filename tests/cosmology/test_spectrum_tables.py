@@ -7,7 +7,7 @@ import pytest
 from astropy.table import Table
 
 import manticore as mc
-from manticore.config.stored import require_same_spectrum
+from manticore.config.resuming import require_same_spectrum
 from manticore.cosmology.spectra import Tabulated
 from support import COSMOLOGY
 

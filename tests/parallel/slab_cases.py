@@ -102,9 +102,10 @@ def run_case(name, sampler, slabs):
     directory = Path(sys.argv[1], f"{name}-{slabs.size}-{slabs.broadcast(mc.world().rank)}")
     for samples in (1, 2):
         # Ridges and parameter trajectories together magnify rounding errors, on one rank too.
-        moves = {"ridges": ["alpha"], "parameter_trajectories": 0}
-        moves = moves if name == "ridges" else {"parameter_trajectories": 1}
-        plan = mc.Plan(chains=1, warmup=7, samples=samples, **moves)
+        ridges, trajectories = (["alpha"], 0) if name == "ridges" else ([], 1)
+        plan = mc.Plan(
+            chains=1, warmup=7, samples=samples, ridges=ridges, parameter_trajectories=trajectories
+        )
         if name == "ares":
             posterior, stages = mc.Ares(survey_on(slabs), dtype="float64"), []
         else:

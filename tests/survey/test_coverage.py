@@ -9,7 +9,7 @@ from astropy.coordinates import SkyCoord
 from astropy.table import Table, vstack
 
 import manticore as mc
-from manticore.config import Job, load_config, stored
+from manticore.config import Job, load_config, resuming
 from manticore.survey.coverage import require_filled
 from manticore.survey.cuts import Cuts
 from manticore.survey.sky import unit_vectors
@@ -148,7 +148,7 @@ def test_a_survey_has_its_own_epoch_and_a_run_keeps_its_own(manticore, tmp_path)
     # A run of format 1 counted its randoms on coarse pixels, without their weights.
     randoms = "survey.distance_bins.randoms={catalogue='r.csv', columns.weight='w'}"
     run.config = "[survey.distance_bins.randoms]\ncatalogue = 'r.csv'"
-    kept = stored.as_stored(load_config(template, [randoms]), run).survey.distance_bins.randoms
+    kept = resuming.as_stored(load_config(template, [randoms]), run).survey.distance_bins.randoms
     assert (kept.trace_edges, kept.columns.weight) == (False, None)
 
 

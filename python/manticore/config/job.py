@@ -16,8 +16,8 @@ from manticore.config.exponents import holds_linear_biases, read_exponents
 from manticore.config.laws import Laws
 from manticore.config.loading import config_text, config_values
 from manticore.config.quantities import coordinate, length
+from manticore.config.resuming import as_stored, require_same_spectrum
 from manticore.config.schema import Config, GravitySection, PriorsSection
-from manticore.config.stored import as_stored, require_same_spectrum
 from manticore.config.surveys import Surveys
 from manticore.cosmology import Cosmology
 from manticore.cosmology.spectra import SOLVERS

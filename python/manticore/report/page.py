@@ -61,8 +61,7 @@ def report_path(
     run: Run, path: str | Path | None, *, inputs: Sequence[Input] = (), overwrite: bool = False
 ) -> Path:
     """Checks that a report may be written there. The run's own report is always renewed."""
-    own = run.directory / "report.html"
-    path = Path(path or own)
+    path = Path(path or run.directory / "report.html")
     require_writable(path, inputs=[run, *inputs], overwrite=overwrite)
     return path
 

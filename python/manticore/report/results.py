@@ -47,9 +47,8 @@ def results(run: Run, boxes: int | None) -> tuple[dict[str, Figure], dict[str, A
 def _history(run: Run, model: ForwardModel, exact: bool) -> Figure:
     """If it need not be exact, the earlier times are from 2LPT."""
     last = run.saved()[-1:]
-    today = (
-        [] if model.on_light_cone or model.scale_factor != 1 else list(run.samples("density", last))
-    )
+    ends_today = model.scale_factor == 1 and not model.on_light_cone
+    today = list(run.samples("density", last)) if ends_today else []
     earlier = _REDSHIFTS[: len(_REDSHIFTS) - len(today)]
     model = model if exact else model.replace(gravity=LPT(2), particle_factor=1)
     history = ensemble.formation_history(model, next(run.samples("noise", last)), earlier)

@@ -60,8 +60,8 @@ def require_filled(
         gaps = comparison.gaps(positions[some], magnitudes[some])
         if (gap := max(gaps, key=lambda gap: gap.expected, default=None)) is None:
             continue
-        whose = f" under the map of sub-catalogue {columns[0] + 1}"
-        whose *= len(columns) < len(selection.subcatalogues)
+        is_part = len(columns) < len(selection.subcatalogues)
+        whose = f" under the map of sub-catalogue {columns[0] + 1}" if is_part else ""
         require(
             gap.expected <= tolerance * len(members),
             "The catalogue is empty where the selection is not, which would be inferred as a "

@@ -97,8 +97,8 @@ def _values(table: Headed, taken: list[int]) -> tuple[int, str]:
         {i for columns in found.values() for i in columns} & set(others), default=others[0]
     )
     column = others[0] if len(taken) == 1 else column
-    kind = next((kind for kind, columns in found.items() if column in columns), "")
-    return column, kind or _PER_REDSHIFT * (column in table.find("n_?z"))
+    otherwise = _PER_REDSHIFT if column in table.find("n_?z") else ""
+    return column, next((kind for kind, columns in found.items() if column in columns), otherwise)
 
 
 def _smooth_density(path: Path, bins: Array, counts: Array, at: Array) -> Array:

@@ -86,7 +86,7 @@ def _labels(line: str) -> list[str]:
     labels: list[str] = []
     for word in words:
         is_new = not labels or not _GOES_ON.match(word) or (_is_named(word) and word != "in")
-        labels[len(labels) - (not is_new) :] = [word if is_new else f"{labels[-1]} {word}"]
+        labels.append(word if is_new else f"{labels.pop()} {word}")
     return labels
 
 
