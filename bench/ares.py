@@ -17,16 +17,16 @@ import scipy.fft
 from scipy import sparse, stats
 
 import manticore as mc
-from manticore.analysis.power_law_bias import ares_exponents, density_around_galaxies, exponents_for
+from manticore.ares.power_law_bias import ares_exponents, density_around_galaxies, exponents_for
+from manticore.ares.sweeps import gibbs_iteration
 from manticore.compiled import core
 from manticore.config import Job, load_config
 from manticore.config.mocks import write_mock
 from manticore.fourier import largest_modes
 from manticore.randomness import stream, white_noise
-from manticore.runs.gibbs import gibbs_iteration
-from manticore.runs.iteration import Iteration, State
 from manticore.sampling import Phase
 from manticore.sampling.diagnostics import rhat_and_ess
+from manticore.sampling.plain import Iteration, State
 
 
 def preset(n, *changes):

@@ -13,9 +13,9 @@ import numpy as np
 from scipy import stats
 
 import manticore as mc
-from manticore.posterior.galaxies import GalaxyModel
-from manticore.posterior.parameter import NormalScores
+from manticore.galaxies.model import GalaxyModel
 from manticore.randomness import stream
+from manticore.terms.parameter import NormalScores
 
 BINS = 5
 GALAXIES = GalaxyModel(mc.SigmoidDoublePowerLaw(), mc.GeneralisedPoisson())

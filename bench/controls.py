@@ -11,9 +11,9 @@ import numpy as np
 from scipy import stats
 
 import manticore as mc
-from manticore.analysis import abundance
-from manticore.analysis.counterparts import THRESHOLDS, find_counterparts, match
-from manticore.analysis.significance import LEAST_MASS, Significance
+from manticore.analysis.clusters import abundance
+from manticore.analysis.clusters.counterparts import THRESHOLDS, find_counterparts, match
+from manticore.analysis.clusters.significance import LEAST_MASS, Significance
 from manticore.cosmology.halo_model import tinker_abundance
 from manticore.randomness import stream, white_noise
 

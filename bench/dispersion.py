@@ -13,7 +13,7 @@ from particle_mocks import COSMOLOGY, Universe
 
 import manticore as mc
 from manticore.analysis.cosmography import interpolate
-from manticore.analysis.unresolved import voxel_dispersion
+from manticore.analysis.statistics.unresolved import voxel_dispersion
 from manticore.forward.resolution import at_resolution
 
 BOX = 192.0

@@ -19,9 +19,9 @@ from manticore.devices import get_device
 from manticore.randomness import stream
 from manticore.runs import Stage, files
 from manticore.runs.chain import Chain
-from manticore.runs.iteration import Iteration
 from manticore.runs.observables import Observables
 from manticore.sampling import Phase
+from manticore.sampling.plain import Iteration
 
 SETTINGS = [
     "device=cuda",

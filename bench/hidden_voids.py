@@ -11,7 +11,7 @@ from scipy import stats
 
 import manticore as mc
 from manticore.analysis.cosmography import interpolate
-from manticore.analysis.voids import RULES
+from manticore.analysis.web.voids import RULES
 from manticore.config import Job, load_config
 from manticore.config.mocks import write_mock
 from manticore.survey.sky import angles, rotation_to

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.signal import resample
 
 import manticore as mc
-from manticore.analysis.spectra import deconvolved
+from manticore.analysis.statistics.spectra import deconvolved
 
 
 def box_convergence(run, linear, nside):

@@ -12,10 +12,10 @@ import time
 import numpy as np
 
 import manticore as mc
-from manticore.analysis import abundance
+from manticore.analysis.clusters import abundance
 from manticore.cosmology import spectra
 from manticore.cosmology.halo_model import tinker_abundance
-from manticore.forward.nbody import Painting, default_steps
+from manticore.forward.gravity.nbody import Painting, default_steps
 from manticore.forward.resolution import at_resolution
 from manticore.fourier import mode_counts, wavenumbers
 from manticore.interop.start import Start

@@ -22,9 +22,9 @@ import manticore as mc
 from manticore.config import Job, load_config
 from manticore.config.mocks import write_mock
 from manticore.cosmology.spectra import SPEED_OF_LIGHT, sigma8
-from manticore.posterior.parameter import NormalScores
 from manticore.survey.catalogue import SUN_VELOCITY
 from manticore.survey.sky import unit_vectors
+from manticore.terms.parameter import NormalScores
 
 EXPONENTS = [1.0, 1.1, 1.3, 1.5, 1.9, 2.4, 3.1, 4.2]
 CONTAMINATION = {"dust": -0.03, "stars": 0.02}

@@ -24,9 +24,9 @@ from manticore.config.loading import validated
 from manticore.randomness import stream, white_noise_like
 from manticore.runs import files
 from manticore.runs.chain import Chain
-from manticore.runs.iteration import Iteration, State
 from manticore.runs.observables import Observables
 from manticore.sampling.kernel import Memory, P, Phase, Sampler, Transition
+from manticore.sampling.plain import Iteration, State
 from manticore.sampling.splitting import LEAPFROG, integrate, newtonian_kick
 from manticore.storage import atomically
 

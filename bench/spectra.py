@@ -16,7 +16,7 @@ import numpy as np
 import Pk_library
 
 import manticore as mc
-from manticore.analysis import spectra
+from manticore.analysis.statistics import spectra
 from manticore.compiled import core
 
 BOX, ANGLES = 500.0, np.linspace(10, 170, 9)

@@ -16,7 +16,7 @@ from particle_mocks import COSMOLOGY, Universe, galaxies, gridded, observe
 
 import manticore as mc
 from manticore.analysis.cosmography import interpolate
-from manticore.analysis.unresolved import voxel_dispersion
+from manticore.analysis.statistics.unresolved import voxel_dispersion
 from manticore.defaults import GALAXY_DISPERSION
 from manticore.randomness import stream, white_noise
 from manticore.survey.sky import unit_vectors

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import manticore as mc
-from manticore.analysis.power_law_bias import ares_exponents
+from manticore.ares.power_law_bias import ares_exponents
 
 
 def reconstruct(directory: Path, n: int, plan: mc.Plan) -> mc.Run:

@@ -13,9 +13,9 @@ from manticore import devices
 from manticore.parallel import ALONE
 from manticore.randomness import stream
 from manticore.runs.chain import Chain
-from manticore.runs.iteration import Iteration
 from manticore.runs.observables import Observables
 from manticore.sampling import Phase
+from manticore.sampling.plain import Iteration
 from support import COSMOLOGY, noise, relative_error
 
 

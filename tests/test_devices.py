@@ -9,11 +9,11 @@ import pytest
 import manticore as mc
 from device_support import DUST, SAMPLERS, posterior_on
 from manticore import devices
-from manticore.forward.nbody import Painting
+from manticore.forward.gravity.nbody import Painting
 from manticore.fourier import Band, Isotropic, wavenumbers
-from manticore.posterior.bias import BIAS_LAWS
+from manticore.galaxies.bias import BIAS_LAWS
 from manticore.randomness import stream, white_noise_like
-from manticore.sampling import pyramid
+from manticore.sampling.adaptation import pyramid
 from support import COSMOLOGY, masked_survey, noise, relative_error, small_selection
 from threaded import on_ranks
 

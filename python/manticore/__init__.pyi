@@ -1,7 +1,9 @@
 from . import (
     analysis,
+    ares,
     cosmology,
     forward,
+    galaxies,
     interop,
     lensing,
     parallel,
@@ -11,25 +13,25 @@ from . import (
     runs,
     sampling,
     survey,
+    terms,
+    velocities,
 )
-from .analysis.band_powers import luminosity_bias, spectrum_trace
-from .analysis.clusters import Clusters
-from .analysis.comparison import velocity_evidence
+from .analysis.clusters.haloes import Haloes, find_haloes
+from .analysis.clusters.nearby import nearby_clusters
+from .analysis.clusters.observed import Clusters
 from .analysis.cosmography import Slice
-from .analysis.ensemble import local_volume
-from .analysis.evidence import GriddedField, VelocityTest
-from .analysis.haloes import Haloes, find_haloes
-from .analysis.nearby_clusters import nearby_clusters
-from .analysis.querying import query
-from .analysis.spectra import bispectrum, power_spectrum
-from .analysis.tidal import tidal_classes
-from .analysis.tracers import Tracers
-from .analysis.voids import VoidFinder
-from .analysis.web import Web
+from .analysis.statistics.ensemble import local_volume
+from .analysis.statistics.spectra import bispectrum, power_spectrum
+from .analysis.web.probabilities import Web
+from .analysis.web.tidal import tidal_classes
+from .analysis.web.voids import VoidFinder
+from .ares.messenger import Messenger
+from .ares.posterior import Ares
+from .ares.spectrum import luminosity_bias, spectrum_trace
 from .cosmology import Cosmology
 from .errors import InputError
 from .forward import COLA, LPT, BullFrog, ForwardModel, Leapfrog, Linear
-from .forward.nbody import NBody
+from .forward.gravity.nbody import NBody
 from .grid import Grid
 from .interop.borg_import import import_borg
 from .interop.cluster_tables import read_clusters, read_masses
@@ -39,7 +41,6 @@ from .interop.swift import read_soap
 from .lensing import CmbLensing, Convergence, cross_correlate
 from .parallel import Ranks, Teams, world
 from .posterior import (
-    Ares,
     BrokenPowerLaw,
     Foreground,
     Gaussian,
@@ -66,7 +67,7 @@ from .resimulation import (
     weigh_clusters,
 )
 from .runs import Plan, Run, Stage, open_run, sample
-from .sampling import HMC, MCLMC, Messenger
+from .sampling import HMC, MCLMC
 from .survey import (
     Catalogue,
     Columns,
@@ -81,6 +82,10 @@ from .survey import (
     Survey,
     fit_schechter,
 )
+from .velocities.comparison import velocity_evidence
+from .velocities.evidence import GriddedField, VelocityTest
+from .velocities.querying import query
+from .velocities.tracers import Tracers
 
 __all__ = [
     "COLA",
@@ -138,6 +143,7 @@ __all__ = [
     "Web",
     "against_controls",
     "analysis",
+    "ares",
     "bispectrum",
     "check_gradient",
     "cosmology",
@@ -146,6 +152,7 @@ __all__ = [
     "find_haloes",
     "fit_schechter",
     "forward",
+    "galaxies",
     "import_borg",
     "import_swift",
     "interop",
@@ -175,7 +182,9 @@ __all__ = [
     "sampling",
     "spectrum_trace",
     "survey",
+    "terms",
     "tidal_classes",
+    "velocities",
     "velocity_evidence",
     "weigh_clusters",
     "world",

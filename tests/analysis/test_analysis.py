@@ -5,7 +5,7 @@ from astropy.coordinates import SkyCoord
 
 import manticore as mc
 from manticore.analysis import cosmography
-from manticore.analysis.radial import RadialShells
+from manticore.analysis.statistics.radial import RadialShells
 from manticore.runs.convergence import Mixing, pressed_parameters
 
 GRID = mc.Grid(40, 200.0)

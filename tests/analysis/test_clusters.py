@@ -6,8 +6,8 @@ import pytest
 from astropy import units
 
 import manticore as mc
-from manticore.analysis.counterparts import find_counterparts, match
-from manticore.analysis.significance import Calibration, Significance
+from manticore.analysis.clusters.counterparts import find_counterparts, match
+from manticore.analysis.clusters.significance import Calibration, Significance
 from manticore.cosmology.halo_model import m200c_from_m500c, tinker_abundance
 from manticore.survey.sky import angles, unit_vectors
 from support import COSMOLOGY, random_haloes

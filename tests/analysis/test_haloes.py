@@ -3,7 +3,7 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 
 import manticore as mc
-from manticore.analysis import abundance
+from manticore.analysis.clusters import abundance
 from manticore.compiled import core
 from manticore.cosmology.halo_model import m200c_from_m500c, tinker_abundance
 from manticore.interop.start import Start

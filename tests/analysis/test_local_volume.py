@@ -3,8 +3,9 @@ import pytest
 from scipy import stats
 
 import manticore as mc
-from manticore.analysis import cosmography, ensemble, gaussianity, radial
-from manticore.analysis.unresolved import OuterFlow, linear_bulk_flow
+from manticore.analysis import cosmography
+from manticore.analysis.statistics import ensemble, gaussianity, radial
+from manticore.analysis.statistics.unresolved import OuterFlow, linear_bulk_flow
 from manticore.report import effort
 from manticore.survey.sky import unit_vectors
 from support import COSMOLOGY, noise, planted_run, random_sky, relative_error

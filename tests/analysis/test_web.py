@@ -5,7 +5,8 @@ import pytest
 from scipy import ndimage
 
 import manticore as mc
-from manticore.analysis import subparticles, web
+from manticore.analysis.web import probabilities as web
+from manticore.analysis.web import subparticles
 from manticore.survey.sky import angles
 from support import COSMOLOGY, noise, noise_for, planted_run, wavevectors
 

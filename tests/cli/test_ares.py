@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import manticore as mc
-from manticore.analysis.power_law_bias import ares_exponents, exponents_for
+from manticore.ares.power_law_bias import ares_exponents, exponents_for
 from manticore.config import Job, load_config
 from manticore.config.exponents import holds_linear_biases
 from manticore.config.mocks import write_mock

@@ -6,10 +6,10 @@ import sys
 import numpy as np
 
 import manticore as mc
-from manticore.analysis.tracers import INDICATORS
 from manticore.cache import cached_array
 from manticore.interop.formats import FORMATS
 from manticore.sampling import diagnostics
+from manticore.velocities.tracers import INDICATORS
 
 
 def test_help_loads_no_numerical_library():

@@ -6,7 +6,7 @@ from scipy.special import erfc
 
 import manticore as mc
 from manticore.compiled import core
-from manticore.forward.nbody import Painting
+from manticore.forward.gravity.nbody import Painting
 from manticore.interop.start import Start
 from manticore.parallel import ALONE
 from support import COSMOLOGY, noise, noise_for, paint, relative_error

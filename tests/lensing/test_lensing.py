@@ -7,7 +7,7 @@ from astropy.table import Table
 from scipy.integrate import simpson
 
 import manticore as mc
-from manticore.analysis.spectra import deconvolved
+from manticore.analysis.statistics.spectra import deconvolved
 from manticore.lensing import statistics
 from manticore.lensing.bandpowers import Bandpowers
 from manticore.lensing.convergence import lensing_kernel

@@ -6,9 +6,9 @@ import pytest
 from scipy import stats
 
 import manticore as mc
-from manticore.posterior.foregrounds import voxel_templates
-from manticore.posterior.primordial import PrimordialField
+from manticore.galaxies.foregrounds import voxel_templates
 from manticore.survey.sky_map import pixel_directions
+from manticore.terms.primordial import PrimordialField
 from support import COSMOLOGY, noise, relative_error, slope_along, small_selection, wavevectors
 
 DIRECTIONS = pixel_directions(16)

@@ -5,10 +5,10 @@ import pytest
 
 import manticore as mc
 from manticore.posterior import Contribution, FieldState
-from manticore.posterior.histogram import Histogrammer
 from manticore.posterior.moments import Moments
-from manticore.posterior.shells import MIN_MODES, Shells
 from manticore.randomness import stream, white_noise
+from manticore.shells import MIN_MODES, Shells
+from manticore.terms.histogram import Histogrammer
 from support import COSMOLOGY, noise, slope_along
 
 

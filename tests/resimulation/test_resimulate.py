@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import manticore as mc
-from manticore.analysis.haloes import nearest_image
+from manticore.analysis.clusters.haloes import nearest_image
 from manticore.interop.formats import InitialConditions
 from manticore.resimulation.box import positions_of
 from manticore.resimulation.driver import default_resolution, unfinished

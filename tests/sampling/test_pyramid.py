@@ -3,7 +3,7 @@ import pytest
 
 from manticore.devices import get_device
 from manticore.fourier import Band, Isotropic
-from manticore.sampling import pyramid
+from manticore.sampling.adaptation import pyramid
 from support import noise
 
 

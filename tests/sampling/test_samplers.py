@@ -6,7 +6,8 @@ from scipy import stats
 from scipy.integrate import solve_ivp
 
 import manticore as mc
-from manticore.sampling import Phase, blocks, slice_sweep, splitting, step_size
+from manticore.sampling import Phase, blocks, slice_sweep, splitting
+from manticore.sampling.adaptation import step_size
 from manticore.sampling.diagnostics import rhat_and_ess
 from manticore.sampling.microcanonical import bias_bound
 from manticore.sampling.slice import adapt_widths

@@ -7,8 +7,8 @@ has galaxies to offer.
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from manticore.analysis import radial
 from manticore.analysis.cosmography import interpolate
+from manticore.analysis.statistics import radial
 from manticore.arrays import Array
 from manticore.runs import Run
 

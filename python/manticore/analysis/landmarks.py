@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from manticore.analysis.nearby_clusters import nearby_clusters
+from manticore.analysis.clusters.nearby import nearby_clusters
 from manticore.arrays import Array
 from manticore.survey.sky import rotation_to, unit_vectors
 

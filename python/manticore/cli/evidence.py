@@ -28,7 +28,7 @@ from manticore.cli.arguments import (
 )
 
 if TYPE_CHECKING:
-    from manticore.analysis.comparison import Comparison
+    from manticore.velocities.comparison import Comparison
 
 
 def evidence(
@@ -57,11 +57,11 @@ def evidence(
     as_json: AsJson = False,
 ) -> None:
     """Test the run's velocities on a catalogue of distances, beside linear theory."""
-    from manticore.analysis.tracers import column_names
     from manticore.config.quantities import length
     from manticore.interop.cubes import read_hdf5
     from manticore.interop.object_tables import ObjectTable
     from manticore.tables.quantities import conversion
+    from manticore.velocities.tracers import column_names
 
     run = mc.open_run(directory)
     objects = ObjectTable.read(
@@ -87,7 +87,7 @@ def evidence(
 
 
 def _print(result: Comparison) -> None:
-    from manticore.analysis.tracers import describe_left_out
+    from manticore.velocities.tracers import describe_left_out
 
     linear, is_evidence = result.fits["linear theory"], result.given == "redshift"
     measure = "ln Z" if is_evidence else "score"

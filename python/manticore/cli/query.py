@@ -72,12 +72,12 @@ def query(
     """Give density, peculiar velocity and place in the cosmic web, with errors, at your objects."""
     import numpy as np
 
-    from manticore.analysis.querying import require_covariance_fits
     from manticore.config.quantities import length
     from manticore.interop.object_tables import ObjectTable, write_query
     from manticore.outputs import require_writable
     from manticore.storage import atomically
     from manticore.tables.writing import table_format
+    from manticore.velocities.querying import require_covariance_fits
 
     run, renamed = mc.open_run(directory), named_columns(columns, distance_unit)
     for path in filter(None, (out, covariance)):

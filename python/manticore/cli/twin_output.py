@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from manticore.analysis.clusters import Clusters
-from manticore.analysis.counterparts import SIGMAS, Counterparts
+from manticore.analysis.clusters.counterparts import SIGMAS, Counterparts
+from manticore.analysis.clusters.observed import Clusters
 from manticore.cli import printing
 from manticore.interop.cluster_tables import summary
 from manticore.report import write_report

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from manticore.analysis.power_law_bias import ares_exponents, median_biases
+from manticore.ares.power_law_bias import ares_exponents, median_biases
 from manticore.arrays import Array
 from manticore.errors import require
 from manticore.runs import Run

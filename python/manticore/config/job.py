@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from manticore.ares.messenger import Messenger
+from manticore.ares.posterior import Ares
 from manticore.arrays import Array
 from manticore.config.exponents import holds_linear_biases, read_exponents
 from manticore.config.laws import Laws
@@ -28,10 +30,10 @@ from manticore.grid import Grid
 from manticore.interop.borg_chains import BorgSample
 from manticore.interop.borg_import import import_borg
 from manticore.parallel import ALONE, Ranks, Teams
-from manticore.posterior import Ares, MomentPrior, Posterior, PowerPrior, PriorTerm, Target
+from manticore.posterior import MomentPrior, Posterior, PowerPrior, PriorTerm, Target
 from manticore.runs import Plan, Run, Stage, cost, files, sample
 from manticore.runs.directory import require_same_run
-from manticore.sampling import HMC, MCLMC, Messenger
+from manticore.sampling import HMC, MCLMC
 from manticore.storage import describe, file_digest
 from manticore.survey import Survey
 from manticore.survey.cuts import account

@@ -8,26 +8,16 @@ from typing import Any
 
 from manticore.config.schema import Config, PriorSection
 from manticore.errors import require, require_choice
+from manticore.galaxies.bias import BIAS_LAWS
+from manticore.galaxies.foregrounds import AMPLITUDE
+from manticore.galaxies.scatter import LIKELIHOODS
 from manticore.posterior import (
     Foreground,
-    Gaussian,
-    GeneralisedPoisson,
-    Likelihood,
     Parameter,
-    Poisson,
     Primordial,
-    VoxelLikelihood,
 )
-from manticore.posterior.bias import BIAS_LAWS
-from manticore.posterior.foregrounds import AMPLITUDE
-from manticore.posterior.primordial import PRIORS
 from manticore.survey import SkyMap
-
-_LIKELIHOODS: dict[str, Likelihood | VoxelLikelihood] = {
-    "generalised-poisson": GeneralisedPoisson(),
-    "poisson": Poisson(),
-    "gaussian": Gaussian(),
-}
+from manticore.terms.primordial import PRIORS
 
 
 class Laws:
@@ -39,8 +29,8 @@ class Laws:
         self.locations = [section.map for section in galaxies.foregrounds.values()]
 
         require_choice("bias law", galaxies.bias, BIAS_LAWS)
-        require_choice("likelihood", galaxies.likelihood, _LIKELIHOODS)
-        laws: list[Any] = [BIAS_LAWS[galaxies.bias], _LIKELIHOODS[galaxies.likelihood]]
+        require_choice("likelihood", galaxies.likelihood, LIKELIHOODS)
+        laws: list[Any] = [BIAS_LAWS[galaxies.bias], LIKELIHOODS[galaxies.likelihood]]
         for name in galaxies.priors:
             require_choice("parameter", name, [p.name for law in laws for p in law.parameters])
         self.bias, self.likelihood = (

@@ -13,8 +13,8 @@ from manticore.arrays import Array, Field
 from manticore.cosmology import Cosmology
 from manticore.devices import get_device
 from manticore.errors import InputError, require, require_choice, require_count
+from manticore.forward.gravity.particles import ParticleSolver
 from manticore.forward.light_cone import when_seen
-from manticore.forward.particles import ParticleSolver
 from manticore.forward.redshift_errors import RedshiftErrors
 from manticore.forward.solver import Gravity, Pullback, Solver
 from manticore.fourier import Isotropic, wavenumbers

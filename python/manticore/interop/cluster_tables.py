@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from manticore.analysis.clusters import Clusters, MassEstimate
-from manticore.analysis.counterparts import SIGMAS, Counterparts
+from manticore.analysis.clusters.counterparts import SIGMAS, Counterparts
+from manticore.analysis.clusters.observed import Clusters, MassEstimate
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
 from manticore.cosmology.halo_model import m200c_from_m500c

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from manticore.analysis import cosmography
-from manticore.analysis.evidence import GriddedField
 from manticore.arrays import Array
 from manticore.errors import InputError, require
 from manticore.grid import Grid
 from manticore.hdf5 import create_hdf5, open_hdf5
 from manticore.runs.files import UNITS
 from manticore.survey.sky_map import COORDSYS, pixel_directions
+from manticore.velocities.evidence import GriddedField
 
 Fields = Mapping[str, Array]
 

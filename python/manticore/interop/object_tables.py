@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from manticore.analysis.querying import Query
-from manticore.analysis.tracers import Tracers, column_names
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
 from manticore.cosmology.cosmology import MAX_REDSHIFT
@@ -20,6 +18,8 @@ from manticore.tables import Column, LoadedTable, read_table
 from manticore.tables.labels import equinox_in, unit_in
 from manticore.tables.quantities import parse_unit
 from manticore.tables.writing import as_written, is_plain_text, write_table
+from manticore.velocities.querying import Query
+from manticore.velocities.tracers import Tracers, column_names
 
 
 @dataclass(frozen=True)

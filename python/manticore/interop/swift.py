@@ -12,10 +12,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from manticore.analysis.haloes import Haloes, nearest_image
+from manticore.analysis.clusters.haloes import Haloes, nearest_image
 from manticore.arrays import Array
 from manticore.errors import InputError, require, require_file
-from manticore.forward.nbody import Particles
+from manticore.forward.gravity.nbody import Particles
 from manticore.grid import Grid
 from manticore.hdf5 import open_hdf5
 from manticore.machine import require_memory

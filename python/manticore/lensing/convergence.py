@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
-from manticore.analysis.spectra import deconvolved
+from manticore.analysis.statistics.spectra import deconvolved
 from manticore.arrays import Array
 from manticore.compiled import core
 from manticore.cosmology import Cosmology

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from manticore.analysis.spectra import WINDOW_ORDERS
+from manticore.analysis.statistics.spectra import WINDOW_ORDERS
 from manticore.arrays import Array
 from manticore.forward.light_cone import scale_factors
 from manticore.lensing.convergence import Convergence

@@ -1,28 +1,31 @@
 """The posterior of the white noise and the galaxy parameters, given a survey."""
 
-from manticore.posterior.ares import Ares
-from manticore.posterior.bias import (
+from manticore.galaxies.bias import (
     BiasLaw,
     BrokenPowerLaw,
     LinearBias,
     PowerLaw,
     SigmoidDoublePowerLaw,
 )
-from manticore.posterior.foregrounds import Foreground
-from manticore.posterior.gaussian import Gaussian
-from manticore.posterior.generalised_poisson import GeneralisedPoisson
-from manticore.posterior.likelihood import Likelihood, Poisson, VoxelLikelihood
-from manticore.posterior.mock import Mock, make_mock
-from manticore.posterior.moment_prior import MomentPrior
-from manticore.posterior.parameter import Parameter
+from manticore.galaxies.foregrounds import Foreground
+from manticore.galaxies.mock import Mock, make_mock
+from manticore.galaxies.scatter import (
+    Gaussian,
+    GeneralisedPoisson,
+    Likelihood,
+    Poisson,
+    VoxelLikelihood,
+)
 from manticore.posterior.posterior import Posterior
-from manticore.posterior.power_prior import PowerPrior
-from manticore.posterior.primordial import Primordial
+from manticore.posterior.priors.moments import MomentPrior
+from manticore.posterior.priors.power import PowerPrior
 from manticore.posterior.target import Target
-from manticore.posterior.terms import Contribution, FieldState, PriorTerm
+from manticore.posterior.terms import PriorTerm
+from manticore.terms.parameter import Parameter
+from manticore.terms.primordial import Primordial
+from manticore.terms.term import Contribution, FieldState
 
 __all__ = [
-    "Ares",
     "BiasLaw",
     "BrokenPowerLaw",
     "Contribution",

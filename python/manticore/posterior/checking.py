@@ -10,9 +10,9 @@ import numpy as np
 
 from manticore.arrays import Array
 from manticore.errors import require
-from manticore.posterior.parameter import NormalScores
 from manticore.posterior.posterior import Posterior
 from manticore.randomness import stream
+from manticore.terms.parameter import NormalScores
 
 _DIRECTIONS, _STEP = 3, 1e-5
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from manticore.arrays import Array
-from manticore.posterior.histogram import DENSITY_FLOOR, Histogram
+from manticore.terms.histogram import DENSITY_FLOOR, Histogram
 
 NAMES = ("mean", "variance", "skewness", "kurtosis")
 _MIN_VARIANCE = 1e-12

@@ -15,20 +15,20 @@ from manticore.arrays import Array, Field, namespace
 from manticore.devices import get_device, on_host
 from manticore.errors import require
 from manticore.forward import ForwardModel
-from manticore.posterior.bias import BiasLaw, SigmoidDoublePowerLaw
-from manticore.posterior.counts import CountLikelihood
-from manticore.posterior.direct import DirectLikelihood
-from manticore.posterior.foregrounds import Foreground, voxel_templates
-from manticore.posterior.galaxies import GalaxyModel
-from manticore.posterior.generalised_poisson import GeneralisedPoisson
-from manticore.posterior.held import Held, HeldConditional
-from manticore.posterior.histogram import Histogram, Histogrammer
-from manticore.posterior.likelihood import Likelihood, VoxelLikelihood
-from manticore.posterior.modulation import Modulation
-from manticore.posterior.primordial import Primordial, PrimordialField, Seeds
+from manticore.galaxies.bias import BiasLaw, SigmoidDoublePowerLaw
+from manticore.galaxies.foregrounds import Foreground, voxel_templates
+from manticore.galaxies.histogram_sums import CountLikelihood
+from manticore.galaxies.model import GalaxyModel
+from manticore.galaxies.modulation import Modulation
+from manticore.galaxies.scatter import GeneralisedPoisson, Likelihood, VoxelLikelihood
+from manticore.galaxies.voxel_sums import DirectLikelihood
 from manticore.posterior.target import Draw, Target
-from manticore.posterior.terms import Conditional, FieldState, PriorTerm
+from manticore.posterior.terms import PriorTerm
 from manticore.survey import Survey
+from manticore.terms.blocks import Held, HeldConditional
+from manticore.terms.histogram import Histogram, Histogrammer
+from manticore.terms.primordial import Primordial, PrimordialField, Seeds
+from manticore.terms.term import Conditional, FieldState
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,13 @@ import numpy as np
 from manticore.arrays import Array, Field
 from manticore.forward import ForwardModel
 from manticore.parallel import Teams
-from manticore.posterior.histogram import Histogram
-from manticore.posterior.parameter import Parameter
-from manticore.posterior.primordial import Primordial
-from manticore.posterior.shells import Shells
-from manticore.posterior.terms import PriorTerm, Progress
+from manticore.posterior.terms import PriorTerm
+from manticore.shells import Shells
 from manticore.survey import Survey
+from manticore.terms.histogram import Histogram
+from manticore.terms.parameter import Parameter
+from manticore.terms.primordial import Primordial
+from manticore.terms.term import Progress
 
 
 @dataclass(frozen=True)

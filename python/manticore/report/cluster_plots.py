@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from manticore.analysis.counterparts import SIGMAS
-from manticore.analysis.ensemble import local_volume
+from manticore.analysis.clusters.counterparts import SIGMAS
+from manticore.analysis.statistics.ensemble import local_volume
 from manticore.arrays import Array
 from manticore.cosmology.spectra import SPEED_OF_LIGHT
 from manticore.report.drawing import band, error_bars

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from manticore.analysis import band_powers
+from manticore.ares import spectrum as band_powers
 from manticore.report import plots, spectrum_plots, validation_plots
 from manticore.report.maps import Maps
 from manticore.runs import Run

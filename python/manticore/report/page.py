@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from manticore.analysis.agreement import agreement
-from manticore.analysis.recovery import recovery
+from manticore.analysis.statistics.agreement import agreement
+from manticore.analysis.statistics.recovery import recovery
 from manticore.arrays import Array
 from manticore.errors import require, require_count
 from manticore.lensing.products import own_correlation

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from manticore.analysis import ensemble, homogeneity
+from manticore.analysis.statistics import ensemble, homogeneity
 from manticore.arrays import Array
 from manticore.errors import InputError
 from manticore.forward import LPT, ForwardModel, Linear

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from manticore.analysis import web
 from manticore.analysis.cosmography import Slice
 from manticore.analysis.landmarks import landmarks
-from manticore.analysis.tidal import CLASSES
+from manticore.analysis.web import probabilities as web
+from manticore.analysis.web.tidal import CLASSES
 from manticore.arrays import Array
 from manticore.errors import require, require_choice
 from manticore.grid import Grid

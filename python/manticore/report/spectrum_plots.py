@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from manticore.analysis.band_powers import LuminosityBias, SpectrumTrace
+from manticore.ares.spectrum import LuminosityBias, SpectrumTrace
 from manticore.report.drawing import by_wavenumber, error_bars
 
 _MAX_LINES = 200

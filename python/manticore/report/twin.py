@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from manticore.analysis.clusters import Clusters
-from manticore.analysis.counterparts import SIGMAS, THRESHOLDS, Counterparts
-from manticore.analysis.nearby_clusters import COMA
+from manticore.analysis.clusters.counterparts import SIGMAS, THRESHOLDS, Counterparts
+from manticore.analysis.clusters.nearby import COMA
+from manticore.analysis.clusters.observed import Clusters
 from manticore.arrays import Array
 from manticore.resimulation import Resimulations, weigh_clusters
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from manticore.analysis.ensemble import Clustering, clustering
-from manticore.analysis.haloes import COLUMNS, Haloes, nearest_image
+from manticore.analysis.clusters.haloes import COLUMNS, Haloes, nearest_image
+from manticore.analysis.statistics.ensemble import Clustering, clustering
 from manticore.arrays import Array
 from manticore.errors import require, require_choice, require_count
-from manticore.forward.nbody import Painting, Particles
+from manticore.forward.gravity.nbody import Painting, Particles
 from manticore.grid import Grid
 from manticore.runs import files
 from manticore.survey.sky import angles, unit_vectors

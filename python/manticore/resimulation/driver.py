@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from manticore.analysis.haloes import find_haloes
+from manticore.analysis.clusters.haloes import find_haloes
 from manticore.errors import require, require_count
-from manticore.forward.nbody import SOFTENING, NBody, Particles
+from manticore.forward.gravity.nbody import SOFTENING, NBody, Particles
 from manticore.grid import Grid
 from manticore.interop.formats import InitialConditions, sample_name
 from manticore.interop.start import Start, particle_mass

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from manticore.analysis.counterparts import Counterparts
+from manticore.analysis.clusters.counterparts import Counterparts
 from manticore.errors import require
 from manticore.outputs import command_named, require_writable
 from manticore.resimulation.suite import Resimulations

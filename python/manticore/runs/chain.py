@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from manticore.ares.messenger import Messenger
+from manticore.ares.sweeps import gibbs_iteration
 from manticore.arrays import Array
 from manticore.devices import Device
 from manticore.fourier import Band
@@ -17,14 +19,13 @@ from manticore.parallel import ALONE, Ranks
 from manticore.posterior.target import Draw, Target
 from manticore.randomness import stream
 from manticore.runs import files
-from manticore.runs.coordinates import for_a_new_stage
-from manticore.runs.gibbs import gibbs_iteration
-from manticore.runs.iteration import Iteration, State, plain_iteration, replayed_iteration
 from manticore.runs.observables import Observables
 from manticore.runs.plan import Plan
-from manticore.runs.preconditioned import preconditioned_iteration
 from manticore.runs.running import RunningMoments
-from manticore.sampling import Messenger, Sampler, Transition
+from manticore.sampling import Sampler, Transition
+from manticore.sampling.adaptation.coordinates import for_a_new_stage
+from manticore.sampling.joint import preconditioned_iteration
+from manticore.sampling.plain import Iteration, State, plain_iteration, replayed_iteration
 from manticore.sampling.replay import Replay
 
 

@@ -8,10 +8,10 @@ from scipy.special import ndtr
 
 from manticore.arrays import Array
 from manticore.posterior import Parameter
-from manticore.posterior.parameter import NormalScores
-from manticore.posterior.primordial import PRIORS
 from manticore.runs.plan import Plan
 from manticore.sampling.diagnostics import remembered_rhat_and_ess
+from manticore.terms.parameter import NormalScores
+from manticore.terms.primordial import PRIORS
 
 MAX_RHAT = 1.05
 MIN_ESS = 100

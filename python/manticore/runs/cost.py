@@ -8,16 +8,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from manticore.ares.messenger import Messenger
 from manticore.compiled import core
 from manticore.devices import get_device
 from manticore.forward import ForwardModel, ParticleGravity
-from manticore.forward.zoom import Zoom
+from manticore.forward.gravity.zoom import Zoom
 from manticore.grid import Grid
 from manticore.parallel import ONE_TEAM, Teams
 from manticore.posterior import Posterior, Target
 from manticore.randomness import stream, white_noise
 from manticore.runs.plan import Plan
-from manticore.sampling import Messenger, Sampler
+from manticore.sampling import Sampler
 
 _INTERPRETER_BYTES = 400 * 2**20
 _MOMENT_BYTES = 7 * 2 * 8  # for each voxel: a float64 mean and variance of seven fields

@@ -10,10 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
+from manticore.ares.messenger import Messenger
+from manticore.ares.posterior import Ares
 from manticore.arrays import Array
 from manticore.errors import require
 from manticore.parallel import Teams
-from manticore.posterior import Ares, Posterior, Target
+from manticore.posterior import Posterior, Target
 from manticore.runs import cost, files
 from manticore.runs.directory import require_same_run, require_space
 from manticore.runs.locking import locked
@@ -22,7 +24,7 @@ from manticore.runs.run import Run
 from manticore.runs.runner import Runner
 from manticore.runs.stopping import Stopper
 from manticore.runs.watch import Display
-from manticore.sampling import MCLMC, Messenger, Sampler
+from manticore.sampling import MCLMC, Sampler
 from manticore.storage import describe
 
 

@@ -21,12 +21,12 @@ from manticore.forward.model import OPTIONS
 from manticore.grid import Grid
 from manticore.posterior import Parameter
 from manticore.posterior.moments import NAMES as MOMENTS
-from manticore.posterior.primordial import PRIORS
 from manticore.runs import files
 from manticore.runs.plan import Plan
 from manticore.runs.running import RunningMoments
 from manticore.sampling import Transition
 from manticore.sampling.diagnostics import MIN_DRAWS, for_arviz, remembered_rhat_and_ess
+from manticore.terms.primordial import PRIORS
 
 SampleIndex = tuple[int, int]
 """A chain, and a sample's number in it."""

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from manticore.ares.messenger import Messenger
 from manticore.arrays import Array
 from manticore.parallel import Teams
 from manticore.posterior import Target
@@ -22,12 +23,12 @@ from manticore.randomness import stream
 from manticore.runs import cost, files
 from manticore.runs.chain import Chain
 from manticore.runs.convergence import mixing, next_check
-from manticore.runs.iteration import Iteration
 from manticore.runs.observables import Observables
 from manticore.runs.plan import Plan, Stage
 from manticore.runs.stopping import Stop, Stopper
 from manticore.runs.watch import Display, next_checkpoint
-from manticore.sampling import Messenger, Sampler
+from manticore.sampling import Sampler
+from manticore.sampling.plain import Iteration
 
 
 class Runner:

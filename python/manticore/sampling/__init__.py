@@ -2,7 +2,6 @@
 
 from manticore.sampling.hmc import HMC
 from manticore.sampling.kernel import Memory, Phase, Point, Sampler, Transition
-from manticore.sampling.messenger import Messenger
 from manticore.sampling.microcanonical import MCLMC
 from manticore.sampling.slice import slice_sweep
 
@@ -10,7 +9,6 @@ __all__ = [
     "HMC",
     "MCLMC",
     "Memory",
-    "Messenger",
     "Phase",
     "Point",
     "Sampler",

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from manticore.arrays import Array
-from manticore.sampling import step_size as steps
+from manticore.sampling.adaptation import step_size as steps
 from manticore.sampling.kernel import Memory
 from manticore.sampling.splitting import turning
 

@@ -8,7 +8,7 @@ import numpy as np
 from manticore.arrays import Field
 from manticore.parallel import ALONE, Ranks
 from manticore.randomness import white_noise_like
-from manticore.sampling import step_size as steps
+from manticore.sampling.adaptation import step_size as steps
 from manticore.sampling.kernel import Memory, P, Phase, Transition
 from manticore.sampling.splitting import LEAPFROG, integrate, newtonian_kick
 

@@ -9,8 +9,8 @@ from manticore.arrays import Array, Field
 from manticore.devices import beside
 from manticore.parallel import ALONE, Ranks
 from manticore.randomness import white_noise_like
-from manticore.sampling import decoherence
-from manticore.sampling import step_size as steps
+from manticore.sampling.adaptation import decoherence
+from manticore.sampling.adaptation import step_size as steps
 from manticore.sampling.kernel import Memory, P, Phase, Transition
 from manticore.sampling.splitting import MINIMAL_NORM, integrate, microcanonical_kick
 

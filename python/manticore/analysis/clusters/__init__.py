@@ -1,0 +1,1 @@
+"""Haloes, and the observed clusters that they stand for."""

@@ -1,0 +1,1 @@
+"""Statistics of fields and of ensembles of them."""

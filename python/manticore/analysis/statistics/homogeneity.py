@@ -1,0 +1,95 @@
+"""Whether fields are alike across the box and in every direction, as ΛCDM's are."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from manticore.analysis import cosmography
+from manticore.analysis.statistics import spectra
+from manticore.analysis.statistics.ensemble import ANGLES, random_noise, triangle_sides
+from manticore.arrays import Array
+from manticore.forward import ForwardModel
+from manticore.grid import Grid
+from manticore.runs import Run
+from manticore.survey.sky_map import pixel_directions
+
+_FIELDS = ("initial_density", "density", "velocity")
+_NSIDE = 32
+
+
+@dataclass(frozen=True)
+class Homogeneity:
+    """But for the two wavenumbers [h/Mpc], each array has a row for each box.
+
+    initial_octants, velocity_octants: the power in each eighth of the box, shape (8, octant_k).
+    reduced: the reduced bispectra of the initial and the final density, shape (2, ANGLES).
+    velocity: the power of the x, y, z and radial components, shape (4, k).
+    angular: the radial velocity's C_ℓ [(km/s)²] on each shell, shape (shells, ℓ from 0).
+    """
+
+    k: Array
+    octant_k: Array
+    initial_octants: Array
+    velocity_octants: Array
+    reduced: Array
+    velocity: Array
+    angular: Array
+
+
+def homogeneity(
+    boxes: Iterable[Mapping[str, Array]],
+    grid: Grid,
+    radii: Sequence[float],
+    deconvolve: str = "none",
+) -> Homogeneity:
+    """radii: those of the shells [Mpc/h]. deconvolve: the final density's mass assignment."""
+    import healpy
+
+    half = Grid(grid.n // 2, grid.n // 2 * grid.spacing)
+    outward = np.array(np.meshgrid(*grid.axes.astype(np.float32), indexing="ij"))
+    outward /= np.maximum(grid.radii(), grid.spacing / 2)
+    directions, sides = pixel_directions(_NSIDE), triangle_sides(grid)
+
+    rows = []
+    for box in boxes:
+        velocity, windows = box["velocity"], {"initial_density": "none", "density": deconvolve}
+        shells = (cosmography.shell(velocity, grid, directions, r, r) for r in radii)
+        row = (
+            _octant_power(box["initial_density"], half),
+            sum(_octant_power(component, half) for component in velocity),
+            [
+                spectra.bispectrum(box[name], grid, *sides, ANGLES, deconvolve=window).reduced
+                for name, window in windows.items()
+            ],
+            [_power(x, grid).power for x in (*velocity, (velocity * outward).sum(axis=0))],
+            [healpy.anafast(shell, lmax=2 * _NSIDE, iter=0) for shell in shells],
+        )
+        rows.append(row)
+    wavenumbers = (_power(np.zeros(g.shape, np.float32), g).k for g in (grid, half))
+    return Homogeneity(*wavenumbers, *map(np.array, zip(*rows, strict=True)))
+
+
+def sampled_fields(run: Run, most: int) -> Iterator[dict[str, Array]]:
+    for fields in zip(*(run.samples(name, run.saved(most)) for name in _FIELDS), strict=True):
+        yield dict(zip(_FIELDS, fields, strict=True))
+
+
+def random_fields(model: ForwardModel, count: int) -> Iterator[dict[str, Array]]:
+    for noise in random_noise(model, count):
+        yield {"initial_density": model.initial_density(noise), **model.fields(noise)}
+
+
+def _power(field: Array, grid: Grid) -> spectra.PowerSpectrum:
+    """Up to the Nyquist frequency."""
+    whole = spectra.power_spectrum(field, grid)
+    return spectra.PowerSpectrum(*(x[: grid.n // 2 - 1] for x in vars(whole).values()))
+
+
+def _octant_power(field: Array, half: Grid) -> Array:
+    """Each octant is taken to be periodic, which errs alike in all of them."""
+    halves = slice(half.n), slice(-half.n, None)
+    return np.array([_power(field[octant], half).power for octant in product(halves, repeat=3)])

@@ -1,0 +1,1 @@
+"""The cosmic web: tidal classes and voids."""

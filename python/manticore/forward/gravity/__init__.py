@@ -1,0 +1,1 @@
+"""The models of gravity, each of which makes a solver."""

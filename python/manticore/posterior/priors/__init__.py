@@ -1,0 +1,1 @@
+"""The priors on the field of McAlpine et al. (2025)."""

@@ -1,0 +1,1 @@
+"""Peculiar velocities: at given objects, and against distance indicators."""

@@ -1,0 +1,243 @@
+"""What a run says about objects on the sky, with every source of error."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import repeat
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from manticore.analysis.constrained import constrained_at
+from manticore.analysis.statistics.unresolved import OuterFlow, voxel_dispersion
+from manticore.analysis.web.probabilities import Web
+from manticore.arrays import Array
+from manticore.cosmology import Cosmology
+from manticore.cosmology.cosmology import MAX_REDSHIFT
+from manticore.cosmology.spectra import SPEED_OF_LIGHT
+from manticore.defaults import GALAXY_DISPERSION, QUERY_SAMPLES
+from manticore.errors import require
+from manticore.grid import Grid
+from manticore.machine import require_memory
+from manticore.runs import Run
+from manticore.survey.catalogue import require_sky
+from manticore.survey.redshifts import in_cmb_frame, is_heliocentric_frame
+from manticore.survey.sky import unit_vectors
+from manticore.survey.sky_columns import as_quantity
+from manticore.velocities.objects import BLUEST, Sightlines, at_objects, cosmological_redshift
+from manticore.velocities.siblings import representatives
+
+MAX_COVARIANCE_OBJECTS = 30_000
+LEVELS = {"low95": 0.025, "low68": 0.158655, "high68": 0.841345, "high95": 0.975}
+_WEB = Web()
+
+
+class Ensemble(Protocol):
+    """Samples of today's `density` and `velocity`: a run's own, or its resimulations'."""
+
+    @property
+    def grid(self) -> Grid: ...
+    def saved(self, most: int | None = None) -> Sequence[Any]: ...
+    def samples(self, field: str, which: Any = None) -> Iterator[Array]: ...
+    def mean(self, field: str) -> Array: ...
+
+
+class _OnDemand(Mapping[str, Array]):
+    """Arrays that are too large to make unless they are asked for."""
+
+    def __init__(self, **makers: Callable[[], Array]) -> None:
+        self._makers = {name: cache(make) for name, make in makers.items()}
+
+    def __getitem__(self, name: str) -> Array:
+        return self._makers[name]()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+@dataclass(frozen=True)
+class Query:
+    """`columns` has one value for each object, and `samples` one for each object and sample.
+
+    An object with a missing or impossible position has NaN throughout. `depths` are the distances
+    [Mpc/h] that were given, or those of the redshifts.
+    """
+
+    columns: dict[str, Array]
+    samples: Mapping[str, Array]
+    outer_flow: OuterFlow | None
+    directions: Array
+    in_box: Array
+    depths: Array
+
+    def __getitem__(self, name: str) -> Array:
+        return self.columns[name]
+
+    def covariance(self, groups: ArrayLike | None = None) -> Array:
+        """Of the radial velocities [km²/s²]. Its diagonal is the square of `velocity_error`.
+
+        Rows within 10″ and 3 Mpc/h of each other are one object, and have a correlation of 1. So do
+        those with the same label in `groups`, unless that is blank or negative.
+        """
+        require_covariance_fits(len(self.in_box))
+        rows = representatives(self.directions, self.depths, groups)
+        offsets = np.nan_to_num(self.samples["velocity"] - self["velocity"][:, None])[rows]
+        result = offsets @ (offsets.T / offsets.shape[1])
+        if self.outer_flow:
+            distances, beyond = np.where(self.in_box, self["distance"], 0), ~self.in_box[rows]
+            outer = self.outer_flow.covariance(self.directions[rows], distances[rows])
+            outer[beyond] = outer[:, beyond] = 0
+            result += outer
+        error = self["velocity_error"]
+        np.copyto(result, error[rows] ** 2, where=rows == rows[:, None])
+        result *= error / error[rows]
+        result *= (error / error[rows])[:, None]
+        return np.asarray(result)
+
+
+def require_covariance_fits(objects: int) -> None:
+    require(
+        objects <= MAX_COVARIANCE_OBJECTS,
+        f"A covariance can have up to {MAX_COVARIANCE_OBJECTS:,} objects, not {objects:,}.",
+    )
+    require_memory(24 * objects**2, "The covariance", advice="Use fewer objects.")
+
+
+def query(
+    run: Run,
+    ra: ArrayLike,
+    dec: ArrayLike,
+    z: ArrayLike | None = None,
+    *,
+    distance: ArrayLike | None = None,
+    redshift_frame: str = "cmb",
+    samples: int = QUERY_SAMPLES,
+    dispersion: float = GALAXY_DISPERSION,
+    outer_flow: bool = True,
+    resimulations: Ensemble | None = None,
+    web: Web | None = _WEB,
+) -> Query:
+    """At ICRS `ra` and `dec` [degrees], and a redshift or a comoving `distance` [Mpc/h].
+
+    Astropy quantities are converted. Masked values, and placeholders such as −99, are missing.
+
+    redshift_frame: "cmb" or "heliocentric".
+    samples: the most to use, spread evenly over the chains.
+    dispersion: the objects' own motions [km/s], beyond those of the matter within a voxel.
+    outer_flow: whether errors include the flow from modes larger than the box.
+    resimulations: to use their fields in place of the run's own.
+    web: how to classify the run's own samples, or None to leave those probabilities out.
+    """
+    require((z is None) != (distance is None), "Give redshifts or distances, but not both.")
+    require(0 <= dispersion <= 1000, f"dispersion must be from 0 to 1000 km/s, not {dispersion}.")
+    source: Ensemble = resimulations or run
+    grid, cosmology = source.grid, run.cosmology
+    valid, depth, lines = _sightlines(ra, dec, z, distance, cosmology, redshift_frame)
+    which = source.saved(samples)
+    require(len(which) >= 2, f"Errors need at least 2 samples, but there are {len(which)} to use.")
+
+    directions = lines.directions
+    in_box = valid & grid.contains(directions * lines.coefficients[:, :1])
+
+    fields = zip(source.samples("density", which), source.samples("velocity", which), strict=True)
+    # A run without redshift space has put the galaxies' structures at their redshift distances.
+    in_fields = [1, 1, 1] if run.settings["rsd"] else [1, 0, 0]
+    inside = Sightlines(directions[in_box], lines.coefficients[in_box] * in_fields)
+    found = at_objects(fields, grid, inside, dispersion, len(which))
+    flow = OuterFlow(cosmology, grid.box) if outer_flow else None
+    extra = flow.deviation if flow else 0.0
+
+    def placed(within: Array, beyond: float = 0.0) -> Array:
+        values = np.full((len(valid), *within.shape[1:]), beyond)
+        values[in_box], values[~valid] = within, np.nan
+        return values
+
+    densities, velocities = found.density, found.velocity
+    density_variance, velocity_variance = _variances_anywhere(source, dispersion)
+    velocity = placed(velocities.mean(axis=1, dtype=np.float64))
+    error = np.sqrt(placed(found.velocity_variance(), velocity_variance) + extra**2)
+    columns = {
+        "density": placed(densities.mean(axis=1, dtype=np.float64)),
+        "density_error": np.sqrt(placed(found.density_variance, density_variance)),
+        "velocity": velocity,
+        "velocity_error": error,
+    }
+    quantiles = found.velocity_quantiles(list(LEVELS.values()), extra)
+    del found  # its chances are large
+    anywhere = np.sqrt(velocity_variance + extra**2)
+    for (name, level), values in zip(LEVELS.items(), quantiles, strict=True):
+        columns[f"velocity_{name}"] = placed(values, ndtri(level) * anywhere)
+
+    exact = np.where(valid, cosmology.redshift(depth), np.nan) if z is None else None
+
+    def redshifts() -> Iterator[Array]:
+        for each in velocities.T:
+            yield cosmological_redshift(depth, placed(each)) if exact is None else exact
+
+    columns["z_cosmological"] = np.asarray(sum(redshifts()) / len(which))
+    columns["z_cosmological_error"] = error * (0 if z is None else (1 + depth) / SPEED_OF_LIGHT)
+    columns["distance"] = lines.distances(velocity)
+    columns["distance_error"] = error * abs(lines.coefficients[:, 1])
+
+    positions = inside.positions(velocity[in_box])
+    columns["constrained"] = in_box.copy()
+    columns["constrained"][in_box] = constrained_at(run, positions)
+    if web:
+        places = repeat(positions) if resimulations else map(inside.positions, velocities.T)
+        chances = web.at(run, run.saved(samples), places)
+        columns |= {name: placed(values, np.nan) for name, values in chances.items()}
+    each_sample = _OnDemand(
+        density=partial(placed, densities),
+        velocity=partial(placed, velocities),
+        z_cosmological=lambda: np.column_stack(list(redshifts())),
+    )
+    depths = np.where(valid, lines.coefficients[:, 0], np.nan)
+    return Query(columns, each_sample, flow, directions, in_box, depths)
+
+
+def _sightlines(
+    ra: ArrayLike,
+    dec: ArrayLike,
+    z: ArrayLike | None,
+    distance: ArrayLike | None,
+    cosmology: Cosmology,
+    frame: str,
+) -> tuple[Array, Array, Sightlines]:
+    """Which positions are possible, and their redshifts or distances. The others are put at 0."""
+    columns = {"ra": ra, "dec": dec, "z": z, "distance": distance}
+    given = [
+        np.atleast_1d(as_quantity(k, x, cosmology.h)) for k, x in columns.items() if x is not None
+    ]
+    shapes = {x.shape for x in given}
+    require(shapes == {(given[0].size,)}, "The columns must be equally long lists.")
+    require_sky(given[1], None if z is None else given[2])
+    if is_heliocentric_frame(frame):
+        require(z is not None, "A redshift frame is for redshifts, not for distances.")
+        given[2] = in_cmb_frame(*given)
+    farthest = cosmology.comoving_distance(MAX_REDSHIFT)
+    lowest, highest = (0, farthest) if z is None else (BLUEST, MAX_REDSHIFT)
+    valid = (abs(given[0]) <= 360) & np.isfinite(given[1])
+    valid &= (given[2] >= lowest) & (given[2] <= highest)
+    longitude, latitude, depth = (np.where(valid, x, 0) for x in given)
+    directions = unit_vectors(longitude, latitude)
+    if z is None:
+        return valid, depth, Sightlines.at_distances(directions, depth)
+    return valid, depth, Sightlines.at_redshifts(directions, depth, cosmology)
+
+
+def _variances_anywhere(source: Ensemble, dispersion: float) -> tuple[float, float]:
+    """Of the density and of an object's velocity, at a place about which the run knows nothing."""
+    contrast, velocity = next(source.samples("density")), next(source.samples("velocity"))
+    mass = np.maximum(1 + contrast, 0)
+    squared = (velocity**2).mean(axis=0) + voxel_dispersion(mass, source.grid.spacing) ** 2
+    return float(contrast.var()), float(np.average(squared, weights=mass)) + dispersion**2
