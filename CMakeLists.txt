@@ -75,7 +75,7 @@ endif()
 
 if(MANTICORE_DEVELOPER)
   list(GET instruction_sets -1 fastest)
-  add_executable(kernel_bench bench/kernels.cpp)
+  add_executable(kernel_bench bench/speed/kernels.cpp)
   target_link_libraries(kernel_bench PRIVATE core_${fastest})
 
   enable_testing()

@@ -36,12 +36,12 @@ clang-check: develop
 		tests/cpp/main.cpp -lfftw3 -lfftw3f -o $(BUILD)/clang_tests
 	$(BUILD)/clang_tests
 
-# PEERS is as in bench/gravity.py. Give it a quiet machine.
+# PEERS is as in bench/speed/gravity.py. Give it a quiet machine.
 bench: install
 	$(BIN)/pip install --quiet pyfftw classy
-	$(BIN)/python bench/gravity.py $(PEERS)
-	$(BIN)/python bench/library.py
-	$(BIN)/python bench/commands.py
+	$(BIN)/python bench/speed/gravity.py $(PEERS)
+	$(BIN)/python bench/speed/library.py
+	$(BIN)/python bench/speed/commands.py
 
 lint: develop
 	$(BIN)/ruff check .
@@ -92,7 +92,7 @@ CUFFT := $(CUFFT_$(CUDA_MAJOR))
 
 registers: develop
 	$(BIN)/ninja -C $(BUILD) -t commands cuda | grep -m1 -F module.cu \
-		| sed 's/$$/ -Xptxas=-v/' | (cd $(BUILD) && sh) 2>&1 | $(BIN)/python bench/registers.py
+		| sed 's/$$/ -Xptxas=-v/' | (cd $(BUILD) && sh) 2>&1 | $(BIN)/python bench/speed/registers.py
 
 # Runs the `cuda` tests on nvcc's own output, with no GPU. TESTS narrows them, as pytest's -k does.
 PTX := build/ptx

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Builds for this machine's GPU with no network, and then times and tests that build. Each stage
-# runs even if the one before it failed, and leaves a log. The arguments are bench/gpu.py's peers.
+# runs even if the one before it failed, and leaves a log. Its arguments are the benchmark's peers.
 set -u
 python=${PYTHON:-python3}
 work=$PWD/build/gpu
@@ -36,7 +36,7 @@ rm -rf "$work/site"
 mkdir -p "$work"
 stage build build
 [ -z "$failed" ] || exit 1
-stage benchmark "$python" bench/gpu.py "$@"
+stage benchmark "$python" bench/speed/gpu.py "$@"
 stage tests env MANTICORE_EVERY_KERNEL=1 "$python" -m pytest -q tests/test_device*.py -k cuda
 stage memcheck sanitize memcheck "not (agree or crosses or memory or voxel or 512 or 1024)"
 stage racecheck sanitize racecheck "overflow or own_fft and not (256 or 512 or 1024)"

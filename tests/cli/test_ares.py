@@ -165,7 +165,7 @@ def test_the_presets_depart_from_the_paper_by_one_key_each():
         Job(load_config("borg-2mpp-2016", x)) for x in ([], [f"galaxies.exponents={table}"])
     )
     assert papers.config.galaxies.exponents == table
-    # A smaller box than `bench/ares.py exponents` takes, with the same voxels.
+    # A smaller box than `bench/validation/ares.py exponents` takes, with the same voxels.
     matching = exponents_for(table, ours.cosmology, mc.Grid(40, 40 * ours.grid.spacing), 0.005)
     assert ours.config.galaxies.exponents == pytest.approx(matching, abs=0.06)
 

@@ -20,7 +20,7 @@ def voxel_dispersion(density: Array, spacing: float) -> Array:
     """The scatter [km/s] of one component of matter's velocity about that of its voxel.
 
     `density` is 1 + δ, in voxels of side `spacing` [Mpc/h]. The power laws are a fit to the
-    simulation of bench/dispersion.py.
+    simulation of bench/validation/dispersion.py.
     """
     amplitude, slope = min(22.5 * spacing**0.75, 300), min(0.47 * spacing**0.3, 1)
     return np.asarray(np.minimum(amplitude * np.maximum(density, 0) ** slope, _FASTEST))

@@ -1,11 +1,12 @@
 """Times every command whole, from start-up to its files, on a small and a large mock of 2M++.
 
-python bench/commands.py [N ...]
+python bench/speed/commands.py [N ...]
 
 The runs are short, but their files have the full size. The cache starts empty. The floor is the
 time to copy, in memory, the files that a command leaves.
 """
 
+import argparse
 import os
 import shlex
 import subprocess
@@ -71,27 +72,34 @@ def stored_bytes(directory: Path) -> int:
     return sum(path.stat().st_size for path in directory.rglob("*") if path.is_file())
 
 
+def measure(arguments: str, directory: Path) -> tuple[float, float]:
+    """The seconds and the peak GiB of a command that runs in `directory`, with its cache there."""
+    command = [sys.executable, "-m", "manticore", *shlex.split(arguments)]
+    environment = os.environ | {"MANTICORE_CACHE": str(directory.resolve() / "cache")}
+    with tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, cwd=directory, env=environment, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        if status:
+            log.seek(0)
+            sys.exit(f"manticore {arguments}\n{log.read()}")
+    return seconds, usage.ru_maxrss / 2**20
+
+
 def time_commands(directory: Path, n: int) -> None:
     write_tables(directory, rows := n**3 // 20)
     print(f"\n{f'{n}³, and {rows:,} objects':34}{'seconds':>9}{'GiB':>7}{'floor':>9}")
-    environment = os.environ | {"MANTICORE_CACHE": str(directory / "cache")}
     for name, arguments in commands(n).items():
-        before, start = stored_bytes(directory), time.perf_counter()
-        command = [sys.executable, "-m", "manticore", *shlex.split(arguments)]
-        with tempfile.TemporaryFile("w+") as log:
-            process = subprocess.Popen(
-                command, cwd=directory, env=environment, stdout=log, stderr=log
-            )
-            _, status, usage = os.wait4(process.pid, 0)
-            seconds = time.perf_counter() - start
-            if status:
-                log.seek(0)
-                sys.exit(f"manticore {arguments}\n{log.read()}")
+        before = stored_bytes(directory)
+        seconds, memory = measure(arguments, directory)
         floor = apart(copy_seconds, stored_bytes(directory) - before)
-        print(f"{name:34}{seconds:9.2f}{usage.ru_maxrss / 2**20:7.2f}{floor:9.3f}", flush=True)
+        print(f"{name:34}{seconds:9.2f}{memory:7.2f}{floor:9.3f}", flush=True)
 
 
 if __name__ == "__main__":
-    for size in sys.argv[1:] or (40, 96):
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("sizes", type=int, nargs="*", default=[40, 96])
+    for size in parser.parse_args().sizes:
         with tempfile.TemporaryDirectory() as folder:
-            time_commands(Path(folder), int(size))
+            time_commands(Path(folder), size)

@@ -1,12 +1,11 @@
 """The least time that a job's FFTs, or its traffic to memory, could take on this machine."""
 
 import multiprocessing
-import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 
 import numpy as np
-import pyfftw
 
 
 @cache
@@ -20,17 +19,14 @@ def apart(function, *arguments) -> float:
 
 
 def best_seconds(work, repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+    return min(timeit.repeat(work, repeat=repeats, number=1))
 
 
 @cache
 def fft_pair_seconds(n: int, dtype: str, threads: int) -> float:
     """A real 3D transform and its inverse, in place and unnormalised, by FFTW's measured plans."""
+    import pyfftw
+
     modes = pyfftw.zeros_aligned((n, n, n // 2 + 1), np.result_type(dtype, np.complex64))
     real, options = modes.view(dtype)[..., :n], {"axes": (0, 1, 2), "threads": threads}
     forward = pyfftw.FFTW(real, modes, **options)

@@ -1,7 +1,8 @@
 """A full-size mock of quaia-deep-cut, in the catalogue's own FITS layout, and its recovery.
 
-python bench/quaia_mock.py make DIRECTORY NZ_TABLE [--n N] [--seed S] [--f-nl F] [--templates ZIP]
-python bench/quaia_mock.py judge RUN
+python bench/validation/quaia_mock.py make DIRECTORY NZ_TABLE
+    [--n N] [--seed S] [--f-nl F] [--templates ZIP]
+python bench/validation/quaia_mock.py judge RUN
 
 `make` writes quaia.fits, and prints how to run it. NZ_TABLE has z, and then columns that add up to
 dN/dz. With Quaia's ZIP of templates, two of them decide at random which quasars are lost.

@@ -1,12 +1,12 @@
 """CMB lensing of a mock run: against a κ made from its true field, and against the real Planck map.
 
-python bench/lensing_mock.py RUN TRUTH NOISE_TABLE PLANCK_MAP
+python bench/validation/lensing_mock.py RUN TRUTH NOISE_TABLE PLANCK_MAP
 
 TRUTH is the mock's truth.h5. NOISE_TABLE has L, noise, and signal plus noise. PLANCK_MAP is
 Galactic, has a mask, and is good from L = 20.
 """
 
-import sys
+import argparse
 
 import h5py
 import healpy
@@ -60,4 +60,7 @@ def main(directory, truth_file, noise_table, planck_map):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(usage=__doc__)
+    for name in ("directory", "truth_file", "noise_table", "planck_map"):
+        parser.add_argument(name)
+    main(**vars(parser.parse_args()))

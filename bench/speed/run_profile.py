@@ -1,13 +1,13 @@
 """Does `manticore run` with timers round its parts, and says where the time goes.
 
-python bench/run_profile.py [--cpu] 2mpp-quick --out DIRECTORY
+python bench/speed/run_profile.py [--cpu] 2mpp-quick --out DIRECTORY
 
 With --cpu it counts processor time, for a shared machine. A part's time leaves out that of any
 other part that it calls.
 """
 
+import argparse
 import pkgutil
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -68,15 +68,15 @@ class Timers:
         return wrapper
 
 
-def main(arguments: list[str]) -> None:
-    timers = Timers(time.process_time if "--cpu" in arguments else time.perf_counter)
+def main(arguments: list[str], cpu: bool) -> None:
+    timers = Timers(time.process_time if cpu else time.perf_counter)
     for part, functions in PARTS.items():
         for function in functions:
             path, name = f"manticore.{function}".replace(":", ".").rsplit(".", 1)
             owner = pkgutil.resolve_name(path)
             timed = timers.timed(part, getattr(owner, name), part in (GRAVITY, LOOSENED))
             setattr(owner, name, timed)
-    app(["run", *(word for word in arguments if word != "--cpu")], standalone_mode=False)
+    app(["run", *arguments], standalone_mode=False)
     timers.switch(REST)
 
     total = sum(timers.seconds.values())
@@ -87,4 +87,7 @@ def main(arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--cpu", action="store_true")
+    options, arguments = parser.parse_known_args()
+    main(arguments, options.cpu)

@@ -1,6 +1,7 @@
 """Checks `export` against other codes, on a run's first independent sample.
 
-python bench/exports.py RUN DIRECTORY [--monofonic PROGRAM] [--music PROGRAM] [--swiftsimio PYTHON]
+python bench/validation/exports.py RUN DIRECTORY
+    [--monofonic PROGRAM] [--music PROGRAM] [--swiftsimio PYTHON]
 
 Each program is run on our export. Its particles are compared with those that we export for SWIFT.
 """

@@ -1,9 +1,9 @@
 """Whether voids behind the Galactic mask are found, on mocks of borg-2mpp-2016 in a small box.
 
-python bench/hidden_voids.py DIRECTORY [MOCKS]
+python bench/validation/hidden_voids.py DIRECTORY [MOCKS]
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -59,10 +59,9 @@ def print_rules():
         print(f"{box / 128:.1f} Mpc/h:", {r: f"{finder.today(noise, r).mean():.2f}" for r in RULES})
 
 
-if __name__ == "__main__":
+def main(directory, count):
     print_rules()
-    count = int(sys.argv[2]) if len(sys.argv) > 2 else 6
-    results = [measure(Path(sys.argv[1], str(seed)), seed) for seed in range(count)]
+    results = [measure(directory / str(seed), seed) for seed in range(count)]
     rows, centres = np.array([r[0] for r in results]), np.concatenate([r[1] for r in results])
     names = (
         "whole box",
@@ -75,3 +74,10 @@ if __name__ == "__main__":
         print(f"{name:24} {column.mean():.3f} ± {stats.sem(column):.3f}")
     print(f"{len(centres)} masked centres of voids: {np.sort(centres).round(2)}")
     print(f"Their mean is {centres.mean():.3f}.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("directory", type=Path)
+    parser.add_argument("count", type=int, nargs="?", default=6)
+    main(**vars(parser.parse_args()))

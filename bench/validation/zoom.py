@@ -1,12 +1,12 @@
 """How well a zoom of half the box's side agrees with the gravity of manticore-local.
 
-python bench/zoom.py [N]
+python bench/validation/zoom.py [N]
 
 The voxels are the preset's, so a smaller N has a smaller box. Fields are compared in a sphere that
 ends 50 Mpc short of the zoom's faces, which at N = 256 has a radius of 200 Mpc.
 """
 
-import sys
+import argparse
 from dataclasses import replace
 
 import numpy as np
@@ -47,4 +47,6 @@ def main(n: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 256)
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("n", type=int, nargs="?", default=256)
+    main(**vars(parser.parse_args()))

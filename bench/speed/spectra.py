@@ -1,19 +1,18 @@
 """Compares the power spectrum and the bispectrum with Pylians', in value and in time.
 
-python bench/spectra.py [N ...]
+python bench/speed/spectra.py [N ...]
 
 Pylians must be installed beside Manticore. Both get the same threads, and the best of three calls.
 """
 
+import argparse
 import contextlib
 import io
-import sys
-import time
+import timeit
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import Pk_library
 
 import manticore as mc
 from manticore.analysis.statistics import spectra
@@ -23,16 +22,15 @@ BOX, ANGLES = 500.0, np.linspace(10, 170, 9)
 
 
 def timed(function: Callable[[], Any]) -> tuple[Any, float]:
-    seconds = []
-    for _ in range(3):
-        spectra._unit_products.cache_clear()
-        with contextlib.redirect_stdout(io.StringIO()):
-            started, result = time.perf_counter(), function()
-        seconds.append(time.perf_counter() - started)
-    return result, min(seconds)
+    results, clear = [], spectra._unit_products.cache_clear
+    with contextlib.redirect_stdout(io.StringIO()):
+        seconds = timeit.repeat(lambda: results.append(function()), clear, repeat=3, number=1)
+    return results[-1], min(seconds)
 
 
 def compare(n: int) -> None:
+    import Pk_library
+
     grid, threads = mc.Grid(n, BOX), core.thread_count()
     model = mc.ForwardModel(grid, mc.Cosmology.named("des-y3"), mc.LPT(2))
     field = model(np.random.default_rng(n).standard_normal(grid.shape))
@@ -60,5 +58,7 @@ def compare(n: int) -> None:
 
 
 if __name__ == "__main__":
-    for size in sys.argv[1:] or (64, 160, 256):
-        compare(int(size))
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("sizes", type=int, nargs="*", default=[64, 160, 256])
+    for size in parser.parse_args().sizes:
+        compare(size)

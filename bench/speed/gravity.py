@@ -1,10 +1,11 @@
 """The value and gradient over many sizes and settings, each in a process of its own.
 
-python bench/gravity.py [NAME=COMMAND ...]     with peers as in bench/forward.py
+python bench/speed/gravity.py [NAME=COMMAND ...]     with peers as in bench/speed/forward.py
 
 Only the first cases run on one thread too, and beside the peers, which take minutes at 128³.
 """
 
+import argparse
 import json
 import os
 import subprocess
@@ -52,8 +53,11 @@ def print_case(case: str, threads: int, peers: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    print(f"threads{'seconds':>9}{'GiB':>7}{'floor':>9}{'ratio':>7}  options of bench/forward.py")
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("peers", nargs="*", metavar="NAME=COMMAND")
+    peers = parser.parse_args().peers
+    print(f"threads{'seconds':>9}{'GiB':>7}{'floor':>9}{'ratio':>7}  options of forward.py")
     for case in WITH_PEERS + OTHERS:
         if case in WITH_PEERS:
             print_case(case, 1, [])
-        print_case(case, core.thread_count(), sys.argv[1:] if case in WITH_PEERS else [])
+        print_case(case, core.thread_count(), peers if case in WITH_PEERS else [])

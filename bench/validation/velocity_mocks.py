@@ -1,13 +1,13 @@
 """Checks `query`'s intervals and the velocity evidence, on mocks with known velocities.
 
-python bench/velocity_mocks.py DIRECTORY {model,wide} [MOCKS]
+python bench/validation/velocity_mocks.py DIRECTORY {model,wide} [MOCKS]
 
 A "model" mock comes from the model that infers it. The "wide" ones are cut from one simulation that
 is four times wider and four times finer, and their galaxies are its particles. The script resumes,
 and prints what it has after each mock.
 """
 
-import sys
+import argparse
 from functools import cache
 from pathlib import Path
 
@@ -168,4 +168,8 @@ def main(directory: Path, kind: str, count: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]) if sys.argv[3:] else 8)
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("directory", type=Path)
+    parser.add_argument("kind", choices=["model", "wide"])
+    parser.add_argument("count", type=int, nargs="?", default=8)
+    main(**vars(parser.parse_args()))

@@ -1,17 +1,15 @@
 """The time and peak memory of `manticore check`, for 1.3 and 13 million rows.
 
-python bench/catalogue_size.py DIRECTORY fits|csv
+python bench/speed/catalogue_size.py DIRECTORY fits|csv
 """
 
-import os
-import subprocess
-import sys
-import time
+import argparse
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from astropy.table import Table
+from commands import measure
 
 CONFIG = """
 grid = {{ n = 64, box = "2000 Mpc/h" }}
@@ -19,8 +17,8 @@ gravity.kind = "lpt"
 survey = {{ catalogue = "galaxies.{}", distance_bins.edges = ["100 Mpc/h", "800 Mpc/h"] }}
 """
 
-if __name__ == "__main__":
-    directory, suffix = Path(sys.argv[1]), sys.argv[2]
+
+def main(directory: Path, suffix: str) -> None:
     directory.mkdir(parents=True, exist_ok=True)
     (directory / "config.toml").write_text(CONFIG.format(suffix))
     path, rng = directory / f"galaxies.{suffix}", np.random.default_rng(0)
@@ -32,14 +30,13 @@ if __name__ == "__main__":
         else:
             Table.from_pandas(table).write(path, overwrite=True)
         del table
-        start, command = (
-            time.perf_counter(),
-            ["-m", "manticore", "check", directory / "config.toml"],
-        )
-        process = subprocess.Popen([sys.executable, *command], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-        print(
-            f"{rows:,} rows: {time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 2**20:.2f} GiB"
-        )
+        seconds, memory = measure("check config.toml", directory)
+        print(f"{rows:,} rows: {seconds:.1f} s, {memory:.2f} GiB")
     path.unlink()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("directory", type=Path)
+    parser.add_argument("suffix", choices=["fits", "csv"])
+    main(**vars(parser.parse_args()))

@@ -1,7 +1,7 @@
 """Kills a run at random moments, fills its disk and truncates a checkpoint, and then compares it
 with a run that nothing disturbed.
 
-    python bench/crashes.py DIRECTORY [--kills 50] [--small-disk MOUNT]
+    python bench/validation/crashes.py DIRECTORY [--kills 50] [--small-disk MOUNT]
 
 MOUNT is a file system of about 100 MB, which it fills for a while.
 """

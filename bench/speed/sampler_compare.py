@@ -1,9 +1,9 @@
 """Compares two samplers, from traces of sampler_chain.py. A comma joins the chains of one.
 
-python bench/sampler_compare.py FIRST.npz[,MORE.npz] SECOND.npz[,MORE.npz]
+python bench/speed/sampler_compare.py FIRST.npz[,MORE.npz] SECOND.npz[,MORE.npz]
 """
 
-import sys
+import argparse
 
 import numpy as np
 
@@ -73,6 +73,8 @@ def print_bias(first: Chains, second: Chains) -> None:
 
 
 if __name__ == "__main__":
-    first, second = map(Chains, sys.argv[1:])
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("samplers", nargs=2)
+    first, second = map(Chains, parser.parse_args().samplers)
     print_gain(first, second)
     print_bias(first, second)

@@ -1,15 +1,18 @@
 """The speed and the calibration of ARES.
 
-python bench/ares.py cost [N]          a sweep of ares-2mpp, beside a pair of FFTs
-python bench/ares.py mixing N SWEEPS   sweeps for each effective sample, beside the plain method's
-python bench/ares.py coverage [MOCKS]  how often the 95% bands hold the truth, on draws of the prior
-python bench/ares.py galaxies FOLDER   what it recovers from mocks that break its assumptions
-python bench/ares.py ratios            the real biases' ratios, from the counts alone
-python bench/ares.py exponents         those of borg-2mpp-2016, from the paper's biases
+python bench/validation/ares.py JOB, where JOB is one of:
+
+cost [N]          a sweep of ares-2mpp, beside a pair of FFTs
+mixing N SWEEPS   sweeps for each effective sample, beside the plain method's
+coverage [MOCKS]  how often the credible bands hold the truth, on draws of the prior
+galaxies FOLDER [MOCKS N BOX]   what it recovers from mocks that break its assumptions
+ratios [N]        the real biases' ratios, from the counts alone
+exponents         those of borg-2mpp-2016, from the paper's biases
 """
 
-import sys
+import argparse
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -47,12 +50,7 @@ def warmed_up(ares, rng, iterations):
 
 
 def seconds(job, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return np.median(times)
+    return np.median(timeit.repeat(job, repeat=repeats, number=1))
 
 
 def cost(n=256):
@@ -199,8 +197,11 @@ def coverage(mocks=100):
         print(name, *(f"{100 * s.mean():.1f} ± {100 * stats.sem(s):.1f}%" for s in shares))
 
 
+JOBS = {job.__name__: job for job in (cost, mixing, coverage, galaxies, ratios, exponents)}
+
 if __name__ == "__main__":
-    arguments = [int(text) if text.isdecimal() else text for text in sys.argv[2:]]
-    {job.__name__: job for job in (cost, mixing, coverage, galaxies, ratios, exponents)}[
-        sys.argv[1]
-    ](*arguments)
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("job", choices=JOBS)
+    parser.add_argument("arguments", nargs="*")
+    options = parser.parse_args()
+    JOBS[options.job](*(int(text) if text.isdecimal() else text for text in options.arguments))

@@ -1,6 +1,6 @@
 """The time, traffic and memory of a config's posterior, on all the ranks that were launched.
 
-    mpirun -n 4 python bench/slabs.py 2mpp-quick --set grid.n=128 [--run DIRECTORY]
+    mpirun -n 4 python bench/speed/slabs.py 2mpp-quick --set grid.n=128 [--run DIRECTORY]
 
 It times the value and gradient on a random field, and counts what the busiest rank sends. On a
 uniform field that is the FFTs' transposes and the stencils' ghosts; the rest follows displacements.
@@ -11,7 +11,7 @@ above what it held after its imports.
 import argparse
 import resource
 import statistics
-import time
+import timeit
 from collections import Counter
 from pathlib import Path
 
@@ -47,11 +47,7 @@ def gradient(job, repeats):
     posterior, ranks = job.posterior, job.teams.slabs
     noise, theta = posterior.model.white_noise(stream(0, "bench")), posterior.initial_theta()
     posterior(noise, theta)
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        posterior(noise, theta)
-        times.append(time.perf_counter() - start)
+    times = timeit.repeat(lambda: posterior(noise, theta), repeat=repeats, number=1)
     lines = [f"{statistics.median(times):.3f} s, the best {min(times):.3f} s"]
     tally = counting(ranks)
     for name, amplitude in {"random": 1, "uniform": 1e-6}.items() if ranks.size > 1 else ():

@@ -1,15 +1,16 @@
 """Times the features through Python, on a small and a large mock of 2M++.
 
-python bench/library.py [N ...]
+python bench/speed/library.py [N ...]
 
 Each is timed at its first call, and then at a second. The floor is the FFTs that it cannot avoid,
-or the time to copy its data once. bench/spectra.py has the spectra's peer.
+or the time to copy its data once. bench/speed/spectra.py has the spectra's peer.
 """
 
+import argparse
 import os
-import sys
 import tempfile
-import time
+import timeit
+from collections import deque
 from pathlib import Path
 
 import numpy as np
@@ -26,13 +27,11 @@ CALIBRATIONS, NBODY_STEPS = 10, 10
 
 
 def timed(name: str, work, floor: float, calls: int = 2):
-    seconds = []
-    for _ in range(calls):
-        start, result = time.perf_counter(), work()
-        seconds.append(time.perf_counter() - start)
+    results = deque(maxlen=1)
+    seconds = timeit.repeat(lambda: results.append(work()), repeat=calls, number=1)
     again = f"{seconds[1]:9.3f}" if calls > 1 else " " * 9
     print(f"{name:34}{seconds[0]:9.3f}{again}{floor:9.4f}", flush=True)
-    return result
+    return results.pop()
 
 
 def time_features(directory: Path, n: int) -> None:
@@ -94,7 +93,9 @@ def time_features(directory: Path, n: int) -> None:
 
 
 if __name__ == "__main__":
-    for size in sys.argv[1:] or (40, 96):
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("sizes", type=int, nargs="*", default=[40, 96])
+    for size in parser.parse_args().sizes:
         with tempfile.TemporaryDirectory() as folder:
             os.environ["MANTICORE_CACHE"] = folder
-            time_features(Path(folder), int(size))
+            time_features(Path(folder), size)

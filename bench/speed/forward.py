@@ -4,7 +4,7 @@ The work is white noise → 2LPT → steps → CIC → mean(δ²)/2 and its grad
 that takes the same --mesh, --box, --steps and --force, works in float32, and whose last line is
 JSON with `value_and_grad_s` and `peak_rss_mib`:
 
-    python bench/forward.py --mesh 128 --peer "pmwd=envs/pmwd/bin/python pmwd_driver.py"
+    python bench/speed/forward.py --mesh 128 --peer "pmwd=envs/pmwd/bin/python pmwd_driver.py"
 """
 
 import argparse
@@ -13,9 +13,10 @@ import resource
 import shlex
 import statistics
 import subprocess
-import time
+import timeit
 
 import numpy as np
+from floors import fft_pair_seconds
 
 import manticore as mc
 from manticore.compiled import core
@@ -24,19 +25,19 @@ from manticore.compiled import core
 def time_gradient(model: mc.ForwardModel, repeats: int) -> dict[str, float]:
     """The median, after one call that allocates."""
     noise = np.random.default_rng(1).standard_normal(model.grid.shape).astype(model.dtype)
-    noise, times = model.device.upload(noise), []
-    for _ in range(1 + repeats):
-        start = time.perf_counter()
+    noise, losses = model.device.upload(noise), []
+
+    def gradient() -> None:
         density, pullback = model.vjp(noise)
-        loss = 0.5 * float((density**2).mean())
+        losses.append(0.5 * float((density**2).mean()))
         pullback(density / density.size)
         model.device.synchronise()
-        times.append(time.perf_counter() - start)
-        del density, pullback
+
+    times = timeit.repeat(gradient, repeat=1 + repeats, number=1)
     return {
         "value_and_grad_s": statistics.median(times[1:]),
         "peak_rss_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-        "loss": loss,
+        "loss": losses[-1],
     }
 
 
@@ -88,8 +89,6 @@ def model_of(options: argparse.Namespace) -> mc.ForwardModel:
 
 def floor_seconds(options: argparse.Namespace, threads: int) -> float:
     """Two pairs of FFTs a step on the whole box's force mesh; or, with no steps, LPT's own."""
-    from floors import fft_pair_seconds
-
     pairs, factor = 2 * options.steps, options.force
     if options.light_cone or not options.steps:
         pairs, factor = 4 if options.light_cone else 14, options.particles

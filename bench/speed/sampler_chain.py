@@ -1,13 +1,13 @@
 """Carries one chain of a finished run on, with one of three samplers, and saves its trace.
 
-python bench/sampler_chain.py RUN {default,exact,borg} MINUTES OUT.npz [CHAIN]
+python bench/speed/sampler_chain.py RUN {default,exact,borg} MINUTES OUT.npz [CHAIN]
 
 "default" is the run's own sampler. "exact" is the adjusted one, in the run's learnt coordinates.
 "borg" is BORG's recipe. The last two first tune their step size, which is not counted.
 Minutes are CPU time, so give the chain one thread.
 """
 
-import sys
+import argparse
 import time
 import tomllib
 from collections.abc import Callable
@@ -98,5 +98,10 @@ def main(directory: Path, kind: str, minutes: float, out: Path, index: int) -> N
 
 
 if __name__ == "__main__":
-    run, kind, minutes, out, *index = sys.argv[1:]
-    main(Path(run), kind, float(minutes), Path(out), int(index[0]) if index else 0)
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("directory", type=Path)
+    parser.add_argument("kind", choices=["default", "exact", "borg"])
+    parser.add_argument("minutes", type=float)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("index", type=int, nargs="?", default=0)
+    main(**vars(parser.parse_args()))

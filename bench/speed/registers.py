@@ -3,6 +3,7 @@
 make registers
 """
 
+import argparse
 import re
 import subprocess
 import sys
@@ -34,4 +35,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.parse_args()
     main()

@@ -1,12 +1,12 @@
 """Compares `voxel_dispersion` with the scatter of finely simulated matter about coarse fields.
 
-python bench/dispersion.py [SEED]
+python bench/validation/dispersion.py [SEED]
 
 The law was fitted to seed 5. Each coarse model has the fine simulation's phases. The contrast is
 the deviation of the fine particles' counts in voxels, over that of the coarse density.
 """
 
-import sys
+import argparse
 
 import numpy as np
 from particle_mocks import COSMOLOGY, Universe
@@ -51,4 +51,6 @@ def main(seed: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 6)
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("seed", type=int, nargs="?", default=6)
+    main(**vars(parser.parse_args()))

@@ -1,13 +1,13 @@
 """How much of an iteration a GPU spends outside the core's kernels. That bounds the host's share,
 because CuPy's own kernels count as outside too.
 
-python bench/gpu_iteration.py PRESET [KEY=VALUE ...]
+python bench/speed/gpu_iteration.py PRESET [KEY=VALUE ...]
 
 One chain starts from random noise on the final posterior, with steps so short that its trajectories
 have their full length.
 """
 
-import sys
+import argparse
 import tempfile
 import time
 from collections.abc import Iterator
@@ -42,7 +42,7 @@ def timed(name: str) -> Iterator[None]:
     print(f"{name:24}{total:9.3f} s, of which {outside:.3f} s outside: {outside / total:.1%}")
 
 
-def main(preset: str, *changes: str) -> None:
+def main(preset: str, changes: list[str]) -> None:
     with timed("Setting up"):
         job = Job(load_config(preset, [*SETTINGS, *changes]))
         posterior, observables = job.posterior, Observables(job.posterior)
@@ -67,4 +67,7 @@ def main(preset: str, *changes: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("preset")
+    parser.add_argument("changes", nargs="*", metavar="KEY=VALUE")
+    main(**vars(parser.parse_args()))

@@ -1,11 +1,14 @@
 """The accuracy of resimulations.
 
-python bench/nbody.py convergence   halo masses and power, against shorter steps and less softening
-python bench/nbody.py pair          a fixed-amplitude, phase-inverted pair against CAMB's HMcode
-python bench/nbody.py tinker RUN    a resimulated run's controls against Tinker's mass function
-python bench/nbody.py mock RUN      a resimulated mock's clusters against its truth
+python bench/validation/nbody.py JOB, where JOB is one of:
+
+convergence   halo masses and power, against shorter steps and less softening
+pair          a fixed-amplitude, phase-inverted pair against CAMB's HMcode
+tinker RUN    a resimulated run's controls against Tinker's mass function
+mock RUN      a resimulated mock's clusters against its truth
 """
 
+import argparse
 import sys
 import time
 
@@ -125,5 +128,11 @@ def report_recovery(title, results):
     print(f"  median error, with its sign: {np.nanmedian(errors):+.2f} dex")
 
 
+JOBS = {job.__name__: job for job in (convergence, pair, tinker, mock)}
+
 if __name__ == "__main__":
-    {job.__name__: job for job in (convergence, pair, tinker, mock)}[sys.argv[1]](*sys.argv[2:])
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("job", choices=JOBS)
+    parser.add_argument("arguments", nargs="*")
+    options = parser.parse_args()
+    JOBS[options.job](*options.arguments)

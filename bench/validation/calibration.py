@@ -1,11 +1,11 @@
 """Infers mocks whose truths are drawn from the prior, and checks that their ranks are uniform.
 
-python bench/calibration.py DIRECTORY [MOCKS]
+python bench/validation/calibration.py DIRECTORY [MOCKS]
 
 Finished runs in the directory are reused. ln N̄, whose prior is flat for any survey, is not drawn.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import healpy
@@ -72,4 +72,7 @@ def main(directory: Path, count: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 20)
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("directory", type=Path)
+    parser.add_argument("count", type=int, nargs="?", default=20)
+    main(**vars(parser.parse_args()))

@@ -1,13 +1,14 @@
 """The GPU's speed, by kernel and beside cuFFT's and any peers', and its agreement with the CPU.
 
-python bench/gpu.py [NAME=COMMAND ...]     with peers as in bench/forward.py
+python bench/speed/gpu.py [NAME=COMMAND ...]     with peers as in bench/speed/forward.py
 """
 
-import sys
+import argparse
 import time
 from collections import Counter
 
 import numpy as np
+from floors import best_seconds
 from kernel_names import kind_of
 
 import manticore as mc
@@ -51,14 +52,13 @@ def fft_pair_seconds(n: int) -> float:
     modes = device.xp.zeros((n, n, n // 2 + 1), "complex64")
     forward = get_fft_plan(real, axes=(0, 1, 2), value_type="R2C")
     inverse = get_fft_plan(modes, shape=(n, n, n), axes=(0, 1, 2), value_type="C2R")
-    times = []
-    for _ in range(6):
-        start = time.perf_counter()
+
+    def pair() -> None:
         forward.fft(real, modes, cufft.CUFFT_FORWARD)
         inverse.fft(modes, real, cufft.CUFFT_INVERSE)
         device.synchronise()
-        times.append(time.perf_counter() - start)
-    return min(times)
+
+    return best_seconds(pair, 6)
 
 
 def kernel_seconds(model: mc.ForwardModel) -> Counter[str]:
@@ -120,7 +120,10 @@ def print_resimulation() -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("peers", nargs="*", metavar="NAME=COMMAND")
+    peers = parser.parse_args().peers
     print(get_device("cuda").xp.cuda.runtime.getDeviceProperties(0)["name"].decode())
-    print_speed(sys.argv[1:])
+    print_speed(peers)
     print_resimulation()
     print_agreement("cuda")

@@ -1,11 +1,11 @@
 """Checks what a few controls say, against many other boxes that have no constraints either.
 
-python bench/controls.py [BOXES]
+python bench/validation/controls.py [BOXES]
 
 The haloes have Tinker's masses, and are drawn from the density of 2LPT boxes of 500 Mpc.
 """
 
-import sys
+import argparse
 
 import numpy as np
 from scipy import stats
@@ -47,7 +47,7 @@ def trial(controls: list[mc.Haloes], others: list[mc.Haloes]) -> dict[str, np.nd
     }
 
 
-def main(count: int = 150) -> None:
+def main(count: int) -> None:
     for size in (1, 2):
         rows = []
         for index in range(TRIALS):
@@ -61,4 +61,6 @@ def main(count: int = 150) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("count", type=int, nargs="?", default=150)
+    main(**vars(parser.parse_args()))
