@@ -17,10 +17,10 @@ from . import (
     velocities,
 )
 from .analysis.clusters.haloes import Haloes, find_haloes
-from .analysis.clusters.nearby import nearby_clusters
 from .analysis.clusters.observed import Clusters
 from .analysis.cosmography import Slice
-from .analysis.statistics.ensemble import local_volume
+from .analysis.ensemble import local_volume
+from .analysis.landmarks import nearby_clusters
 from .analysis.statistics.spectra import bispectrum, power_spectrum
 from .analysis.web.probabilities import Web
 from .analysis.web.tidal import tidal_classes

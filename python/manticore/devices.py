@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 
 from manticore import machine
 from manticore.arrays import Array, Field, all_finite, namespace
+from manticore.communicator import Communicator
 from manticore.compiled import core, kernels
 from manticore.errors import InputError, require, require_choice
 
@@ -97,9 +98,8 @@ class Device:
 
     @cached_property
     def _vectors(self) -> dict[str, _Vectors]:
-        from manticore.parallel import ALONE
-
-        return {name: self.compiled("Vectors", name)(ALONE) for name in ("float32", "float64")}
+        alone = Communicator()
+        return {name: self.compiled("Vectors", name)(alone) for name in ("float32", "float64")}
 
 
 class Gpu(Device):

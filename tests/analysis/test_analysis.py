@@ -1,3 +1,5 @@
+import pkgutil
+
 import healpy
 import numpy as np
 import pytest
@@ -5,7 +7,7 @@ from astropy.coordinates import SkyCoord
 
 import manticore as mc
 from manticore.analysis import cosmography
-from manticore.analysis.statistics.radial import RadialShells
+from manticore.analysis.radial import RadialShells
 from manticore.runs.convergence import Mixing, pressed_parameters
 
 GRID = mc.Grid(40, 200.0)
@@ -51,3 +53,20 @@ def test_a_parameter_at_its_bound_in_one_chain_is_noticed():
     draws = np.ones((2, 10, 3))
     draws[1, :, 1], draws[:, :, 2] = 0.002, 3.9
     assert pressed_parameters({"alpha": draws}, [parameter]) == [("alpha", 1), ("alpha", 2)]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "radial.RadialShells",
+        "cosmography.shell",
+        "ensemble.noise_statistics",
+        "ensemble.clustering",
+        "ensemble.random_boxes",
+        "ensemble.formation_history",
+        "clusters.Clusters",
+        "web.Web",
+    ],
+)
+def test_names_stay_at_their_released_paths(name):
+    assert callable(pkgutil.resolve_name(f"manticore.analysis.{name.replace('.', ':')}"))

@@ -3,8 +3,8 @@ import pytest
 from astropy.coordinates import SkyCoord
 
 import manticore as mc
+from manticore.analysis import ensemble
 from manticore.analysis.landmarks import landmarks
-from manticore.analysis.statistics import ensemble
 from support import COSMOLOGY, noise_for, planted_run
 
 GRID = mc.Grid(40, 160.0)

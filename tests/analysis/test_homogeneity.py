@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import manticore as mc
-from manticore.analysis.statistics.agreement import agreement
+from manticore.analysis.agreement import agreement
 from manticore.analysis.statistics.homogeneity import homogeneity
 from manticore.sampling.diagnostics import autocorrelation, split_rhat
 from support import noise, planted_run

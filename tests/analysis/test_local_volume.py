@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 import manticore as mc
-from manticore.analysis import cosmography
-from manticore.analysis.statistics import ensemble, gaussianity, radial
+from manticore.analysis import cosmography, ensemble, radial
+from manticore.analysis.statistics import gaussianity
 from manticore.analysis.statistics.unresolved import OuterFlow, linear_bulk_flow
 from manticore.report import effort
 from manticore.survey.sky import unit_vectors
@@ -44,7 +44,7 @@ def test_the_constrained_radius_is_where_samples_stop_agreeing(known_run):
     np.testing.assert_allclose(
         volume.bulk_flow[3, :, 3], velocity[:, inside].mean(axis=1), atol=0.01
     )
-    assert radial.constrained_radius(0.3 * noise(20), 1 + 0 * noise(20), known_run.grid) == 0
+    assert radial.signal_radius(0.3 * noise(20), 1 + 0 * noise(20), known_run.grid) == 0
 
 
 def test_bulk_flows_in_a_box_and_beyond_it_add_up_to_linear_theory():

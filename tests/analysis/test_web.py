@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import manticore as mc
 from manticore.analysis.web import probabilities as web
-from manticore.analysis.web import subparticles
+from manticore.analysis.web.voids import count_subparticles
 from manticore.survey.sky import angles
 from support import COSMOLOGY, noise, noise_for, planted_run, wavevectors
 
@@ -101,7 +101,7 @@ def test_voids_move_with_the_particles_of_a_finer_lattice(n):
 @pytest.mark.parametrize("n", [9, 10])
 def test_subparticles_land_where_plane_waves_send_them(n, monkeypatch):
     """In blocks of four planes, and with moves of over a box."""
-    monkeypatch.setattr(subparticles, "_BLOCK_VOXELS", 4 * n**2)
+    monkeypatch.setattr("manticore.analysis.web.voids._BLOCK_VOXELS", 4 * n**2)
     waves, marked = 2 * np.pi / n * np.array([[1, -2, 3], [0, 4, -1], [-3, 1, 2]]), noise(n) > 0
 
     def displacement(sites):
@@ -112,7 +112,7 @@ def test_subparticles_land_where_plane_waves_send_them(n, monkeypatch):
         sites = nodes + np.reshape(offset, (3, 1, 1, 1))
         ends = np.rint(sites + displacement(sites)).astype(int) % n
         np.add.at(expected, (marked.astype(int), *ends), 1)
-    found = subparticles.count_subparticles(displacement(nodes), marked)
+    found = count_subparticles(displacement(nodes), marked)
     np.testing.assert_array_equal(found, expected)
 
 

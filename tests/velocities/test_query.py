@@ -7,8 +7,8 @@ from astropy.table import MaskedColumn
 from scipy import stats
 
 import manticore as mc
-from manticore.analysis.constrained import constrained_radius
 from manticore.analysis.cosmography import interpolate
+from manticore.analysis.radial import constrained_radius
 from manticore.analysis.statistics.unresolved import OuterFlow, voxel_dispersion
 from manticore.survey.sky import angles, unit_vectors
 from manticore.velocities import objects as object_module

@@ -56,7 +56,7 @@ def demo(
     overwrite: Overwrite = False,
 ) -> None:
     """Make a mock survey, infer it and write the report. It needs no network."""
-    from manticore.analysis.statistics.recovery import recovery
+    from manticore.analysis.agreement import recovery
     from manticore.config.mocks import write_demo_template, write_mock
     from manticore.outputs import require_writable
 

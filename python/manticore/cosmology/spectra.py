@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 from scipy.interpolate import CubicSpline
 
 from manticore.arrays import Array
+from manticore.cosmology.growth import Growth
 from manticore.cosmology.spectrum_tables import read_spectrum
 from manticore.errors import extra
-
-if TYPE_CHECKING:
-    from manticore.cosmology.cosmology import Cosmology
 
 Power = Callable[[Array], Array]
 
@@ -25,7 +23,28 @@ _PIVOT = 0.05  # 1/Mpc
 _BOLTZMANN_K = np.geomspace(1e-4, 20, 1200)
 
 
-def eisenstein_hu(cosmology: Cosmology, a_s: float) -> Power:
+class _Parameters(Protocol):
+    """What a spectrum needs of the `Cosmology` that asks for it."""
+
+    @property
+    def h(self) -> float: ...
+    @property
+    def omega_m(self) -> float: ...
+    @property
+    def omega_b(self) -> float: ...
+    @property
+    def omega_cdm(self) -> float: ...
+    @property
+    def m_nu(self) -> float: ...
+    @property
+    def n_s(self) -> float: ...
+    @property
+    def w0(self) -> float: ...
+    @property
+    def growth(self) -> Growth: ...
+
+
+def eisenstein_hu(cosmology: _Parameters, a_s: float) -> Power:
     """The fit of Eisenstein & Hu (1998), with baryon oscillations."""
     from colossus.cosmology.power_spectrum import modelEisenstein98
 
@@ -39,7 +58,7 @@ def eisenstein_hu(cosmology: Cosmology, a_s: float) -> Power:
     return power
 
 
-def camb(cosmology: Cosmology, a_s: float, nonlinear: bool = False) -> Power:
+def camb(cosmology: _Parameters, a_s: float, nonlinear: bool = False) -> Power:
     """`nonlinear` gives HMcode 2020."""
     c, solver = cosmology, extra("camb", "camb")
     settings = solver.set_params(
@@ -60,7 +79,7 @@ def camb(cosmology: Cosmology, a_s: float, nonlinear: bool = False) -> Power:
     return _interpolated(cosmology, _BOLTZMANN_K, spectrum.P(0.0, _BOLTZMANN_K))
 
 
-def class_code(cosmology: Cosmology, a_s: float) -> Power:
+def class_code(cosmology: _Parameters, a_s: float) -> Power:
     c, solver = cosmology, extra("classy", "class").Class()
     settings = {
         "output": "mPk",
@@ -86,9 +105,9 @@ def class_code(cosmology: Cosmology, a_s: float) -> Power:
 SOLVERS = {"eisenstein-hu": eisenstein_hu, "camb": camb, "class": class_code}
 
 
-def table(cosmology: Cosmology, path: Path) -> tuple[Power, tuple[float, float]]:
+def table(cosmology: _Parameters, path: Path) -> tuple[Power, tuple[float, float]]:
     """The spectrum in a file, and the range of k that it covers."""
-    k, power = read_spectrum(path, cosmology)
+    k, power = read_spectrum(path, cosmology.h, cosmology.growth)
     return _interpolated(cosmology, k, power), (k[0], k[-1])
 
 
@@ -99,7 +118,7 @@ class Tabulated:
     k: Array
     power: Array
 
-    def __call__(self, cosmology: Cosmology) -> Power:
+    def __call__(self, cosmology: _Parameters) -> Power:
         return _interpolated(cosmology, self.k, self.power)
 
 
@@ -116,7 +135,7 @@ def deviation(power: Power, radii: Array | float) -> Array:
     return np.asarray(np.sqrt(variance))
 
 
-def _interpolated(cosmology: Cosmology, known_k: Array, known_power: Array) -> Power:
+def _interpolated(cosmology: _Parameters, known_k: Array, known_power: Array) -> Power:
     """Beyond the known range, the spectrum follows the shape of the Eisenstein–Hu fit."""
     spline = CubicSpline(np.log(known_k), np.log(known_power))
     shape = eisenstein_hu(cosmology, 1.0)

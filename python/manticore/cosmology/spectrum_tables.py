@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from manticore.arrays import Array
+from manticore.cosmology.growth import Growth
 from manticore.errors import require
 from manticore.tables.headings import Headed
 from manticore.tables.quantities import conversion, is_blank
-
-if TYPE_CHECKING:
-    from manticore.cosmology.cosmology import Cosmology
 
 _WAVENUMBER = r"k|k_?h|wavenumber"
 _POWER = r"p|p_?(k|m|mm|l|lin|linear)\w*|power\w*"
@@ -23,7 +20,7 @@ _TRANSFER = r"t|t_?(k|m|b|c|cdm|tot)|transfer\w*|d_\w+|cdm|baryon|total"
 _REDSHIFT = re.compile(r"at redshift z ?= ?(\d*\.?\d+)")  # as CLASS writes it
 
 
-def read_spectrum(path: Path, cosmology: Cosmology) -> tuple[Array, Array]:
+def read_spectrum(path: Path, h: float, growth: Growth) -> tuple[Array, Array]:
     """Rising k [h/Mpc], and P [(Mpc/h)³] today."""
     table = Headed.read(path)
     first = next(iter(table.find(_WAVENUMBER)), 0)
@@ -45,7 +42,7 @@ def read_spectrum(path: Path, cosmology: Cosmology) -> tuple[Array, Array]:
     k, power = np.unique([k, power], axis=1)
     require((np.diff(k) > 0).all(), f"{path} gives two different powers for one k.")
 
-    per_length = _factor(table, first, _WAVENUMBER, "h/Mpc", cosmology.h)
+    per_length = _factor(table, first, _WAVENUMBER, "h/Mpc", h)
     if second in table.find(_DIMENSIONLESS):
         k = k * (per_length or 1)
         name, rest = table.headings[second]
@@ -53,13 +50,13 @@ def read_spectrum(path: Path, cosmology: Cosmology) -> tuple[Array, Array]:
         power = (1 if is_bare else 2 * np.pi**2) * power / k**3
     else:
         # Where only one column has a unit, the other has the same unit of length.
-        volume = _factor(table, second, _POWER, "Mpc3/h3", cosmology.h)
+        volume = _factor(table, second, _POWER, "Mpc3/h3", h)
         per_length = per_length or (volume or 1) ** (-1 / 3)
         k, power = k * per_length, power * (volume or per_length**-3)
     if not named:
         _require_shape_of_power(path, k, power)
     if (epoch := _REDSHIFT.search(" ".join(table.notes))) and (z := float(epoch[1])):
-        power = power / cosmology.growth.factors(1 / (1 + z))[0] ** 2
+        power = power / growth.factors(1 / (1 + z))[0] ** 2
     return k, power
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy import fft
 
-from manticore.analysis.statistics.recovery import correlation
+from manticore.analysis.agreement import correlation
 from manticore.arrays import Array
 from manticore.cosmology.spectra import sigma8
 from manticore.errors import InputError, require, require_file

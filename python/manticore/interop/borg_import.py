@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from manticore.analysis.statistics.recovery import correlation
+from manticore.analysis.agreement import correlation
 from manticore.arrays import Array
 from manticore.errors import require, require_count
 from manticore.interop.borg_chains import BorgSample, require_same_box, sample_files

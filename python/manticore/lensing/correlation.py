@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from manticore import defaults
-from manticore.analysis.statistics.radial import RadialShells
+from manticore.analysis.radial import RadialShells
 from manticore.errors import InputError, require, require_count
 from manticore.lensing import statistics, templates
 from manticore.lensing.bandpowers import Bandpowers

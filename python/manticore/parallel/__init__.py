@@ -1,7 +1,6 @@
 """Work across processes, with MPI or without."""
 
 from manticore.parallel.launch import world
-from manticore.parallel.ranks import ALONE, Ranks
-from manticore.parallel.teams import ONE_TEAM, Teams
+from manticore.parallel.ranks import ALONE, ONE_TEAM, Ranks, Teams
 
 __all__ = ["ALONE", "ONE_TEAM", "Ranks", "Teams", "world"]

@@ -14,7 +14,8 @@ from mpi4py.util import pkl5
 from numpy.typing import ArrayLike
 
 from manticore.arrays import Array
-from manticore.parallel.ranks import Item, Messages, Ranks
+from manticore.communicator import Messages
+from manticore.parallel.ranks import Item, Ranks
 
 _FIELD, _OBJECT, _NOTICE = range(3)
 _LARGEST_MESSAGE = 2**30  # bytes: before MPI 4, counts have 32 bits

@@ -1,35 +1,26 @@
-"""Processes that work together, on items of an ensemble or on slabs of one box."""
+"""Processes that work together, on the items of an ensemble or on the slabs of one box."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from manticore import arrays
 from manticore.arrays import Array, Field
+from manticore.communicator import Communicator
 from manticore.devices import beside, dot, on_host
-from manticore.errors import InputError
+from manticore.errors import InputError, require, require_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Messages = Sequence[tuple[int, Any]]
-"""Each is a peer's rank, and contiguous memory."""
 
 
-class Ranks:
+class Ranks(Communicator):
     """This base is one process alone. With several, each must make the same calls in the same
     order, unless a method says otherwise."""
-
-    rank, size = 0, 1
-    reads_devices = False
-    """Whether `exchange` takes a GPU's memory."""
-
-    def sum(self, values: ArrayLike) -> Array:
-        """In float64, and the same to the last bit on every rank."""
-        return np.asarray(values, np.float64)
 
     def gather(self, item: Item) -> list[Item]:
         """Every rank's, on every rank."""
@@ -41,9 +32,6 @@ class Ranks:
     def in_turn(self, item: Item) -> Iterator[Item]:
         """Every rank's, on the root alone, which gets each only when it asks for it."""
         yield item
-
-    def exchange(self, sends: Messages, receives: Messages) -> None:
-        """Messages between two ranks pair up in order."""
 
     def split(self, group: int) -> Ranks:
         """The ranks that give the same number."""
@@ -139,3 +127,38 @@ class Ranks:
 
 
 ALONE = Ranks()
+
+
+class Teams:
+    """`count` teams of neighbouring ranks, as even as they can be.
+
+    index: this rank's team. slabs: that team's ranks, to give to its models and surveys.
+    """
+
+    def __init__(self, everyone: Ranks = ALONE, count: int = 1) -> None:
+        require_count("The number of teams", count)
+        require(count <= everyone.size, f"{everyone.size} ranks cannot make {count} teams.")
+        self.everyone, self.count = everyone, count
+        self.index = everyone.rank * count // everyone.size
+        self.slabs = everyone if count == 1 else everyone.split(self.index)
+
+    @classmethod
+    def for_chains(cls, everyone: Ranks, chains: int, ranks_per_chain: int | None = None) -> Teams:
+        """By default, as many teams as divide both the ranks and the chains evenly. No rank is
+        left idle, so a chain may get more than `ranks_per_chain`, or fewer if there are no more."""
+        if ranks_per_chain is None:
+            return cls(everyone, math.gcd(everyone.size, chains))
+        require_count("ranks_per_chain", ranks_per_chain)
+        return cls(everyone, min(max(everyone.size // ranks_per_chain, 1), chains))
+
+    def share(self, items: Sequence[Item]) -> Sequence[Item]:
+        """This team's."""
+        return items[self.index :: self.count]
+
+    def gather(self, item: Item) -> list[Item]:
+        """Every team's, on every rank."""
+        lists = self.everyone.gather([item] if self.slabs.is_root else [])
+        return [item for own in lists for item in own]
+
+
+ONE_TEAM = Teams()

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
+from manticore.analysis import ensemble
 from manticore.analysis.cosmography import Slice
-from manticore.analysis.statistics import ensemble
 from manticore.analysis.web import probabilities as web
 from manticore.arrays import Array
 from manticore.errors import InputError

@@ -11,7 +11,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from manticore.analysis.clusters.counterparts import SIGMAS
-from manticore.analysis.statistics.ensemble import local_volume
+from manticore.analysis.ensemble import local_volume
 from manticore.arrays import Array
 from manticore.cosmology.spectra import SPEED_OF_LIGHT
 from manticore.report.drawing import band, error_bars

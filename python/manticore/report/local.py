@@ -10,8 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
+from manticore.analysis.ensemble import Clustering, LocalVolume
 from manticore.analysis.statistics import gaussianity
-from manticore.analysis.statistics.ensemble import ANGLES, Clustering, LocalVolume
+from manticore.analysis.statistics.spectra import ANGLES
 from manticore.arrays import Array
 from manticore.report.drawing import BAND_PERCENTILES, band, by_wavenumber, middles, styled
 from manticore.survey.sky import angles, rotation_to

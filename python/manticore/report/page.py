@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from manticore.analysis.statistics.agreement import agreement
-from manticore.analysis.statistics.recovery import recovery
+from manticore.analysis.agreement import agreement, recovery
 from manticore.arrays import Array
 from manticore.errors import require, require_count
 from manticore.lensing.products import own_correlation

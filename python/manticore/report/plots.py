@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.figure import Figure
 
-from manticore.analysis.statistics.radial import RadialShells
+from manticore.analysis.radial import RadialShells
 from manticore.arrays import Array
 from manticore.posterior.moments import NAMES as MOMENTS
 from manticore.report.drawing import ONE_SIGMA_PERCENTILES, error_bars, middles

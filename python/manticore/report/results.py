@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from manticore.analysis.statistics import ensemble, homogeneity
+from manticore.analysis import ensemble
+from manticore.analysis.statistics import homogeneity
 from manticore.arrays import Array
 from manticore.errors import InputError
 from manticore.forward import LPT, ForwardModel, Linear
@@ -63,11 +64,11 @@ def _against_random_boxes(run: Run, model: ForwardModel, boxes: int) -> dict[str
     densities: list[Array] = []
 
     def random_fields() -> Iterator[dict[str, Array]]:
-        for fields in homogeneity.random_fields(model, min(boxes, _FEW)):
+        for fields in ensemble.random_fields(model, min(boxes, _FEW)):
             densities.append(fields["density"])
             yield fields
 
-    uniformity = homogeneity.homogeneity(homogeneity.sampled_fields(run, _FEW), grid, radii, window)
+    uniformity = homogeneity.homogeneity(ensemble.sampled_fields(run, _FEW), grid, radii, window)
     clustering = ensemble.clustering(run.samples("density", run.saved(_SAMPLES)), grid, window)
     random_uniformity, random_clustering = None, None
     if boxes:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from manticore.analysis.clusters.counterparts import SIGMAS, THRESHOLDS, Counterparts
-from manticore.analysis.clusters.nearby import COMA
 from manticore.analysis.clusters.observed import Clusters
+from manticore.analysis.landmarks import COMA
 from manticore.arrays import Array
 from manticore.resimulation import Resimulations, weigh_clusters
 

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from manticore.analysis.statistics.agreement import Agreement
-from manticore.analysis.statistics.ensemble import ANGLES
+from manticore.analysis.agreement import Agreement
 from manticore.analysis.statistics.homogeneity import Homogeneity
+from manticore.analysis.statistics.spectra import ANGLES
 from manticore.arrays import Array
 from manticore.lensing import CrossCorrelation
 from manticore.report.drawing import (

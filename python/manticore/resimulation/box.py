@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from manticore.analysis.clusters.haloes import COLUMNS, Haloes, nearest_image
-from manticore.analysis.statistics.ensemble import Clustering, clustering
+from manticore.analysis.ensemble import Clustering, clustering
 from manticore.arrays import Array
 from manticore.errors import require, require_choice, require_count
 from manticore.forward.gravity.nbody import Painting, Particles

@@ -9,11 +9,11 @@ import numpy as np
 
 from manticore.analysis.clusters import abundance
 from manticore.analysis.clusters.counterparts import Counterparts, find_counterparts
-from manticore.analysis.clusters.nearby import nearby_clusters
 from manticore.analysis.clusters.observed import MAX_CLUSTERS, Clusters, MassEstimate
 from manticore.analysis.clusters.significance import LEAST_MASS
-from manticore.analysis.constrained import constrained_at
-from manticore.analysis.statistics.ensemble import Clustering
+from manticore.analysis.ensemble import Clustering
+from manticore.analysis.landmarks import nearby_clusters
+from manticore.analysis.radial import constrained_at
 from manticore.arrays import Array
 from manticore.cosmology.halo_model import tinker_abundance
 from manticore.errors import require

@@ -13,6 +13,8 @@ from manticore.tables import Column, LoadedTable
 SUN_VELOCITY = np.array([-360.5226, 76.3969, -45.3542])
 """Through the CMB, in km/s along the ICRS axes."""
 
+LOWEST_REDSHIFT = -0.005
+"""The lowest redshift that an object can have: that of a nearby one which approaches us."""
 HIGHEST_TYPICAL = 7.0
 """A column of redshifts that are mostly above this holds something else."""
 

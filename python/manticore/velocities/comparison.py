@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from manticore.analysis.constrained import constrained_radius
+from manticore.analysis.radial import constrained_radius
 from manticore.arrays import Array
 from manticore.defaults import EVIDENCE_SAMPLES
 from manticore.errors import require

@@ -17,9 +17,6 @@ from manticore.cosmology.spectra import SPEED_OF_LIGHT
 from manticore.grid import Grid
 from manticore.machine import require_memory
 
-BLUEST = -0.005
-"""The lowest redshift that an object can have."""
-
 _LEAST_DISPERSION = 30.0  # km/s
 _FASTEST = 4000.0  # km/s: the largest peculiar velocity that is tried
 _EVEN = 800.0  # km/s: trials are evenly spaced up to here, and then ever wider

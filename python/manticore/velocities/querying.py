@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from manticore.analysis.constrained import constrained_at
+from manticore.analysis.radial import constrained_at
 from manticore.analysis.statistics.unresolved import OuterFlow, voxel_dispersion
 from manticore.analysis.web.probabilities import Web
 from manticore.arrays import Array
@@ -25,10 +25,10 @@ from manticore.grid import Grid
 from manticore.machine import require_memory
 from manticore.runs import Run
 from manticore.survey.catalogue import require_sky
-from manticore.survey.redshifts import in_cmb_frame, is_heliocentric_frame
+from manticore.survey.redshifts import LOWEST_REDSHIFT, in_cmb_frame, is_heliocentric_frame
 from manticore.survey.sky import unit_vectors
 from manticore.survey.sky_columns import as_quantity
-from manticore.velocities.objects import BLUEST, Sightlines, at_objects, cosmological_redshift
+from manticore.velocities.objects import Sightlines, at_objects, cosmological_redshift
 from manticore.velocities.siblings import representatives
 
 MAX_COVARIANCE_OBJECTS = 30_000
@@ -225,7 +225,7 @@ def _sightlines(
         require(z is not None, "A redshift frame is for redshifts, not for distances.")
         given[2] = in_cmb_frame(*given)
     farthest = cosmology.comoving_distance(MAX_REDSHIFT)
-    lowest, highest = (0, farthest) if z is None else (BLUEST, MAX_REDSHIFT)
+    lowest, highest = (0, farthest) if z is None else (LOWEST_REDSHIFT, MAX_REDSHIFT)
     valid = (abs(given[0]) <= 360) & np.isfinite(given[1])
     valid &= (given[2] >= lowest) & (given[2] <= highest)
     longitude, latitude, depth = (np.where(valid, x, 0) for x in given)

@@ -13,9 +13,9 @@ from manticore.cosmology.cosmology import MAX_REDSHIFT
 from manticore.errors import require, require_choice
 from manticore.posterior import Parameter
 from manticore.survey.catalogue import require_sky
+from manticore.survey.redshifts import LOWEST_REDSHIFT
 from manticore.survey.sky import unit_vectors
 from manticore.survey.sky_columns import as_quantity
-from manticore.velocities.objects import BLUEST
 
 _SAME_PLACE = np.radians(10 / 3600)
 _SAME_REDSHIFT = 1e-3
@@ -93,7 +93,7 @@ class Tracers:
 
         possible = np.isfinite(table).all(axis=0) & _are_possible(INDICATORS[kind], values, errors)
         require_sky(dec[possible], z[possible])
-        possible &= (z > BLUEST) & (z <= MAX_REDSHIFT) & (abs(ra) <= 360)
+        possible &= (z > LOWEST_REDSHIFT) & (z <= MAX_REDSHIFT) & (abs(ra) <= 360)
         directions = unit_vectors(*np.where(possible, [ra, dec], 0))
         kept = cls(INDICATORS[kind], directions, z, values, errors, np.arange(len(z)))
         kept = kept.without(~possible, "with a missing or impossible value")

@@ -18,9 +18,9 @@ from manticore.cosmology.cosmology import MAX_REDSHIFT
 from manticore.cosmology.spectra import SPEED_OF_LIGHT
 from manticore.errors import require
 from manticore.survey.catalogue import require_sky
+from manticore.survey.redshifts import LOWEST_REDSHIFT
 from manticore.survey.sky import unit_vectors
 from manticore.survey.sky_columns import as_quantity
-from manticore.velocities.objects import BLUEST
 
 MAX_CLUSTERS = 2000
 
@@ -86,7 +86,9 @@ class Clusters:
         require({x.shape for x in given} == {missing.shape}, "The columns must be equally long.")
         longitude, latitude, redshift, depth = given
         require_sky(latitude, redshift)
-        redshift = np.where((redshift >= BLUEST) & (redshift <= MAX_REDSHIFT), redshift, np.nan)
+        redshift = np.where(
+            (redshift >= LOWEST_REDSHIFT) & (redshift <= MAX_REDSHIFT), redshift, np.nan
+        )
         depth = np.where(np.isnan(depth), cosmology.comoving_distance(redshift), depth)
         usable = (abs(longitude) <= 360) & np.isfinite(latitude) & (depth > 0) & (depth < np.inf)
         require(usable.any() or not len(names), "No cluster has a possible position and distance.")

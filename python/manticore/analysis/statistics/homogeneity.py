@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -10,14 +10,11 @@ import numpy as np
 
 from manticore.analysis import cosmography
 from manticore.analysis.statistics import spectra
-from manticore.analysis.statistics.ensemble import ANGLES, random_noise, triangle_sides
+from manticore.analysis.statistics.spectra import ANGLES, triangle_sides
 from manticore.arrays import Array
-from manticore.forward import ForwardModel
 from manticore.grid import Grid
-from manticore.runs import Run
 from manticore.survey.sky_map import pixel_directions
 
-_FIELDS = ("initial_density", "density", "velocity")
 _NSIDE = 32
 
 
@@ -71,16 +68,6 @@ def homogeneity(
         rows.append(row)
     wavenumbers = (_power(np.zeros(g.shape, np.float32), g).k for g in (grid, half))
     return Homogeneity(*wavenumbers, *map(np.array, zip(*rows, strict=True)))
-
-
-def sampled_fields(run: Run, most: int) -> Iterator[dict[str, Array]]:
-    for fields in zip(*(run.samples(name, run.saved(most)) for name in _FIELDS), strict=True):
-        yield dict(zip(_FIELDS, fields, strict=True))
-
-
-def random_fields(model: ForwardModel, count: int) -> Iterator[dict[str, Array]]:
-    for noise in random_noise(model, count):
-        yield {"initial_density": model.initial_density(noise), **model.fields(noise)}
 
 
 def _power(field: Array, grid: Grid) -> spectra.PowerSpectrum:

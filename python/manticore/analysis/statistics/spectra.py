@@ -14,6 +14,8 @@ from manticore.fourier import Band, Isotropic, mode_counts, wavenumbers
 from manticore.grid import Grid
 
 WINDOW_ORDERS = {"none": 0, "ngp": 1, "cic": 2, "tsc": 3}
+ANGLES = np.linspace(10, 170, 9)
+"""The angles [degrees] between two wavevectors at which the report compares bispectra."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,12 @@ def bispectrum(
         p1, p2, *p3 = pairs / pair_counts * scale**2 * volume / n**3
         result = triples / triple_counts * scale**3 * volume**2 / n**3
         return Bispectrum(k3, result, result / (p1 * p2 + (p1 + p2) * np.array(p3)))
+
+
+def triangle_sides(grid: Grid) -> tuple[float, float]:
+    """An eighth and a quarter of the Nyquist frequency, or on large grids 0.1 and 0.2 h/Mpc."""
+    k1 = max(min(grid.n / 16 * grid.fundamental, 0.1), grid.fundamental)
+    return k1, 2 * k1
 
 
 def deconvolved(field: ArrayLike, grid: Grid, assignment: str) -> Array:

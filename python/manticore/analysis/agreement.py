@@ -1,13 +1,21 @@
-"""How well a mock's true field is recovered."""
+"""How well a run's mean density agrees with a mock's truth, or with another run's."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from manticore.analysis.cosmography import interpolate
+from manticore.analysis.smoothing import smoothed
 from manticore.arrays import Array
+from manticore.errors import require
 from manticore.runs import Run
 
 _SMOOTHING_VOXELS = (0.0, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0, 1.25, 1.5, 2.0, 3.0, 4.0)
 _PRIOR_COUNTS = (0.03, 0.3, 1.0, 3.0, 10.0)
+
+_VOXELS = np.array([0, 0.5, 0.7, 1, 1.5, 2, 3, 4, 6, 8])
+_FEWEST_VOXELS = 10
 
 
 def recovery(run: Run) -> dict[str, float]:
@@ -47,3 +55,27 @@ def best_smoothed_correlation(truth: Array, counts: Array, uniform_counts: Array
             ratio = (seen + prior) / (expected + prior)
             best = max(best, *(correlation(truth, x) for x in (ratio, np.log(ratio))))
     return best
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Pearson's `correlation` after a Gaussian `smoothing` of each deviation [Mpc/h]."""
+
+    smoothing: Array
+    correlation: Array
+
+
+def agreement(first: Run, second: Run) -> Agreement:
+    """In the voxels of the coarser grid that both runs observe. Their boxes may differ."""
+    coarse, fine = sorted((first, second), key=lambda run: -run.grid.spacing)
+    voxels = np.flatnonzero(coarse.read("survey/uniform_counts"))
+    there = fine.grid.voxels(coarse.grid.positions(voxels))
+    shared = (there >= 0) & (fine.read("survey/uniform_counts").ravel()[there] > 0)
+    require(
+        shared.sum() >= _FEWEST_VOXELS,
+        f"The runs in {first.directory} and {second.directory} observe no volume in common.",
+    )
+    points, widths = coarse.grid.positions(voxels[shared]), _VOXELS * coarse.grid.spacing
+    means = [(run.mean("density"), run.grid) for run in (coarse, fine)]
+    pairs = ([interpolate(smoothed(*mean, w), mean[1], points) for mean in means] for w in widths)
+    return Agreement(widths, np.array([correlation(*pair) for pair in pairs]))

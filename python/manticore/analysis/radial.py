@@ -1,4 +1,8 @@
-"""Averages in shells and spheres around the observer, and the volume that the data constrain."""
+"""Averages in shells and spheres around the observer, and the volume that the data constrain.
+
+A place is constrained where the samples agree on its density. Samples also agree where a chain has
+not yet moved, so their agreement counts only where the survey has galaxies to offer.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,9 +12,13 @@ from manticore.analysis.cosmography import interpolate
 from manticore.arrays import Array
 from manticore.errors import require
 from manticore.grid import Grid
+from manticore.runs import Run
 
 _LEAST_RATIO = 0.6
 _SMOOTHING, _SMOOTHING_VOXELS = 10.0, 1.5  # Mpc/h; the larger counts
+
+_LEAST_GALAXIES = 1.0
+_LEAST_EXPLORED = 0.8
 
 
 class RadialShells:
@@ -61,21 +69,17 @@ def signal_to_noise(mean: Array, std: Array, shells: RadialShells) -> Array:
     return np.asarray(shells.in_shells(abs(mean)) / shells.in_shells(std))
 
 
-def constrained_radius(mean: Array, std: Array, grid: Grid) -> float:
-    """That at which the signal-to-noise ratio falls to 1."""
+def signal_radius(mean: Array, std: Array, grid: Grid) -> float:
+    """Where the ratio first falls through 1 beyond its peak; 0 if it is never 1."""
     shells = RadialShells(grid)
-    return radius_of_unit_ratio(signal_to_noise(mean, std, shells), shells)
-
-
-def radius_of_unit_ratio(ratio: Array, shells: RadialShells) -> float:
-    """Where `ratio` first falls through 1 beyond its peak; 0 if it is never 1."""
+    ratio = signal_to_noise(mean, std, shells)
     if not (ratio >= 1).any():
         return 0.0
     peak = int(np.nanargmax(ratio))
     return float(shells.edges[peak + np.append(ratio[peak:] >= 1, False).argmin()])
 
 
-def is_constrained(mean: Array, std: Array, grid: Grid, positions: Array) -> Array:
+def has_signal(mean: Array, std: Array, grid: Grid, positions: Array) -> Array:
     """Whether the signal-to-noise ratio around each position is at least 1.
 
     Within the constrained radius a lower one will do, since a well-measured region can have little
@@ -90,5 +94,37 @@ def is_constrained(mean: Array, std: Array, grid: Grid, positions: Array) -> Arr
         )
         for x in (mean, std)
     )
-    within = np.linalg.norm(positions, axis=-1) < constrained_radius(mean, std, grid)
+    within = np.linalg.norm(positions, axis=-1) < signal_radius(mean, std, grid)
     return np.asarray(signal >= noise * np.where(within, _LEAST_RATIO, 1))
+
+
+def constrained_at(run: Run, positions: Array) -> Array:
+    """At ICRS positions [Mpc/h], with shape (places, 3).
+
+    Besides `has_signal`, the survey must expect a galaxy near by. A place that it does
+    not see, as behind the Milky Way, also needs chains that have explored the prior.
+    """
+    grid, mean, std = run.grid, run.mean("density"), run.std("density")
+    expected = run.read("survey/uniform_counts").astype(np.float32)
+    width = max(_SMOOTHING / grid.spacing, _SMOOTHING_VOXELS)
+    near = gaussian_filter(expected, width, mode="wrap", truncate=3) * (2 * np.pi * width**2) ** 1.5
+    found = has_signal(mean, std, grid, positions)
+    found &= interpolate(near, grid, positions) >= _LEAST_GALAXIES
+    if _explored(mean, std, near < _LEAST_GALAXIES) < _LEAST_EXPLORED:
+        found &= interpolate(np.sign(expected), grid, positions) > 0.999
+    return found
+
+
+def constrained_radius(run: Run) -> float:
+    """Where the signal-to-noise ratio falls to 1 [Mpc/h], or the survey ends if that is nearer."""
+    radius = signal_radius(run.mean("density"), run.std("density"), run.grid)
+    shells = RadialShells(run.grid)
+    seen = np.flatnonzero(shells.sums(run.read("survey/uniform_counts")))
+    return min(radius, float(shells.edges[seen[-1] + 1])) if len(seen) else 0.0
+
+
+def _explored(mean: Array, std: Array, unseen: Array) -> float:
+    """The share of the density's variance in `unseen` voxels that lies between the samples. It is
+    near 1 for chains that have mixed, and near 0 for one that has not moved."""
+    between, shared = (float((x[unseen] ** 2).sum()) for x in (std, mean))
+    return between / (between + shared) if between else 0.0

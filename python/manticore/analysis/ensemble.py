@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from manticore.analysis.constrained import constrained_radius
-from manticore.analysis.statistics import radial, spectra
+from manticore.analysis import radial
+from manticore.analysis.statistics import spectra
 from manticore.analysis.statistics.gaussianity import Gaussianity, gaussianity
+from manticore.analysis.statistics.spectra import ANGLES, triangle_sides
 from manticore.analysis.statistics.unresolved import OuterFlow, linear_bulk_flow
 from manticore.arrays import Array
 from manticore.forward import LPT, ForwardModel
@@ -17,7 +18,7 @@ from manticore.grid import Grid
 from manticore.randomness import stream
 from manticore.runs import Run
 
-ANGLES = np.linspace(10, 170, 9)
+_FIELDS = ("initial_density", "density", "velocity")
 
 
 @dataclass(frozen=True)
@@ -67,18 +68,12 @@ def local_volume(run: Run, samples: int | None = None) -> LocalVolume:
         random_bulk_flow=linear_bulk_flow(run.cosmology, shells.edges[1:]),
         outer_flow=OuterFlow(run.cosmology, run.grid.box).deviation,
         signal_to_noise=ratio,
-        constrained_radius=constrained_radius(run),
+        constrained_radius=radial.constrained_radius(run),
     )
 
 
 def noise_statistics(run: Run, samples: int | None = None) -> list[Gaussianity]:
     return [gaussianity(noise) for noise in run.samples("noise", run.saved(samples))]
-
-
-def triangle_sides(grid: Grid) -> tuple[float, float]:
-    """An eighth and a quarter of the Nyquist frequency, or on large grids 0.1 and 0.2 h/Mpc."""
-    k1 = max(min(grid.n / 16 * grid.fundamental, 0.1), grid.fundamental)
-    return k1, 2 * k1
 
 
 def clustering(fields: Iterable[Array], grid: Grid, deconvolve: str = "none") -> Clustering:
@@ -124,3 +119,13 @@ def formation_history(
         gravity = LPT(gravity.order) if isinstance(gravity, LPT) else gravity  # not a light cone
         then = model.replace(scale_factor=a, gravity=gravity, rsd=False, redshift_error=0, memory=0)
         yield then.device.to_host(then(noise))
+
+
+def sampled_fields(run: Run, most: int) -> Iterator[dict[str, Array]]:
+    for fields in zip(*(run.samples(name, run.saved(most)) for name in _FIELDS), strict=True):
+        yield dict(zip(_FIELDS, fields, strict=True))
+
+
+def random_fields(model: ForwardModel, count: int) -> Iterator[dict[str, Array]]:
+    for noise in random_noise(model, count):
+        yield {"initial_density": model.initial_density(noise), **model.fields(noise)}

@@ -1,0 +1,3 @@
+from .observed import Clusters
+
+__all__ = ["Clusters"]

@@ -1,0 +1,3 @@
+from .probabilities import Web
+
+__all__ = ["Web"]
