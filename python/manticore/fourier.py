@@ -89,6 +89,10 @@ class Isotropic:
         self._core.gradient(expose(field), self._exposed(table), expose(result))
         return result
 
+    def divergence(self, vectors: Field, table: Array) -> Field:
+        """The divergence, per voxel, of filtered vectors. It is minus the adjoint of `gradient`."""
+        return sum(self.gradient(vectors[axis, ...], table)[axis, ...] for axis in range(3))
+
     def split(self, field: Field | Modes, bands: Sequence[Band]) -> list[Field]:
         """The field through each band's filter, on that band's grid."""
         parts = [self.device.empty(self.slabs.shape(band.n), self.dtype) for band in bands]

@@ -13,7 +13,7 @@ POSITIONS = np.array(np.meshgrid(GRID.axis, GRID.axis, GRID.axis, indexing="ij")
 
 def blur(field, grid=GRID, error=ERROR):
     model = mc.ForwardModel(grid, COSMOLOGY, mc.LPT(), redshift_error=error, dtype="float64")
-    return RedshiftErrors(model)(field)
+    return RedshiftErrors(model.setup)(field)
 
 
 def test_a_clump_spreads_as_its_objects_do_when_their_redshifts_are_scattered():

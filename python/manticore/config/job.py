@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import asdict, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,9 @@ from manticore.cosmology import Cosmology
 from manticore.cosmology.spectra import SOLVERS
 from manticore.devices import get_device
 from manticore.errors import require, require_choice, require_count, require_file
-from manticore.forward import COLA, LPT, BullFrog, ForwardModel, Gravity, Leapfrog, Linear
+from manticore.forward import ForwardModel, Gravity
+from manticore.forward.cost import gradient_work
+from manticore.forward.gravity import GRAVITY_MODELS
 from manticore.grid import Grid
 from manticore.interop.borg_chains import BorgSample
 from manticore.interop.borg_import import import_borg
@@ -40,11 +42,6 @@ from manticore.survey.cuts import account
 from manticore.survey.datasets import locate
 from manticore.survey.selection_function import AnySelection
 
-_INTEGRATORS: dict[str, Callable[[int, int, float, float], Gravity]] = {
-    "bullfrog": BullFrog,
-    "cola": COLA,
-    "leapfrog": Leapfrog,
-}
 SAMPLERS: dict[str, HMC | MCLMC | Messenger] = {
     "mclmc": MCLMC(),
     "mclmc-adjusted": MCLMC(adjusted=True, target_acceptance=0.7),
@@ -148,7 +145,7 @@ class Job:
     def check(self) -> dict[str, Any]:
         """What was read, cut and kept, and what the run would need; ready for JSON."""
         posteriors = [*(stage.posterior for stage in self.stages), self.posterior]
-        work = np.array([cost.gradient_work(posterior.model) for posterior in posteriors])
+        work = np.array([gradient_work(posterior.model) for posterior in posteriors])
         per_iteration = [cost.iteration_work(p, self.sampler, self.plan) for p in posteriors]
         sampling = self.plan.chains * np.diff([0, *self._stage_ends]) @ per_iteration
         simulations = [
@@ -246,15 +243,11 @@ class Job:
         require_count("coarsening", coarsening)
         n = max(self.grid.n // coarsening, min(self.grid.n, _COARSEST_GRID))
         grid = replace(self.grid, n=n)
-        require_choice("gravity", section.kind, [*_INTEGRATORS, "lpt", "linear"])
+        kinds = {name.lower(): kind for name, kind in GRAVITY_MODELS.items()}
+        require_choice("gravity", section.kind, kinds)
         require(section.kind == "lpt" or not section.light_cone, 'A light cone needs kind = "lpt".')
-        gravity: Gravity = (
-            Linear() if section.kind == "linear" else LPT(section.order, section.light_cone)
-        )
-        if section.kind in _INTEGRATORS:
-            gravity = _INTEGRATORS[section.kind](
-                section.steps, section.force_factor, section.a_start, section.zoom
-            )
+        kind = kinds[section.kind]
+        gravity: Gravity = kind(**{x.name: getattr(section, x.name) for x in fields(kind)})
         if (grid, gravity) not in self._models:
             config = self.config
             options = config.forward.model_dump(exclude_none=True)

@@ -6,21 +6,26 @@ from manticore.forward.gravity.integrators import (
     BullFrog,
     Leapfrog,
     ParticleGravity,
-    Schedule,
 )
 from manticore.forward.gravity.linear import Linear
+from manticore.forward.gravity.particles import Schedule
 from manticore.forward.model import ForwardModel
-from manticore.forward.solver import Gravity, Solver
+from manticore.forward.painted import OBSERVED_DENSITY, Painted
+from manticore.forward.solver import DensitySolver, Gravity, Setup, Solver
 
 __all__ = [
     "COLA",
     "LPT",
+    "OBSERVED_DENSITY",
     "BullFrog",
+    "DensitySolver",
     "ForwardModel",
     "Gravity",
     "Leapfrog",
     "Linear",
+    "Painted",
     "ParticleGravity",
     "Schedule",
+    "Setup",
     "Solver",
 ]

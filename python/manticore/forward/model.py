@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from manticore.arrays import Array, Field
+from manticore.arrays import Array, Field, namespace
 from manticore.cosmology import Cosmology
 from manticore.devices import get_device
 from manticore.errors import InputError, require, require_choice, require_count
 from manticore.forward.gravity.particles import ParticleSolver
 from manticore.forward.light_cone import when_seen
+from manticore.forward.painted import DENSITY, OBSERVED_DENSITY, VELOCITY, Painted
 from manticore.forward.redshift_errors import RedshiftErrors
-from manticore.forward.solver import Gravity, Pullback, Solver
-from manticore.fourier import Isotropic, wavenumbers
+from manticore.forward.solver import Fields, FieldsPullback, Gravity, Pullback, Setup, solver_of
+from manticore.fourier import Isotropic
 from manticore.grid import Grid
 from manticore.parallel import ALONE, Ranks
 from manticore.randomness import white_noise
@@ -84,30 +87,42 @@ class ForwardModel:
         self._given_memory = memory
         self.memory = self.device.gradient_memory(self.field_bytes) if memory is None else memory
         self.device.require_memory(4 * self.field_bytes, f"A grid of {grid.n}³")
+        self.setup = Setup(**{x.name: getattr(self, x.name) for x in dataclasses.fields(Setup)})
         self.release()
 
     def __call__(self, noise: ArrayLike) -> Field:
-        """The density contrast, shape (n, n, n)."""
-        return self._blurred(self._solver.density(self._checked(noise)))
+        """The density contrast that the survey sees, with shape (n, n, n)."""
+        return self.evaluate(noise, [OBSERVED_DENSITY])[OBSERVED_DENSITY]
 
     def vjp(self, noise: ArrayLike) -> tuple[Field, Pullback]:
-        """The contrast, and `pullback(cotangent)`: the gradient of Σ cotangent·δ by the noise.
+        """The same contrast δ, and `pullback(cotangent)`: the noise's gradient of Σ cotangent·δ.
 
         A pullback stays valid whatever the model does afterwards.
         """
-        density, pullback = self._solver.vjp(self._checked(noise))
-        return self._blurred(density), lambda cotangent: pullback(
-            self._blurred(self._checked(cotangent, "The cotangent"))
-        )
+        fields, pullback = self.paint(noise, [OBSERVED_DENSITY])
+        return fields[OBSERVED_DENSITY], lambda cotangent: pullback({OBSERVED_DENSITY: cotangent})
+
+    def paint(self, noise: ArrayLike, wanted: Iterable[Painted]) -> tuple[Fields, FieldsPullback]:
+        """The `wanted` fields from one simulation, and their pullback. `Painted` lists the fields.
+
+        `pullback(cotangents)` takes a cotangent for any of those fields, by the same keys and with
+        the same shapes. In one adjoint pass, it gives the gradient by the noise of the sum of
+        Σ cotangent·field. It stays valid whatever the model does afterwards.
+        """
+        return self._paint(noise, wanted, gradient=True)
+
+    def evaluate(self, noise: ArrayLike, wanted: Iterable[Painted]) -> Fields:
+        """The fields that `paint` gives, without the time and memory that a gradient needs."""
+        return self._paint(noise, wanted, gradient=False)[0]
 
     def initial_density(self, noise: ArrayLike) -> Field:
-        """The linear contrast, scaled to a = 1."""
-        return self.isotropic.filter(self._checked(noise), self.amplitude)
+        """The linear contrast δ_L of that white noise, scaled to a = 1, with shape (n, n, n)."""
+        return self.setup.initial_density(self._checked(noise))
 
     def fields(self, noise: ArrayLike) -> dict[str, Field]:
         """The real-space `density` contrast, and `velocity` [km/s] with shape (3, n, n, n)."""
-        density, flow = self._solver.fields(self._checked(noise))
-        return {"density": density, "velocity": flow * self._velocity_unit(self.grid.axis)}
+        fields = self.evaluate(noise, [DENSITY, VELOCITY])
+        return {"density": fields[DENSITY], "velocity": fields[VELOCITY]}
 
     def particles(self, noise: ArrayLike) -> dict[str, Field]:
         """Each particle's `displacement` [Mpc/h] and `velocity` [km/s], shape (3, m, m, m).
@@ -115,9 +130,10 @@ class ForwardModel:
         The lattice has m = n·particle_factor sites along each side. With a zoom, these are the
         whole box's coarse particles, and m = n.
         """
-        if not isinstance(self._solver, ParticleSolver):
+        solver = getattr(self._solver, "_solver", self._solver)
+        if not isinstance(solver, ParticleSolver):
             raise InputError(f"{type(self.gravity).__name__} gravity has no particles.")
-        displacement, flow = self._solver.particles(self._checked(noise))
+        displacement, flow = solver.particles(self._checked(noise))
         sites = np.arange(flow.shape[-1]) + 0.5 * (self.lattice == "centre")
         axis = (sites / len(sites) - 0.5) * self.grid.box
         return {"displacement": displacement, "velocity": flow * self._velocity_unit(axis)}
@@ -133,13 +149,18 @@ class ForwardModel:
 
     @property
     def bytes(self) -> int:
-        """The memory that a value and gradient needs."""
-        return self._solver.bytes + (self._errors.bytes if self._errors else 0)
+        """The memory that the observed density and its gradient need."""
+        return self.bytes_for([OBSERVED_DENSITY])
+
+    def bytes_for(self, wanted: Iterable[Painted]) -> int:
+        """The memory that `paint` needs for those fields and their gradient."""
+        painted = _in_order(map(self.setup.unblurred, wanted))
+        return self._solver.bytes_for(painted) + (self._errors.bytes if self._errors else 0)
 
     def release(self) -> None:
         """Frees the working memory. It comes back when it is next needed."""
-        self._solver: Solver = self.gravity.solver(self)
-        self._errors = RedshiftErrors(self) if self.redshift_error else None
+        self._solver = solver_of(self.gravity, self.setup)
+        self._errors = RedshiftErrors(self.setup) if self.redshift_error else None
 
     def replace(self, **changes: Any) -> ForwardModel:
         """A new model with some arguments changed."""
@@ -152,21 +173,56 @@ class ForwardModel:
         return ForwardModel(**self.describe() | place | changes)
 
     def describe(self) -> dict[str, Any]:
+        """The arguments that decide the model's results, by name, as a run stores them."""
         names = ("grid", "cosmology", "gravity", *OPTIONS)
         return {name: getattr(self, name) for name in names} | {"dtype": self.dtype.name}
 
-    @cached_property
+    @property
     def isotropic(self) -> Isotropic:
-        return Isotropic(self.grid.n, self.dtype, self.device, slabs=self.slabs)
+        """The Fourier filters and power sums for fields on this grid, device and slabs."""
+        return self.setup.isotropic
+
+    @property
+    def amplitude(self) -> Array:
+        """The filter √(P n³/L³) from white noise to the linear contrast, for each integer k²."""
+        return self.setup.amplitude
+
+    def _paint(
+        self, noise: ArrayLike, wanted: Iterable[Painted], gradient: bool
+    ) -> tuple[Fields, FieldsPullback]:
+        sources = {field: self.setup.unblurred(field) for field in _in_order(wanted)}
+        self.device.require_memory(self.bytes_for(sources), "This forward model")
+        checked = self.device.as_field("The noise", noise, self.shape, self.dtype)
+        xp = namespace(checked)
+        if sources:
+            painted, adjoint = self._solver.paint(checked, _in_order(sources.values()), gradient)
+
+        def pullback(cotangents: Mapping[Painted, Field]) -> Field:
+            summed: Fields = {}
+            for field in _in_order(cotangents):
+                require(field in sources, f"A cotangent is for {field}, which was not painted.")
+                shape, source = (*field.components, *self.shape), sources[field]
+                part = self.device.as_field("The cotangent", cotangents[field], shape, self.dtype)
+                part = self._in_km_s(field, self._blurred(field, part))
+                summed[source] = summed[source] + part if source in summed else part
+            return adjoint(summed) if summed else xp.zeros_like(checked)
+
+        fields: Fields = {}
+        for field, source in sources.items():
+            values = self._blurred(field, self._in_km_s(field, painted[source]))
+            is_shared = any(values is other for other in fields.values())
+            fields[field] = xp.asarray(values, copy=True) if is_shared else values
+        return fields, pullback
+
+    def _blurred(self, field: Painted, values: Field) -> Field:
+        return self._errors(values) if self._errors and field.space == "observed" else values
+
+    def _in_km_s(self, field: Painted, values: Field) -> Field:
+        return values * self._voxel_velocity_unit if field.components else values
 
     @cached_property
-    def amplitude(self) -> Array:
-        """√(P n³/L³), as a table for `isotropic`."""
-        power = self.cosmology.linear_power(wavenumbers(self.grid.n) * self.grid.fundamental)
-        return np.asarray(np.sqrt(power / self.grid.spacing**3))
-
-    def _blurred(self, field: Field) -> Field:
-        return self._errors(field) if self._errors else field
+    def _voxel_velocity_unit(self) -> Field:
+        return self._velocity_unit(self.grid.axis)
 
     def _velocity_unit(self, axis: Array) -> Field:
         """aH in km/s per Mpc/h, at the points with those coordinates from the box's centre."""
@@ -180,6 +236,14 @@ class ForwardModel:
         distance = np.sqrt(x[self.slabs.planes(len(axis)), None, None] + y[:, None] + z)
         return self.device.upload(when_seen(at, distance, self.cosmology).astype(self.dtype))
 
-    def _checked(self, field: ArrayLike, name: str = "The noise") -> Field:
+    def _checked(self, noise: ArrayLike) -> Field:
         self.device.require_memory(self.bytes, "This forward model")
-        return self.device.as_field(name, field, self.shape, self.dtype)
+        return self.device.as_field("The noise", noise, self.shape, self.dtype)
+
+
+def _in_order(fields: Iterable[Painted]) -> list[Painted]:
+    """A set's order differs between processes, but sums must repeat and ranks must keep in step."""
+    distinct = set(fields)
+    for field in distinct:
+        require(isinstance(field, Painted), f"A field is named by a Painted, not by {field!r}.")
+    return sorted(distinct, key=lambda field: (field.space, field.quantity))

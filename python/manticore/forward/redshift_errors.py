@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import ive
 
-from manticore.arrays import Array, Field
+from manticore.arrays import Array, Field, namespace
 from manticore.cosmology import Cosmology
 from manticore.cosmology.spectra import SPEED_OF_LIGHT
 from manticore.errors import require
 from manticore.forward.light_cone import when_seen
+from manticore.forward.solver import Setup
 
 if TYPE_CHECKING:
     from manticore.compiled.generic import _RadialBlur
-    from manticore.forward.model import ForwardModel
 
 MAX_ERROR, MAX_VOXELS = 0.2, 100
 _LARGEST_SQUARE = 3 * 2.5**2  # a bound on the compiled differences' k²
@@ -36,10 +36,10 @@ def distance_error(error: float, distance: Array, cosmology: Cosmology) -> Array
 class RedshiftErrors:
     """exp ∇·(½ σ² r̂ r̂·∇), which keeps mass and a uniform field, and is its own adjoint."""
 
-    def __init__(self, model: ForwardModel) -> None:
-        self._grid, self._device, self._dtype = model.grid, model.device, model.dtype
-        self._error, self._cosmology = model.redshift_error, model.cosmology
-        self._slabs = model.slabs
+    def __init__(self, setup: Setup) -> None:
+        self._grid, self._device, self._dtype = setup.grid, setup.device, setup.dtype
+        self._error, self._cosmology = setup.redshift_error, setup.cosmology
+        self._slabs = setup.slabs
         require(
             0 < self._error <= MAX_ERROR,
             f"redshift_error is σ_z/(1 + z), from 0 to {MAX_ERROR}, not {self._error}.",
@@ -50,9 +50,12 @@ class RedshiftErrors:
             f"The redshift errors span {widest:.0f} voxels; the limit is {MAX_VOXELS}.",
         )
         self._rate = _LARGEST_SQUARE * widest**2 / 4
-        self.bytes = _FIELDS * model.field_bytes
+        self.bytes = _FIELDS * setup.field_bytes
 
     def __call__(self, field: Field) -> Field:
+        """The blurred field, of the same shape. A vector's components are blurred one by one."""
+        if field.ndim > 3:
+            return namespace(field).stack([self(field[axis, ...]) for axis in range(3)])
         (core, weight), expose = self._compiled, self._device.expose
         result = self._device.empty(field.shape, self._dtype)
         core.apply(expose(field), expose(weight), self._series, expose(result))

@@ -4,8 +4,8 @@ import numpy as np
 
 from manticore.defaults import QUERY_SAMPLES
 from manticore.forward import ForwardModel
+from manticore.forward.cost import gradient_work
 from manticore.grid import Grid
-from manticore.runs import cost
 
 _WEB_VOXELS, _FEWEST_WEB_SAMPLES = 24 * 128**3, 16
 _SIMULATION_WORK, _FEWEST_BOXES, _MOST_BOXES = 1e9, 3, 32
@@ -19,7 +19,7 @@ def web_samples(grid: Grid) -> int:
 
 def random_boxes(model: ForwardModel) -> int:
     """None at all of a costly model, unless its grid is small enough to make up for it."""
-    work = cost.gradient_work(model)
+    work = gradient_work(model)
     if work > _COSTLY_WORK_PER_VOXEL * max(model.grid.size, 128**3):
         return 0
     return int(np.clip(_SIMULATION_WORK / work, _FEWEST_BOXES, _MOST_BOXES))

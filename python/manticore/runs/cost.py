@@ -11,8 +11,8 @@ import numpy as np
 from manticore.ares.messenger import Messenger
 from manticore.compiled import core
 from manticore.devices import get_device
-from manticore.forward import ForwardModel, ParticleGravity
-from manticore.forward.gravity.zoom import Zoom
+from manticore.forward import ForwardModel
+from manticore.forward.cost import gradient_work
 from manticore.grid import Grid
 from manticore.parallel import ONE_TEAM, Teams
 from manticore.posterior import Posterior, Target
@@ -60,20 +60,6 @@ def sample_bytes(model: ForwardModel) -> int:
 def disk_bytes(model: ForwardModel, plan: Plan, ridges: int = 0) -> int:
     checkpoint = ((_STATE_FIELDS + ridges) * model.dtype.itemsize + _MOMENT_BYTES) * model.grid.size
     return plan.chains * plan.samples * sample_bytes(model) + (2 * plan.chains + 1) * checkpoint
-
-
-def gradient_work(model: ForwardModel) -> float:
-    """The relative cost of the log-posterior's gradient, weighted as in the kernel benchmark."""
-    per_voxel = 50.0
-    if isinstance(model.gravity, ParticleGravity):
-        schedule = model.gravity.schedule(model.cosmology.growth, model.scale_factor)
-        particles, zoom = model.particle_factor**3, Zoom.of(model, schedule)
-        per_step = 50.0 * particles + 4 * schedule.force_factor**3
-        if zoom.side:
-            per_step *= (zoom.side / model.grid.n) ** 3
-            per_step += 60 + 5 * zoom.outer_force_factor**3
-        per_voxel += 50 * particles + len(schedule.steps) * per_step
-    return per_voxel * model.grid.size
 
 
 def iteration_work(posterior: Target, sampler: Sampler | Messenger, plan: Plan) -> float:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,8 @@ from manticore.arrays import Array
 from manticore.cosmology import Cosmology
 from manticore.cosmology.spectra import Tabulated
 from manticore.errors import require, require_choice, require_count
-from manticore.forward import COLA, LPT, BullFrog, ForwardModel, Gravity, Leapfrog, Linear
+from manticore.forward import ForwardModel, Linear
+from manticore.forward.gravity import GRAVITY_MODELS
 from manticore.forward.model import OPTIONS
 from manticore.grid import Grid
 from manticore.posterior import Parameter
@@ -32,9 +33,6 @@ SampleIndex = tuple[int, int]
 """A chain, and a sample's number in it."""
 
 _Item = TypeVar("_Item")
-_GRAVITY: dict[str, Callable[..., Gravity]] = {
-    kind.__name__: kind for kind in (BullFrog, COLA, Leapfrog, LPT, Linear)
-}
 _SUMMARIES = ("theta", "expected_totals", "bias_curves")
 _ARVIZ_NAMES = {"acceptance": "acceptance_rate", "gradients": "n_steps"}
 
@@ -159,8 +157,11 @@ class Run:
         if "gravity" not in changes:
             gravity = dict(self.settings["gravity"])
             kind = gravity.pop("kind")
-            require(kind in _GRAVITY, f"The run has its own gravity, {kind}. Pass it as `gravity`.")
-            arguments["gravity"] = _GRAVITY[kind](**gravity)
+            require(
+                kind in GRAVITY_MODELS,
+                f"The run has its own gravity, {kind}. Pass it as `gravity`.",
+            )
+            arguments["gravity"] = GRAVITY_MODELS[kind](**gravity)
         arguments |= {"grid": self.grid, "cosmology": self.cosmology, **changes}
         return ForwardModel(**arguments)
 

@@ -5,44 +5,17 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from manticore.arrays import Array
 from manticore.cosmology import Growth
 from manticore.errors import require, require_count
-from manticore.forward.gravity.particles import ParticleSolver
+from manticore.forward.gravity.particles import ParticleSolver, Schedule
 from manticore.forward.light_cone import LightCone
-
-if TYPE_CHECKING:
-    from manticore.forward.model import ForwardModel
+from manticore.forward.solver import Setup
 
 MAX_STEPS = 10_000
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """Each pair multiplies the Lagrangian displacements ψ₁ and ψ₂.
-
-    Particles start with displacement x = `position` and u = `move`. A row (keep, kick, c₁, c₂) of
-    `steps` then does
-
-        u ← keep·u + kick·A(x) + c₁ψ₁ + c₂ψ₂;   x ← x + u,   where ∇·A = −δ.
-
-    At the end, dx/dln a = `velocity_per_move`·u + `velocity`.
-
-    With a `light_cone`, there are no steps, and x and u come from its polynomials.
-    """
-
-    position: Array
-    move: Array
-    steps: Array
-    velocity_per_move: float
-    velocity: Array
-    force_factor: int = 1
-    light_cone: LightCone | None = None
-    zoom: float = 1.0
 
 
 class ParticleGravity(ABC):
@@ -51,8 +24,8 @@ class ParticleGravity(ABC):
     @abstractmethod
     def schedule(self, growth: Growth, a_end: float) -> Schedule: ...
 
-    def solver(self, model: ForwardModel) -> ParticleSolver:
-        return ParticleSolver(model, self.schedule(model.cosmology.growth, model.scale_factor))
+    def solver(self, setup: Setup) -> ParticleSolver:
+        return ParticleSolver(setup, self.schedule(setup.cosmology.growth, setup.scale_factor))
 
 
 @dataclass(frozen=True)
@@ -78,14 +51,14 @@ class LPT(ParticleGravity):
             velocity=kept * growth.rates(a_end),
         )
 
-    def solver(self, model: ForwardModel) -> ParticleSolver:
+    def solver(self, setup: Setup) -> ParticleSolver:
         if not self.light_cone:
-            return super().solver(model)
-        require(model.scale_factor == 1, "A light cone ends today, so scale_factor must be 1.")
-        today = self.schedule(model.cosmology.growth, 1.0)
-        cone = LightCone.of(model.grid, model.cosmology)
+            return super().solver(setup)
+        require(setup.scale_factor == 1, "A light cone ends today, so scale_factor must be 1.")
+        today = self.schedule(setup.cosmology.growth, 1.0)
+        cone = LightCone.of(setup.grid, setup.cosmology)
         return ParticleSolver(
-            model, replace(today, velocity_per_move=1.0, velocity=np.zeros(2), light_cone=cone)
+            setup, replace(today, velocity_per_move=1.0, velocity=np.zeros(2), light_cone=cone)
         )
 
 

@@ -3,65 +3,107 @@
 from __future__ import annotations
 
 import threading
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from manticore.arrays import Field, namespace
+from manticore.arrays import Array, Field, namespace
 from manticore.errors import require
-from manticore.forward.gravity.zoom import Zoom
-from manticore.forward.solver import Pullback
+from manticore.forward.light_cone import LightCone
+from manticore.forward.solver import Pullback, Setup
 from manticore.parallel import ALONE, Ranks
 
 if TYPE_CHECKING:
     from manticore.compiled.generic import _ParticleModel
-    from manticore.forward.gravity.integrators import Schedule
-    from manticore.forward.model import ForwardModel
 
 MAX_MESH = 16_384
 _EMPTY = 1e-3
 """The density, in units of the mean, below which a voxel takes its surroundings' velocity."""
 
 
+@dataclass(frozen=True)
+class Schedule:
+    """Each pair multiplies the Lagrangian displacements ψ₁ and ψ₂.
+
+    Particles start with displacement x = `position` and u = `move`. A row (keep, kick, c₁, c₂) of
+    `steps` then does
+
+        u ← keep·u + kick·A(x) + c₁ψ₁ + c₂ψ₂;   x ← x + u,   where ∇·A = −δ.
+
+    At the end, dx/dln a = `velocity_per_move`·u + `velocity`.
+
+    With a `light_cone`, there are no steps, and x and u come from its polynomials.
+    """
+
+    position: Array
+    move: Array
+    steps: Array
+    velocity_per_move: float
+    velocity: Array
+    force_factor: int = 1
+    light_cone: LightCone | None = None
+    zoom: float = 1.0
+
+
+class Zoom(NamedTuple):
+    """`side` is in voxels, and is 0 if the whole box has the full resolution."""
+
+    side: int
+    outer_force_factor: int
+
+    @classmethod
+    def of(cls, setup: Setup, schedule: Schedule) -> Zoom:
+        n = setup.grid.n
+        side = n - 2 * round(n * (1 - schedule.zoom) / 2)
+        if side == n:
+            return cls(0, schedule.force_factor)
+        least = 2 * setup.device.core.ZOOM_MARGIN + 2
+        require(side >= least, f"A zoom needs {least} voxels along its side, and this has {side}.")
+        require(setup.lattice == "centre", 'A zoom needs lattice = "centre".')
+        require(setup.slabs.size == 1, "A zoom has no slabs. Give each chain one rank.")
+        return cls(side, max(schedule.force_factor // 2, 1))
+
+
 class ParticleSolver:
-    def __init__(self, model: ForwardModel, schedule: Schedule) -> None:
-        finest = model.grid.n * max(model.particle_factor, schedule.force_factor)
+    def __init__(self, setup: Setup, schedule: Schedule) -> None:
+        finest = setup.grid.n * max(setup.particle_factor, schedule.force_factor)
         require(finest <= MAX_MESH, f"A mesh of {finest}³ is past the limit of {MAX_MESH}³.")
-        device = self._device = model.device
-        cone, zoom = schedule.light_cone, Zoom.of(model, schedule)
+        device = self._device = setup.device
+        cone, zoom = schedule.light_cone, Zoom.of(setup, schedule)
 
         def compiled(taped_steps: int) -> _ParticleModel:
             settings = device.core.ModelSettings(
-                n=model.grid.n,
-                centre=[x / model.grid.spacing for x in model.grid.centre],
-                particle_factor=model.particle_factor,
+                n=setup.grid.n,
+                centre=[x / setup.grid.spacing for x in setup.grid.centre],
+                particle_factor=setup.particle_factor,
                 force_factor=schedule.force_factor,
-                centred_lattice=model.lattice == "centre",
-                tsc=model.assignment == "tsc",
-                redshift_space=model.rsd,
+                centred_lattice=setup.lattice == "centre",
+                tsc=setup.assignment == "tsc",
+                redshift_space=setup.rsd,
                 taped_steps=taped_steps,
-                amplitude=model.amplitude,
+                amplitude=setup.amplitude,
                 position=schedule.position.tolist(),
                 move=schedule.move.tolist(),
                 steps=schedule.steps.tolist(),
                 velocity_per_move=schedule.velocity_per_move,
                 velocity=schedule.velocity.tolist(),
                 light_cone=cone.terms.tolist() if cone else [],
-                light_cone_reach=cone.reach / model.grid.spacing if cone else 0.0,
+                light_cone_reach=cone.reach / setup.grid.spacing if cone else 0.0,
                 zoom_side=zoom.side,
                 outer_force_factor=zoom.outer_force_factor,
             )
-            built: _ParticleModel = device.compiled("ParticleModel", model.dtype)(
-                model.slabs, settings
+            built: _ParticleModel = device.compiled("ParticleModel", setup.dtype)(
+                setup.slabs, settings
             )
             return built
 
         least = compiled(0).bytes
         per_step = max(compiled(1).bytes - least, 1)
-        affordable = int(np.clip((model.memory - least) / per_step, 0, len(schedule.steps)))
-        self._core = compiled(min(model.slabs.gather(affordable)))
-        self._grid, self._dtype, self._slabs = model.grid, model.dtype, model.slabs
-        self._lattice = model.grid.n * (1 if zoom.side else model.particle_factor)
+        affordable = int(np.clip((setup.memory - least) / per_step, 0, len(schedule.steps)))
+        self._core = compiled(min(setup.slabs.gather(affordable)))
+        self._grid, self._dtype, self._slabs = setup.grid, setup.dtype, setup.slabs
+        self._lattice = setup.grid.n * (1 if zoom.side else setup.particle_factor)
         self._recorded_noise: Field | None = None
         self._lock = threading.RLock()
 
