@@ -14,7 +14,7 @@ from kernel_names import kind_of
 import manticore as mc
 from forward import time_gradient, time_peers
 from manticore.devices import get_device
-from manticore.interop.start import Start
+from manticore.interop.initial_conditions import SimulationStart
 from manticore.randomness import stream, white_noise
 
 COSMOLOGY = mc.Cosmology.named("des-y3")
@@ -113,7 +113,9 @@ def print_speed(peers: list[str]) -> None:
 
 def print_resimulation() -> None:
     grid = mc.Grid(256, 340.5)
-    start = Start(white_noise(stream(0, "bench"), grid.shape), grid, COSMOLOGY, 69.0, 2, 0)
+    start = SimulationStart(
+        white_noise(stream(0, "bench"), grid.shape), grid, COSMOLOGY, 69.0, 2, 0
+    )
     particles, began = start.particles(), time.perf_counter()
     mc.NBody(grid, COSMOLOGY, start.scale_factor, device="cuda").evolve(particles)
     print(f"\nThe steps of a 256³ resimulation: {time.perf_counter() - began:.1f} s")

@@ -19,7 +19,7 @@ from floors import copy_seconds, fft_pair_seconds
 import manticore as mc
 from manticore.compiled import core
 from manticore.config import Job, load_config
-from manticore.interop.start import Start
+from manticore.interop.initial_conditions import SimulationStart
 from manticore.resimulation.box import positions_of
 from manticore.runs.chain import Chain
 
@@ -80,7 +80,7 @@ def time_features(directory: Path, n: int) -> None:
     timed("VoidFinder.today", lambda: finder.today(noise), 8 * pair)
 
     small = mc.Grid(n, 1.3 * n)
-    start = Start(noise, small, cosmology, 69.0, 2, 0)
+    start = SimulationStart(noise, small, cosmology, 69.0, 2, 0)
     nbody = mc.NBody(small, cosmology, start.scale_factor, steps=NBODY_STEPS)
     today = timed(
         f"NBody, {NBODY_STEPS} steps",

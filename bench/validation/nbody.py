@@ -21,7 +21,7 @@ from manticore.cosmology.halo_model import tinker_abundance
 from manticore.forward.gravity.nbody import Painting, default_steps
 from manticore.forward.resolution import at_resolution
 from manticore.fourier import mode_counts, wavenumbers
-from manticore.interop.start import Start
+from manticore.interop.initial_conditions import SimulationStart
 from manticore.randomness import stream, white_noise
 from manticore.resimulation.box import positions_of
 
@@ -32,7 +32,7 @@ GRID = mc.Grid(256, 500 * COSMOLOGY.h)
 def simulate(noise, box, cosmology=COSMOLOGY, **options):
     """The haloes, and the power on a grid twice as fine as the lattice."""
     began, grid = time.perf_counter(), mc.Grid(len(noise), box)
-    start = Start(noise.astype(np.float32), grid, cosmology, 69.0, 2, 0)
+    start = SimulationStart(noise.astype(np.float32), grid, cosmology, 69.0, 2, 0)
     today = mc.NBody(grid, cosmology, start.scale_factor, **options).evolve(start.particles())
     haloes = mc.find_haloes(positions_of(today, grid), today["velocity"], box, start.particle_mass)
     fine = mc.Grid(2 * grid.n, box)

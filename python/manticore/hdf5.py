@@ -18,7 +18,7 @@ import h5py
 @contextmanager
 def open_hdf5(path: Path) -> Iterator[h5py.File]:
     """For reading."""
-    with path.open("rb", buffering=0) as raw, h5py.File(_Whole(raw), "r") as file:
+    with path.open("rb", buffering=0) as raw, h5py.File(_CarefulFile(raw), "r") as file:
         yield file
 
 
@@ -26,7 +26,7 @@ def open_hdf5(path: Path) -> Iterator[h5py.File]:
 def create_hdf5(path: Path) -> Iterator[h5py.File]:
     """A write that fails, as on a full disk, raises its `OSError` when the block ends."""
     with path.open("w+b", buffering=0) as raw:
-        target = _Whole(raw)
+        target = _CarefulFile(raw)
         try:
             with h5py.File(target, "w") as file:
                 yield file
@@ -35,7 +35,7 @@ def create_hdf5(path: Path) -> Iterator[h5py.File]:
                 raise target.failure from None
 
 
-class _Whole:
+class _CarefulFile:
     """A file that finishes partial transfers, which h5py does not, and holds back the first
     failure to write."""
 

@@ -6,7 +6,7 @@ import manticore as mc
 from manticore.analysis.clusters import abundance
 from manticore.compiled import core
 from manticore.cosmology.halo_model import m200c_from_m500c, tinker_abundance
-from manticore.interop.start import Start
+from manticore.interop.initial_conditions import SimulationStart
 from manticore.resimulation.box import positions_of
 from support import COSMOLOGY, noise, random_haloes
 
@@ -36,7 +36,7 @@ def brute_force(x, v, box, mass):
 
 def test_the_finder_matches_a_brute_force_one():
     grid = mc.Grid(16, 12.0)
-    start = Start(1.5 * noise(16, 3), grid, COSMOLOGY, 69.0, 2, 0)
+    start = SimulationStart(1.5 * noise(16, 3), grid, COSMOLOGY, 69.0, 2, 0)
     today = mc.NBody(grid, COSMOLOGY, 1 / 70).evolve(start.particles())
     x, v, mass = positions_of(today, grid), today["velocity"], start.particle_mass
     expected = brute_force(x.reshape(3, -1).T.astype(float), v.reshape(3, -1).T, grid.box, mass)

@@ -7,7 +7,7 @@ from scipy.special import erfc
 import manticore as mc
 from manticore.compiled import core
 from manticore.forward.gravity.nbody import Painting
-from manticore.interop.start import Start
+from manticore.interop.initial_conditions import SimulationStart
 from manticore.parallel import ALONE
 from support import COSMOLOGY, noise, noise_for, paint, relative_error
 
@@ -60,7 +60,7 @@ def test_a_plane_wave_follows_zeldovich():
     grid = mc.Grid(24, 200.0)
     k, q = grid.fundamental, grid.axis + grid.spacing / 2
     linear = 0.1 * np.cos(k * grid.axis)[:, None, None] * np.ones(grid.shape)
-    start = Start(noise_for(linear, grid), grid, COSMOLOGY, 69.0, 2, 0)
+    start = SimulationStart(noise_for(linear, grid), grid, COSMOLOGY, 69.0, 2, 0)
     today = mc.NBody(grid, COSMOLOGY, 1 / 70, steps=20).evolve(start.particles())
     expected = -0.1 * np.sin(k * q) / k
     assert relative_error(today["displacement"][0, :, 3, 5], expected) < 0.02
@@ -72,7 +72,7 @@ def test_a_plane_wave_follows_zeldovich():
 def test_a_cluster_has_the_dispersion_that_other_simulations_find():
     grid = mc.Grid(36, 48.0)
     bump = noise_for(2 * np.exp(-((grid.radii() / 11) ** 2)), grid)
-    start = Start(noise(36) + bump, grid, COSMOLOGY, 69.0, 2, 0)
+    start = SimulationStart(noise(36) + bump, grid, COSMOLOGY, 69.0, 2, 0)
     today = mc.NBody(grid, COSMOLOGY, 1 / 70).evolve(start.particles())
     positions = today["displacement"] + (sites(36) - 18) * grid.spacing
     halo = mc.find_haloes(positions, today["velocity"], grid.box, start.particle_mass)[:1]
@@ -85,7 +85,7 @@ def test_a_cluster_has_the_dispersion_that_other_simulations_find():
 
 def test_results_do_not_depend_on_threads_or_on_a_pause():
     grid, results, before = mc.Grid(20, 25.0), [], core.thread_count()
-    start = Start(noise(20), grid, COSMOLOGY, 69.0, 2, 0).particles()
+    start = SimulationStart(noise(20), grid, COSMOLOGY, 69.0, 2, 0).particles()
     for threads in (1, 3):
         core.set_thread_count(threads)
         results.append(mc.NBody(grid, COSMOLOGY, 1 / 70, steps=8).evolve(start))

@@ -9,9 +9,9 @@ from scipy.integrate import simpson
 import manticore as mc
 from manticore.analysis.statistics.spectra import deconvolved
 from manticore.lensing import statistics
-from manticore.lensing.bandpowers import Bandpowers
 from manticore.lensing.convergence import lensing_kernel
-from manticore.lensing.window import voxel_window
+from manticore.lensing.masked_spectra import MaskedSpectra
+from manticore.lensing.templates import voxel_window
 from manticore.survey.sky_map import pixel_directions
 from support import COSMOLOGY, noise, relative_error, wavevectors
 
@@ -91,7 +91,7 @@ def test_the_truth_and_the_posterior_both_have_unit_amplitude(deep_run, true_kap
 def test_rotations_scatter_as_unrelated_skies_do():
     rng, nside = np.random.default_rng(0), 32
     kept = healpy.pix2vec(nside, np.arange(12 * nside**2))[2] > 0.2
-    bands = Bandpowers(rng.standard_normal(len(kept)), kept, [10, 25, 40, 55])
+    bands = MaskedSpectra(rng.standard_normal(len(kept)), kept, [10, 25, 40, 55])
     ours = bands.masked(rng.standard_normal(len(kept)))
     rotated = [bands.cross(ours, bands.rotated_cmb(rng)) for _ in range(300)]
     unrelated = [

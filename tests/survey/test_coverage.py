@@ -13,7 +13,7 @@ from manticore.config import Job, load_config, resuming
 from manticore.survey.coverage import require_filled
 from manticore.survey.cuts import Cuts
 from manticore.survey.sky import unit_vectors
-from manticore.survey.survey import place
+from manticore.survey.survey import galaxy_positions
 from support import COSMOLOGY, SMALL_CONFIG, random_sky, small_selection
 
 GRID = mc.Grid(4, 400.0)
@@ -157,7 +157,7 @@ def test_2mpp_passes_until_it_is_cut_and_so_do_haloes(data_folder):
 
     def judge(found, reach):
         cuts, limited = Cuts(len(found)), replace(selection, max_distance=reach)
-        positions, distance = place(found, COSMOLOGY, cuts)
+        positions, distance = galaxy_positions(found, COSMOLOGY, cuts)
         column = limited.assign(found, distance, COSMOLOGY, cuts)
         galaxies = (x[cuts.kept] for x in (positions, found.magnitude, column))
         require_filled(limited, GRID, COSMOLOGY, *galaxies, 0.02)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import manticore as mc
-from manticore.cli import borg, evidence, export, lensing, printing, query, twin
+from manticore.cli import interop, lensing, printing, twin, velocities
 from manticore.cli.arguments import (
     AngleUnit,
     AsJson,
@@ -234,15 +234,15 @@ def report(
     print(f"Wrote {path}")
 
 
-app.command()(query.query)
-app.command()(evidence.evidence)
-app.command()(export.export)
+app.command()(velocities.query)
+app.command()(velocities.evidence)
+app.command()(interop.export)
 app.command()(lensing.lensing)
 app.command()(twin.resimulate)
 app.command()(twin.import_swift)
 app.command()(twin.clusters)
-app.command()(borg.convert)
-app.command()(borg.import_borg)
+app.command()(interop.convert)
+app.command()(interop.import_borg)
 for _command in app.registered_commands:  # or the list of commands would cut each one short
     _command.short_help = _command.callback.__doc__
 

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 def check(summary: dict[str, Any]) -> None:
     from manticore.machine import gibibytes
     from manticore.runs.watch import duration
-    from manticore.survey.cuts import account
+    from manticore.survey.cuts import describe_cuts
 
-    print(*account(summary), sep="\n")
+    print(*describe_cuts(summary), sep="\n")
     box, centre = (json.dumps(value) for value in summary["suggested_grid"].values())
     print(f"A grid that fits them has box = {box} and centre = {centre}")
     if summary["schechter"]:

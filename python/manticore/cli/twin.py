@@ -1,9 +1,12 @@
 """The commands that resimulate a run, and weigh its clusters."""
 
+from __future__ import annotations
+
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -21,6 +24,11 @@ from manticore.cli.arguments import (
     named_columns,
 )
 from manticore.errors import require
+
+if TYPE_CHECKING:
+    from manticore.analysis.clusters.counterparts import Counterparts
+    from manticore.analysis.clusters.observed import Clusters
+    from manticore.report.twin import Twin
 
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="By default `resimulations` in the run.")
@@ -128,7 +136,6 @@ def clusters(
     overwrite: Overwrite = False,
 ) -> None:
     """Find each cluster in the resimulations, and give its mass, distance and significance."""
-    from manticore.cli import twin_output
     from manticore.config.quantities import length, mass
     from manticore.outputs import require_writable
     from manticore.report.page import require_html
@@ -164,18 +171,99 @@ def clusters(
             distance_unit=unit,
             redshift_frame=redshift_frame,
         )
-        twin_output.note("These have no possible position or distance", listed.unplaced)
+        _note_names("These have no possible position or distance", listed.unplaced)
     if masses:
         estimates, unknown = mc.read_masses(
             masses, listed, run.cosmology, named_columns(mass_columns), unit=mass(mass_unit, h)
         )
         listed = listed.with_masses(estimates)
-        twin_output.note("These masses are of no cluster in the list", unknown)
+        _note_names("These masses are of no cluster in the list", unknown)
 
     twin = Twin.of(suite, listed, others, least_mass=mass(least_mass, h), rule=rule)
     if as_json:
-        print(json.dumps(twin_output.as_json(twin), indent=2))
+        print(json.dumps(_as_json(twin), indent=2))
     else:
         printing.clusters(twin)
-    twin_output.write(twin, out, report, regions, region_radii, overwrite)
-    twin_output.warn(twin, listed, mass(least_mass, h))
+    _write_outputs(twin, out, report, regions, region_radii, overwrite)
+    _warn(twin, listed, mass(least_mass, h))
+
+
+def _write_outputs(
+    twin: Twin,
+    out: Path | None,
+    report: Path | None,
+    regions: Path | None,
+    radii: float,
+    overwrite: bool,
+) -> None:
+    from astropy.table import Table
+
+    from manticore.interop.cluster_tables import cluster_columns
+    from manticore.resimulation.regions import write_regions
+    from manticore.tables.writing import write_table
+
+    run = twin.suite.run
+    if out:
+        write_table(out, Table(cluster_columns(twin.found, run.cosmology.h)))
+    if regions:
+        write_regions(twin.suite, twin.found, regions, radii, overwrite=overwrite)
+    if report:
+        mc.write_report(run, report, twin=twin, overwrite=overwrite)
+    for path in filter(None, (out, regions, report)):
+        print(f"Wrote {path}", file=sys.stderr)
+
+
+def _as_json(twin: Twin) -> dict[str, Any]:
+    import numpy as np
+
+    from manticore.analysis.clusters.counterparts import SIGMAS
+    from manticore.interop.cluster_tables import cluster_columns
+
+    def plain(value: Any) -> Any:
+        return (
+            value if isinstance(value, str) else None if np.isnan(value) else np.array(value).item()
+        )
+
+    def rows(found: Counterparts, h: float) -> list[dict[str, Any]]:
+        columns = cluster_columns(found, h)
+        return [
+            {key: plain(values[index]) for key, values in columns.items()}
+            | {
+                "estimates": [
+                    {"method": x.method}
+                    | {
+                        f"{key}_msun": plain(getattr(x, key) / h)
+                        for key in ("m200c", "low", "high")
+                    }
+                    for x in found.clusters.masses_of(name)
+                ]
+            }
+            for index, name in enumerate(found.clusters.names)
+        ]
+
+    chance = zip(SIGMAS, twin.found.chance_rates().tolist(), strict=True)
+    return {
+        "clusters": rows(twin.found, twin.h),
+        "chance": {f"rate_{sigma}_sigma": rate for sigma, rate in chance},
+        "compared": {name: rows(other.found, other.h) for name, other in twin.others.items()},
+    }
+
+
+def _note_names(what: str, names: Sequence[str]) -> None:
+    if names:
+        more = f", and {len(names) - 10} more" if len(names) > 10 else ""
+        print(f"{what}: {', '.join(names[:10])}{more}.", file=sys.stderr)
+
+
+def _warn(twin: Twin, listed: Clusters, least_mass: float) -> None:
+    from manticore.resimulation.statistics import resolved_mass
+
+    inside = set(twin.found.clusters.names)
+    _note_names("These lie outside the box", [name for name in listed.names if name not in inside])
+    if (resolved := resolved_mass(twin.suite)) > least_mass:
+        print(
+            f"Haloes below {resolved / twin.h:.2g} M☉ have too few particles to be weighed. "
+            "Resimulate at a higher resolution.",
+            file=sys.stderr,
+        )
+    printing.warn_if_unconverged(twin.suite.run)

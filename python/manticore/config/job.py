@@ -38,7 +38,7 @@ from manticore.runs.directory import require_same_run
 from manticore.sampling import HMC, MCLMC
 from manticore.storage import describe, file_digest
 from manticore.survey import Survey
-from manticore.survey.cuts import account
+from manticore.survey.cuts import describe_cuts
 from manticore.survey.datasets import locate
 from manticore.survey.selection_function import AnySelection
 
@@ -198,7 +198,7 @@ class Job:
         inputs = self.inputs  # first, so that only one rank downloads them
         summary = self.posterior.survey.summary() | {"scale_factor": self.model.scale_factor}
         if progress and self.teams.everyone.is_root:
-            print(*account(summary), sep="\n", flush=True)
+            print(*describe_cuts(summary), sep="\n", flush=True)
         return sample(
             self.posterior,
             directory,

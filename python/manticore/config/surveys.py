@@ -27,7 +27,7 @@ from manticore.survey.cuts import Cuts
 from manticore.survey.datasets import locate
 from manticore.survey.selection_function import LOCAL_REDSHIFT, AnySelection, require_edges
 from manticore.survey.sky_columns import read_quantities
-from manticore.survey.survey import place
+from manticore.survey.survey import galaxy_positions
 from manticore.tables import read_table
 
 
@@ -135,7 +135,7 @@ class Surveys:
             profile = RadialProfile.read(bins.radial, cosmology)
         else:
             cuts = Cuts(len(self._catalogue))
-            positions, distance = place(self._catalogue, cosmology, cuts)
+            positions, distance = galaxy_positions(self._catalogue, cosmology, cuts)
             seen = distance[cuts.kept & (footprint(positions) > 0)]
             profile = RadialProfile.of(seen, edges, length(bins.radial_smoothing, cosmology.h))
         return DistanceSelection(distance_edges=edges, profile=profile, footprint=footprint)

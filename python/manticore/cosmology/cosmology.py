@@ -153,7 +153,7 @@ class Cosmology:
     def _spectrum(self) -> tuple[spectra.Power, float, tuple[float, float]]:
         limits = (0.0, np.inf)
         if self._table:
-            power, limits = spectra.table(self, self._table)
+            power, limits = spectra.from_table(self, self._table)
         elif isinstance(self.spectrum, spectra.Tabulated):
             power = self.spectrum(self)
         else:

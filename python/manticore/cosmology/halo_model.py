@@ -20,7 +20,7 @@ def tinker_abundance(cosmology: Cosmology, masses: ArrayLike) -> Array:
 
     density = cosmology.omega_m * CRITICAL_DENSITY
     radii = np.cbrt(_MASSES / (4 / 3 * np.pi * density))
-    sigma = spectra.deviation(cosmology.tabulated_power()(cosmology), radii)
+    sigma = spectra.sphere_deviation(cosmology.tabulated_power()(cosmology), radii)
     with _current_in_colossus(cosmology):
         per_log_sigma = modelTinker08(sigma, 0.0, "200c") * density / _MASSES
     above = cumulative_trapezoid(per_log_sigma[::-1], np.log(sigma[::-1]), initial=0)[::-1]

@@ -105,7 +105,7 @@ def class_code(cosmology: _Parameters, a_s: float) -> Power:
 SOLVERS = {"eisenstein-hu": eisenstein_hu, "camb": camb, "class": class_code}
 
 
-def table(cosmology: _Parameters, path: Path) -> tuple[Power, tuple[float, float]]:
+def from_table(cosmology: _Parameters, path: Path) -> tuple[Power, tuple[float, float]]:
     """The spectrum in a file, and the range of k that it covers."""
     k, power = read_spectrum(path, cosmology.h, cosmology.growth)
     return _interpolated(cosmology, k, power), (k[0], k[-1])
@@ -123,10 +123,10 @@ class Tabulated:
 
 
 def sigma8(power: Power) -> float:
-    return float(deviation(power, 8.0))
+    return float(sphere_deviation(power, 8.0))
 
 
-def deviation(power: Power, radii: Array | float) -> Array:
+def sphere_deviation(power: Power, radii: Array | float) -> Array:
     """That of the linear density in spheres [Mpc/h]."""
     k = np.geomspace(1e-4, 50, 8000)
     x = np.multiply.outer(radii, k)

@@ -10,7 +10,7 @@ import numpy as np
 from manticore.arrays import Array
 from manticore.cosmology.growth import Growth
 from manticore.errors import require
-from manticore.tables.headings import Headed
+from manticore.tables.headings import TabulatedFunction
 from manticore.tables.quantities import conversion, is_blank
 
 _WAVENUMBER = r"k|k_?h|wavenumber"
@@ -22,7 +22,7 @@ _REDSHIFT = re.compile(r"at redshift z ?= ?(\d*\.?\d+)")  # as CLASS writes it
 
 def read_spectrum(path: Path, h: float, growth: Growth) -> tuple[Array, Array]:
     """Rising k [h/Mpc], and P [(Mpc/h)³] today."""
-    table = Headed.read(path)
+    table = TabulatedFunction.read(path)
     first = next(iter(table.find(_WAVENUMBER)), 0)
     named = table.find(_POWER) or table.find(_DIMENSIONLESS)
     second = next(iter(named), int(first == 0))
@@ -60,7 +60,7 @@ def read_spectrum(path: Path, h: float, growth: Growth) -> tuple[Array, Array]:
     return k, power
 
 
-def _factor(table: Headed, column: int, names: str, unit: str, h: float) -> float | None:
+def _factor(table: TabulatedFunction, column: int, names: str, unit: str, h: float) -> float | None:
     """What takes a column to `unit`, if its heading or a note states its own."""
     noted = (x.unit for x in table.mentioned() if re.fullmatch(names, x.name) and "pc" in x.unit)
     stated = table.headings[column].unit

@@ -15,7 +15,7 @@ from manticore.cosmology import Cosmology
 from manticore.cosmology.halo_model import m200c_from_m500c
 from manticore.errors import require, require_choice
 from manticore.interop.object_tables import ObjectTable
-from manticore.survey.sky_columns import measured, read_quantities
+from manticore.survey.sky_columns import read_quantities, read_quantity
 from manticore.tables import Column, read_table
 from manticore.tables.quantities import conversion
 
@@ -102,7 +102,7 @@ def read_masses(
     def numbers(name: str) -> Array:
         if name not in present:
             return np.full(len(names), np.nan)
-        return measured(table, name, wanted[name], h=cosmology.h, unstated=[*stated, scale][0])
+        return read_quantity(table, name, wanted[name], h=cosmology.h, unstated=[*stated, scale][0])
 
     is_500 = np.isnan(numbers("m200c"))
     mass = np.where(is_500, numbers("m500c"), numbers("m200c"))
@@ -134,7 +134,7 @@ def read_masses(
     return estimates, list(dict.fromkeys(unknown))
 
 
-def summary(found: Counterparts, h: float) -> dict[str, Any]:
+def cluster_columns(found: Counterparts, h: float) -> dict[str, Any]:
     """Columns with a row for each cluster. As in the paper's table, their units have no h."""
     columns: dict[str, Any] = {
         "name": list(found.clusters.names),

@@ -15,11 +15,10 @@ from manticore.arrays import Array
 from manticore.errors import require, require_choice, require_count
 from manticore.forward.resolution import at_resolution
 from manticore.grid import Grid
-from manticore.interop import borg_chains, cubes, particles, white_noise
-from manticore.interop.start import Start, starting_model
+from manticore.interop import borg_chains, cubes, initial_conditions
+from manticore.interop.initial_conditions import SimulationStart, starting_model
 from manticore.machine import require_memory
-from manticore.randomness import stream
-from manticore.randomness import white_noise as draw_noise
+from manticore.randomness import stream, white_noise
 from manticore.runs import Run, files
 from manticore.runs.run import SampleIndex
 from manticore.survey.sky_map import COORDSYS
@@ -59,16 +58,16 @@ class InitialConditions:
     seed: int = 0
     invert: bool = False
 
-    def start(self, run: Run, index: SampleIndex) -> Start:
+    def start(self, run: Run, index: SampleIndex) -> SimulationStart:
         return self._completed(run, next(run.samples("noise", [index])), "small scales", *index)
 
-    def truth(self, run: Run) -> Start:
+    def truth(self, run: Run) -> SimulationStart:
         """That of a mock."""
         return self._completed(run, run.read("truth/noise"), "true small scales")
 
-    def control(self, run: Run, number: int) -> Start:
+    def control(self, run: Run, number: int) -> SimulationStart:
         """With random phases on every scale."""
-        noise = draw_noise(stream(self.seed, "control", number), self._grid(run).shape)
+        noise = white_noise(stream(self.seed, "control", number), self._grid(run).shape)
         return self._completed(run, noise, "control's small scales", number)
 
     def bytes(self, run: Run) -> float:
@@ -107,11 +106,11 @@ class InitialConditions:
     def _has_particles(self) -> bool:
         return self.code not in ("monofonic", "music")
 
-    def _completed(self, run: Run, noise: Array, purpose: str, *key: int) -> Start:
+    def _completed(self, run: Run, noise: Array, purpose: str, *key: int) -> SimulationStart:
         rng, grid = stream(self.seed, purpose, *key), self._grid(run)
         noise = at_resolution(noise.astype(np.float32, copy=False), grid.n, rng)
         noise = -noise if self.invert else noise
-        return Start(
+        return SimulationStart(
             noise, grid, run.cosmology, self.redshift, self.order, int(rng.integers(1, 2**30))
         )
 
@@ -143,7 +142,7 @@ class Cubes:
 
 
 @dataclass(frozen=True)
-class Shells:
+class HealpixShells:
     """shell_width: in Mpc/h; by default two voxels. The shells reach the farthest face."""
 
     code: str
@@ -200,15 +199,15 @@ class BorgChains:
 
 
 _START_WRITERS = {
-    "monofonic": white_noise.write_monofonic,
-    "music": white_noise.write_music,
-    "swift": particles.write_swift,
-    "gadget4": particles.write_gadget,
+    "monofonic": initial_conditions.write_monofonic,
+    "music": initial_conditions.write_music,
+    "swift": initial_conditions.write_swift,
+    "gadget4": initial_conditions.write_gadget,
 }
 _CUBE_WRITERS = {"hdf5": (cubes.write_hdf5, "fields.h5"), "fits": (cubes.write_fits, "fields.fits")}
 FORMATS: dict[str, Any] = {
     **dict.fromkeys(_START_WRITERS, InitialConditions),
     **dict.fromkeys(_CUBE_WRITERS, Cubes),
-    "healpix": Shells,
+    "healpix": HealpixShells,
     "borg": BorgChains,
 }

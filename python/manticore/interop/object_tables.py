@@ -15,8 +15,7 @@ from manticore.cosmology.cosmology import MAX_REDSHIFT
 from manticore.survey.sky import unit_vectors
 from manticore.survey.sky_columns import UNITS, columns_for, read_quantities
 from manticore.tables import Column, LoadedTable, read_table
-from manticore.tables.labels import equinox_in, unit_in
-from manticore.tables.quantities import parse_unit
+from manticore.tables.quantities import equinox_in, parse_unit, unit_in
 from manticore.tables.writing import as_written, is_plain_text, write_table
 from manticore.velocities.querying import Query
 from manticore.velocities.tracers import Tracers, column_names

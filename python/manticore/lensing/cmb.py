@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from manticore.arrays import Array
 from manticore.errors import InputError, require, require_choice
-from manticore.survey.sky_map import FRAMES, SkyMap, existing, header_frame, pixel_directions
+from manticore.survey.sky_map import FRAMES, SkyMap, header_frame, locate_file, pixel_directions
 
 LOWEST_MULTIPOLE = 8
 """Lower ones are left out, as Planck advises."""
@@ -35,7 +35,7 @@ class CmbLensing:
         import healpy
         from astropy.io import fits
 
-        path = existing(path)
+        path = locate_file(path)
         try:
             header = {} if path.suffix.lower() == ".npy" else dict(fits.getheader(path, 1))
             names = [str(header[f"TTYPE{i + 1}"]).lower() for i in range(header.get("TFIELDS", 0))]

@@ -14,9 +14,9 @@ from manticore import defaults
 from manticore.analysis.radial import RadialShells
 from manticore.errors import InputError, require, require_count
 from manticore.lensing import statistics, templates
-from manticore.lensing.bandpowers import Bandpowers
 from manticore.lensing.cmb import LOWEST_MULTIPOLE, CmbLensing
 from manticore.lensing.convergence import Convergence
+from manticore.lensing.masked_spectra import MaskedSpectra
 from manticore.lensing.statistics import SPARE_DRAWS, Amplitude
 from manticore.outputs import writing
 from manticore.randomness import stream
@@ -106,7 +106,7 @@ def cross_correlate(
         densities = run.samples("density", run.independent(samples))
 
     uniform, (cmb_map, kept) = run.read("survey/uniform_counts"), cmb.on_pixels(convergence.nside)
-    bands = Bandpowers(cmb_map, kept & convergence.footprint(uniform > 0), edges)
+    bands = MaskedSpectra(cmb_map, kept & convergence.footprint(uniform > 0), edges)
     masked = [bands.masked(kappa) for kappa in convergence.maps(densities)]
     require(masked, "There are no densities to project.")
     spectra, mean = np.array([bands.cross(alm) for alm in masked]), np.mean(masked, axis=0)

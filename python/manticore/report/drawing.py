@@ -34,7 +34,7 @@ def by_wavenumber(axes: Axes, title: str, yscale: str = "linear") -> None:
     axes.xaxis.set_major_formatter("{x:g}")
 
 
-def styled(posterior: _Boxes, random: _Boxes | None) -> list[tuple[_Boxes, str, str]]:
+def with_styles(posterior: _Boxes, random: _Boxes | None) -> list[tuple[_Boxes, str, str]]:
     """Each with its colour and label, in the order to draw them."""
     return [*([(random, GREY, "random boxes")] if random else []), (posterior, "C0", "posterior")]
 

@@ -14,7 +14,7 @@ from manticore.analysis.ensemble import Clustering, LocalVolume
 from manticore.analysis.statistics import gaussianity
 from manticore.analysis.statistics.spectra import ANGLES
 from manticore.arrays import Array
-from manticore.report.drawing import BAND_PERCENTILES, band, by_wavenumber, middles, styled
+from manticore.report.drawing import BAND_PERCENTILES, band, by_wavenumber, middles, with_styles
 from manticore.survey.sky import angles, rotation_to
 
 
@@ -84,7 +84,7 @@ def clustering(posterior: Clustering, random: Clustering | None, linear_power: A
     figure = Figure(figsize=(15, 4.2), layout="constrained")
     power, ratio, bispectrum = figure.subplots(1, 3)
     unit = random.power.mean(axis=0) if random else linear_power
-    for boxes, colour, label in styled(posterior, random):
+    for boxes, colour, label in with_styles(posterior, random):
         band(power, boxes.k, boxes.power, colour, label)
         band(ratio, boxes.k, boxes.power / unit, colour)
         band(bispectrum, ANGLES, boxes.bispectrum, colour)

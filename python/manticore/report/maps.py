@@ -17,7 +17,7 @@ from manticore.runs import Run
 from manticore.survey.sky import angles, rotation_to, unit_vectors
 
 
-class Maps:
+class FieldMaps:
     def __init__(self, run: Run) -> None:
         self._run, self._grid = run, run.grid
         self._galaxies = run.read("survey/positions")

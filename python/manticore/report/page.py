@@ -79,9 +79,7 @@ def _page(
 
     from manticore.report import validation_plots
     from manticore.report.atlas import atlas
-    from manticore.report.figures import of_chains, of_samples
-    from manticore.report.resimulated import resimulated
-    from manticore.report.results import results
+    from manticore.report.figures import of_chains, of_resimulations, of_samples, of_volume
 
     status = run_status(run)
     others = {str(other.directory): agreement(run, other) for other in compare}
@@ -92,11 +90,11 @@ def _page(
     suite = twin.suite if twin else resimulations or own_resimulations(run)
     with rc_context({"axes.titley": 1.0}):  # finding a title's place takes a layout of its own
         slices, slice_facts = atlas(run, catalogue, thickness, boxes) if samples else ({}, {})
-        figures, facts = results(run, boxes) if samples >= 2 else ({}, {})
+        figures, facts = of_volume(run, boxes) if samples >= 2 else ({}, {})
         figures |= of_chains(run) | (of_samples(run) if samples else {})
         figures |= {"agreement": validation_plots.agreements(others)} if others else {}
         figures |= {"lensing": validation_plots.lensing(lensing)} if lensing else {}
-        more, twin_facts = resimulated(suite, twin) if suite else ({}, {})
+        more, twin_facts = of_resimulations(suite, twin) if suite else ({}, {})
     return environment.get_template("page.html.jinja").render(
         run=run,
         name=run.directory.resolve().name,

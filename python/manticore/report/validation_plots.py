@@ -20,7 +20,7 @@ from manticore.report.drawing import (
     band,
     by_wavenumber,
     error_bars,
-    styled,
+    with_styles,
 )
 from manticore.runs import Run
 from manticore.runs.convergence import MAX_RHAT
@@ -39,7 +39,7 @@ def octants(posterior: Homogeneity, random: Homogeneity | None) -> Figure:
         field = "initial density" if name == "initial" else name
         by_wavenumber(axes, f"Power of the {field} in each octant, over their mean")
     for index, (axes, name) in enumerate(zip(panels[1], ("initial", "final"), strict=True)):
-        for boxes, colour, label in styled(posterior, random):
+        for boxes, colour, label in with_styles(posterior, random):
             band(axes, ANGLES, boxes.reduced[:, index], colour, label)
         axes.set(title=f"Reduced bispectrum of the {name} density", xlabel="angle [°]")
     for axes in panels[:, 0] if random else panels[1:, 0]:
@@ -58,7 +58,7 @@ def velocities(
     figure = Figure(figsize=(15, 7.5), layout="constrained")
     top, bottom = figure.subfigures(2, squeeze=False)[:, 0]
     (radial, *ratios), shells = top.subplots(1, 4), bottom.subplots(1, len(redshifts))
-    for boxes, colour, label in styled(posterior, random):
+    for boxes, colour, label in with_styles(posterior, random):
         band(radial, boxes.k, boxes.velocity[:, 3], colour, label)
         for axes, (i, j) in zip(ratios, combinations(range(3), 2), strict=True):
             band(axes, boxes.k, boxes.velocity[:, i] / boxes.velocity[:, j], colour)

@@ -15,7 +15,7 @@ from manticore.errors import require, require_count
 from manticore.forward.gravity.nbody import SOFTENING, NBody, Particles
 from manticore.grid import Grid
 from manticore.interop.formats import InitialConditions, sample_name
-from manticore.interop.start import Start, particle_mass
+from manticore.interop.initial_conditions import SimulationStart, particle_mass
 from manticore.machine import require_space
 from manticore.parallel import ALONE, Ranks, Teams
 from manticore.resimulation.box import LEAST_RESOLUTION, positions_of, write_box
@@ -142,7 +142,7 @@ class _Settings:
 class _Job:
     path: Path
     role: str
-    start: Callable[[], Start]
+    start: Callable[[], SimulationStart]
 
     @property
     def checkpoint(self) -> Path:
@@ -171,7 +171,7 @@ def _jobs(
     """Those still to do. One control comes first, so that an unfinished set can be analysed."""
     starts = settings.initial_conditions
 
-    def job(name: str, role: str, start: Callable[[], Start]) -> _Job:
+    def job(name: str, role: str, start: Callable[[], SimulationStart]) -> _Job:
         return _Job(directory / f"{name}.h5", role, start)
 
     random = [

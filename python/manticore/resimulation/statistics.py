@@ -17,7 +17,7 @@ from manticore.analysis.radial import constrained_at
 from manticore.arrays import Array
 from manticore.cosmology.halo_model import tinker_abundance
 from manticore.errors import require
-from manticore.interop.start import particle_mass
+from manticore.interop.initial_conditions import particle_mass
 from manticore.resimulation.box import Box
 from manticore.resimulation.suite import Resimulations
 from manticore.runs import Run
@@ -30,7 +30,7 @@ _MASS_EDGES = 10 ** np.arange(13, 15.7, 0.2)
 
 
 @dataclass(frozen=True)
-class Counts:
+class HaloCounts:
     """Of haloes, with a row for each box or sphere, and a column for each range of mass."""
 
     posterior: Array
@@ -47,35 +47,39 @@ class AgainstControls:
     """
 
     edges: Array
-    in_box: Counts
+    in_box: HaloCounts
     tinker: Array
-    in_spheres: dict[float, Counts]
-    massive: Counts | None
+    in_spheres: dict[float, HaloCounts]
+    massive: HaloCounts | None
     clustering: tuple[Clustering, Clustering] | None
 
 
 def against_controls(suite: Resimulations, radii: Sequence[float] | None = None) -> AgainstControls:
     """radii: in Mpc/h. By default, those of 100, 150 and 200 Mpc that fit in the box."""
     cosmology, box = suite.run.cosmology, suite.run.grid.box
-    posterior, controls = ([each.haloes for each in boxes] for boxes in _both(suite))
+    posterior, controls = (
+        [each.haloes for each in boxes] for boxes in _posterior_and_controls(suite)
+    )
     if radii is None:
         radii = [min(r * cosmology.h, box / 2) for r in RADII if r * cosmology.h < 0.5001 * box]
     first = np.searchsorted(_MASS_EDGES, resolved_mass(suite))
     edges = _MASS_EDGES[min(first, len(_MASS_EDGES) - 3) :]
 
-    def local(edges: Array, radius: float) -> Counts:
-        return Counts(
+    def local(edges: Array, radius: float) -> HaloCounts:
+        return HaloCounts(
             abundance.around_observer(posterior, edges, radius),
             abundance.in_random_spheres(controls, edges, radius),
         )
 
     return AgainstControls(
         edges=edges,
-        in_box=Counts(abundance.in_boxes(posterior, edges), abundance.in_boxes(controls, edges)),
+        in_box=HaloCounts(
+            abundance.in_boxes(posterior, edges), abundance.in_boxes(controls, edges)
+        ),
         tinker=-np.diff(tinker_abundance(cosmology, edges)) * box**3,
         in_spheres={radius: local(edges, radius) for radius in radii},
         massive=local(np.array([MASSIVE, np.inf]), max(radii)) if len(radii) else None,
-        clustering=_clustering(*_both(suite)),
+        clustering=_clustering(*_posterior_and_controls(suite)),
     )
 
 
@@ -112,7 +116,9 @@ def weigh_clusters(
 ) -> Counterparts:
     """Matches the `clusters` that lie in the box to haloes above `least_mass` [M☉/h], for the
     least "product" or "sum" of p-values."""
-    posterior, controls = ([each.haloes for each in boxes] for boxes in _both(suite))
+    posterior, controls = (
+        [each.haloes for each in boxes] for boxes in _posterior_and_controls(suite)
+    )
     run, clusters = suite.run, default_clusters(suite) if clusters is None else clusters
     clusters = clusters[abs(clusters.position).max(axis=1) < run.grid.box / 2]
     require(len(clusters), "None of the clusters lies in the box.")
@@ -140,7 +146,7 @@ def cluster_images(
     return np.reshape(images, (-1, pixels, pixels))
 
 
-def _both(suite: Resimulations) -> tuple[list[Box], list[Box]]:
+def _posterior_and_controls(suite: Resimulations) -> tuple[list[Box], list[Box]]:
     require(
         suite.controls,
         f"{suite.directory} has no control box. Add one with `manticore resimulate --controls 1`.",

@@ -3,9 +3,8 @@
 from manticore.survey.catalogue import Catalogue, Columns
 from manticore.survey.distance_selection import DistanceSelection, RadialProfile
 from manticore.survey.footprint import Footprint
-from manticore.survey.k_correction import KCorrection
 from manticore.survey.schechter_fit import fit_schechter
-from manticore.survey.selection import FluxBin, Schechter, Selection, Subcatalogue
+from manticore.survey.selection import FluxBin, KCorrection, Schechter, Selection, Subcatalogue
 from manticore.survey.sky_map import SkyMap
 from manticore.survey.survey import Survey
 

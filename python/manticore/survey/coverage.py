@@ -54,10 +54,10 @@ def require_filled(
         if len(members) < _LEAST_EXPECTED:
             continue
         totals = np.bincount(column[members])
-        comparison = _Comparison(selection, footprint, totals, grid, cosmology)
+        randoms = _RandomPoints(selection, footprint, totals, grid, cosmology)
         rng = np.random.default_rng(0)
         some = rng.choice(members, min(len(members), _POINTS), replace=False)
-        gaps = comparison.gaps(positions[some], magnitudes[some])
+        gaps = randoms.gaps(positions[some], magnitudes[some])
         if (gap := max(gaps, key=lambda gap: gap.expected, default=None)) is None:
             continue
         is_part = len(columns) < len(selection.subcatalogues)
@@ -71,7 +71,7 @@ def require_filled(
         )
 
 
-class _Comparison:
+class _RandomPoints:
     """The random points of one footprint's sub-catalogues, which hold `totals` galaxies."""
 
     def __init__(

@@ -26,7 +26,7 @@ class Cuts:
         require(self.kept.any(), f"No galaxy passes the cuts: {reasons or 'there are none'}.")
 
 
-def account(summary: Mapping[str, Any]) -> Iterator[str]:
+def describe_cuts(summary: Mapping[str, Any]) -> Iterator[str]:
     """Lines that say what became of the rows, from a survey's summary and its `scale_factor`."""
     yield f"Galaxies read: {summary['galaxies_read']:,}"
     for reason, count in summary["galaxies_dropped"].items():

@@ -89,10 +89,10 @@ class Footprint:
         weights = None if weight is None else columns[2][known]
         excluded = None
         if trace_edges:
-            values, rim = randoms.traced(directions, weights)
+            values, rim = randoms.trace_footprint(directions, weights)
             excluded = healpy.reorder(rim.view(np.uint8), n2r=True) > 0
         else:
-            values = randoms.counted(directions, weights)
+            values = randoms.count_in_pixels(directions, weights)
         values = healpy.reorder(values / np.median(values[values > 0]), n2r=True)
         return cls(values, excluded=excluded)
 

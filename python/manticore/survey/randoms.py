@@ -18,7 +18,7 @@ _SMALLEST_DISC = 6  # pixels in radius
 _OVERHANG = 0.35  # how far the edge lies beyond the outermost points, over their spacing
 
 
-def counted(directions: Array, weights: Array | None) -> Array:
+def count_in_pixels(directions: Array, weights: Array | None) -> Array:
     """The NESTED sums of the weights, on the finest pixels that hold `PER_CELL` points each."""
     import healpy
 
@@ -29,14 +29,14 @@ def counted(directions: Array, weights: Array | None) -> Array:
     return np.bincount(pixels, weights, 12 * nside**2)
 
 
-def traced(directions: Array, weights: Array | None) -> tuple[Array, Array]:
+def trace_footprint(directions: Array, weights: Array | None) -> tuple[Array, Array]:
     """The NESTED density of the weights; and the rim, where it is zero but the survey may reach."""
     import healpy
 
     tree = KDTree(directions, balanced_tree=False)
     sample = directions[:: 1 + len(directions) // 2000]
     spacing = np.median(_reach(tree, sample)) * np.sqrt(np.pi / _NEIGHBOURS)
-    occupied = counted(directions, None) > 0
+    occupied = count_in_pixels(directions, None) > 0
     nside = max(healpy.npix2nside(len(occupied)), 32)
     while nside < _FINEST and healpy.nside2resol(nside) > spacing / 2:
         nside *= 2

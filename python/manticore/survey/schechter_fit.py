@@ -11,7 +11,7 @@ from manticore.errors import require
 from manticore.survey.catalogue import Catalogue
 from manticore.survey.cuts import Cuts
 from manticore.survey.selection import Schechter, Selection
-from manticore.survey.survey import place
+from manticore.survey.survey import galaxy_positions
 
 _FEWEST, _MOST = 200, 200_000
 _SLOPES = (-2.5, 1.5)
@@ -28,7 +28,9 @@ def fit_schechter(
     from scipy.optimize import minimize
 
     cuts = Cuts(len(catalogue))
-    column = selection.assign(catalogue, place(catalogue, cosmology, cuts)[1], cosmology, cuts)
+    column = selection.assign(
+        catalogue, galaxy_positions(catalogue, cosmology, cuts)[1], cosmology, cuts
+    )
     rows = np.flatnonzero(cuts.kept)
     require(
         len(rows) >= _FEWEST,

@@ -18,8 +18,14 @@ from manticore.survey.redshifts import (
 )
 from manticore.survey.sky import angles, rotation_to, unit_vectors
 from manticore.tables import Column, LoadedTable
-from manticore.tables.labels import bare_name, to_icrs
-from manticore.tables.quantities import as_numbers, conversion, is_frame, parse_unit
+from manticore.tables.quantities import (
+    as_numbers,
+    bare_name,
+    conversion,
+    is_frame,
+    parse_unit,
+    to_icrs,
+)
 from manticore.tables.values import is_placeholder
 
 UNITS = {"ra": "deg", "dec": "deg", "z": "", "cz": "km/s", "distance": "Mpc/h"}
@@ -88,11 +94,11 @@ def read_quantities(
             found["z"] = in_cmb_frame(longitude, latitude, z) if is_own else z
         else:
             unstated = distance_unit if name == "distance" else 1.0
-            found[name] = measured(table, name, column, h=h, unstated=unstated)[rows]
+            found[name] = read_quantity(table, name, column, h=h, unstated=unstated)[rows]
     return found
 
 
-def measured(
+def read_quantity(
     table: LoadedTable, name: str, column: Column, *, h: float | None = None, unstated: float = 1.0
 ) -> Array:
     """A quantity in its `UNITS`, with NaN for placeholders. Numbers for which the file states no
@@ -131,7 +137,7 @@ def _redshifts(table: LoadedTable, name: str, column: Column, rows: Array | slic
         raise InputError(f"{table.path} has no column {column!r}. {advice_on_redshifts(table)}")
     unit = parse_unit(stated := table.unit(column))
     if name == "cz":
-        cz = measured(table, name, column)[rows]
+        cz = read_quantity(table, name, column)[rows]
         require(
             (stated and unit) or (abs(cz) > MAX_REDSHIFT).any() or not (abs(cz) > 0).any(),
             f"{where} looks like z, not like cz in km/s.",
@@ -150,7 +156,7 @@ def _redshifts(table: LoadedTable, name: str, column: Column, rows: Array | slic
             f"{where} holds magnitudes or velocities, by its look. It must hold z, not cz. "
             + advice_on_redshifts(table, but=table.name(column))
         )
-    return measured(table, name, column)[rows]
+    return read_quantity(table, name, column)[rows]
 
 
 def _angles(

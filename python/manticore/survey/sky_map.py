@@ -53,7 +53,7 @@ class SkyMap:
             default it is the one whose name is `preferred`, or else the first of a whole map.
         ordering, nside: "ring" or "nested", and the resolution, in place of the header's.
         """
-        path = existing(location)
+        path = locate_file(location)
         try:
             values, header = read_map(path, column, ordering, nside, preferred)
         except InputError as error:
@@ -96,7 +96,7 @@ class SkyMap:
         return np.asarray(self.values[self.pixels(np.moveaxis(positions, -1, 0))])
 
 
-def existing(location: str | Path) -> Path:
+def locate_file(location: str | Path) -> Path:
     path = locate(str(location))
     require_file(path)
     return path

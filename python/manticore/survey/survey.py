@@ -68,7 +68,7 @@ class Survey:
         self.galaxies_read, self.slabs = len(catalogue) + sum(catalogue.dropped.values()), slabs
         cuts = Cuts(len(catalogue), catalogue.dropped)
         self._edges = {"min_voxel_completeness": min_voxel_completeness, "trim": trim}
-        positions, distance = place(catalogue, cosmology, cuts)
+        positions, distance = galaxy_positions(catalogue, cosmology, cuts)
         column = selection.assign(catalogue, distance, cosmology, cuts)
         cuts.require_some()
         self.fitting_box = _fitting_box(positions[cuts.kept])
@@ -217,7 +217,7 @@ class Survey:
         }
 
 
-def place(catalogue: Catalogue, cosmology: Cosmology, cuts: Cuts) -> tuple[Array, Array]:
+def galaxy_positions(catalogue: Catalogue, cosmology: Cosmology, cuts: Cuts) -> tuple[Array, Array]:
     """Each galaxy's position and distance, which are arbitrary for those that it cuts."""
     cuts.keep("with a missing value", np.isfinite(catalogue.ra + catalogue.dec + catalogue.z))
     if catalogue.weight is not None:

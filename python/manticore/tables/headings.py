@@ -29,7 +29,7 @@ class Heading(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Headed:
+class TabulatedFunction:
     """`notes` are the lines above the numbers."""
 
     table: LoadedTable
@@ -37,7 +37,7 @@ class Headed:
     notes: list[str]
 
     @classmethod
-    def read(cls, path: Path) -> Headed:
+    def read(cls, path: Path) -> TabulatedFunction:
         from astropy.utils.data import get_readable_fileobj
 
         table = read_table(path, [1, 2])

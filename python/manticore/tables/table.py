@@ -12,8 +12,7 @@ import numpy as np
 
 from manticore.arrays import Array
 from manticore.errors import InputError, require, unknown
-from manticore.tables.labels import bare_name, equinox_in, unit_in
-from manticore.tables.quantities import is_blank
+from manticore.tables.quantities import bare_name, equinox_in, is_blank, unit_in
 from manticore.tables.values import Column, as_texts, is_sexagesimal, number, sexagesimal
 
 _THOUSANDS = re.compile(r"[+−-]?[1-9]\d{0,2},\d{3}")
@@ -84,7 +83,7 @@ class LoadedTable:
 
     def index(self, column: Column) -> int:
         """Counted from 0."""
-        with naming(self.path):
+        with errors_naming(self.path):
             return _find(column, self.names)
 
     def name(self, column: Column) -> str:
@@ -122,7 +121,7 @@ class LoadedTable:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def errors_naming(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:

@@ -3,26 +3,36 @@
 Below the header, every line that holds a value is a row, a counted comment, or an error.
 """
 
+import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import accumulate, count, islice, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from manticore.arrays import Array
 from manticore.errors import InputError, require
-from manticore.tables.labels import bare_name
-from manticore.tables.quantities import is_blank, is_frame, parse_unit
-from manticore.tables.records import SEPARATORS, columns_of, records, split
-from manticore.tables.values import SPREADSHEET_ERRORS, Column, is_sexagesimal, number, unguarded
+from manticore.tables.quantities import bare_name, is_blank, is_frame, parse_unit
+from manticore.tables.values import (
+    SPREADSHEET_ERRORS,
+    Column,
+    is_sexagesimal,
+    number,
+    unescape_formula,
+)
 
 _SAMPLE_ROWS = 200
 _RULE = re.compile(r"[-=_+:|;,\s]*")
 _NUMBERED = re.compile(r"\s*#\d{1,9}[\t;|, ]")
 _NAME_AND_LABELS = re.compile(r'"[^"]*"|\S+(?: +(?:\[[^]]*\]|\([^)]*\))(?!\S))*')
+
+_SEPARATORS = "\t;|, "
+_QUOTED_CELL = re.compile(r'(?<![^\t;|, \n])"(?:[^"]|""){0,1000}+"(?![^\t;|, \n])')
+_TAB_OR_QUOTED = re.compile(r'("[^"]*")|\t')
+_ROWS = 8192
 
 
 class TextTable(NamedTuple):
@@ -52,18 +62,18 @@ class _Layout:
 
     def has_numbers(self, line: str) -> bool:
         """Whether it has the width of a row, and enough numbers."""
-        kinds = _kinds(split(line, self.separator))
+        kinds = _kinds(_split(line, self.separator))
         return len(kinds) == self.width and kinds.count("number") >= self.least
 
     def is_row(self, line: str) -> bool:
         """The same, with no text where other rows have numbers."""
-        kinds = zip(_kinds(split(line, self.separator)), self.numeric, strict=False)
+        kinds = zip(_kinds(_split(line, self.separator)), self.numeric, strict=False)
         return self.has_numbers(line) and ("text", True) not in kinds
 
     def labels(self, line: str) -> list[str]:
         """The names or units in a line that may be a comment."""
         bare = line.strip(" ").lstrip("#").lstrip(" ")
-        ways = [split(bare, self.separator), split(line, self.separator)]
+        ways = [_split(bare, self.separator), _split(line, self.separator)]
         if self.separator == " ":
             ways.insert(0, [name.strip('"') for name in _NAME_AND_LABELS.findall(bare)])
         return next((way for way in ways if len(way) == self.width), ways[0])
@@ -88,7 +98,7 @@ def read_text(text: str, columns: Sequence[Column], numbers: int) -> TextTable:
     a row shows the separator."""
     from astropy.table import Table
 
-    lines = records(text)
+    lines = _numbered_lines(text)
     require(lines, "it holds no rows.")
     wanted = {column.lower() for column in columns if isinstance(column, str)}
     marked = {n for n, line in lines.items() if _is_marked(line)}
@@ -101,7 +111,9 @@ def read_text(text: str, columns: Sequence[Column], numbers: int) -> TextTable:
     )
     above = {n: lines[n] for n in takewhile(lambda n: n < first, lines)}
     header = _header(above, layout, wanted)
-    names = list(map(unguarded, layout.labels(above[header]))) if header else [""] * layout.width
+    names = (
+        list(map(unescape_formula, layout.labels(above[header]))) if header else [""] * layout.width
+    )
     stated = {n: layout.units(x, above.get(header, "")) for n, x in above.items() if n > header}
     units_line = next(
         (n for n, units in stated.items() if units and (header or n not in comments)), 0
@@ -121,7 +133,7 @@ def read_text(text: str, columns: Sequence[Column], numbers: int) -> TextTable:
     for n in skipped:
         del lines[n]
 
-    cells = columns_of(lines, layout.separator, layout.width)
+    cells = _columns_of(lines, layout.separator, layout.width)
     units = stated.get(units_line) or [""] * layout.width
     return TextTable(Table(cells, copy=False), names, units, np.fromiter(lines, int), len(skipped))
 
@@ -135,14 +147,14 @@ def _is_named_row(line: str, layout: _Layout) -> bool:
     """Whether a line that starts with # is the row of an object with a name such as #1."""
     if layout.first != "name" or not _NUMBERED.match(line):
         return False
-    kinds = _kinds(split(line, layout.separator))
+    kinds = _kinds(_split(line, layout.separator))
     is_blank_row = len(kinds) == layout.width and "text" not in kinds[1:]
     return is_blank_row or layout.has_numbers(line)
 
 
 def _is_broken(line: str, layout: _Layout) -> bool:
     """Whether a line above the first good row is more like a row than like a title."""
-    kinds = _kinds(split(line, layout.separator))
+    kinds = _kinds(_split(line, layout.separator))
     return layout.has_numbers(line) or kinds.count("number") >= max(kinds.count("text"), 1)
 
 
@@ -180,22 +192,24 @@ def _layout(
     rows = [x for n, x in lines.items() if n not in marked or _NUMBERED.match(x)]
     sample, top = rows[:: 1 + len(rows) // _SAMPLE_ROWS], list(islice(lines.values(), _SAMPLE_ROWS))
     found = {}
-    for separator in SEPARATORS:
-        kinds = (_kinds(split(row, separator)) for row in sample)
+    for separator in _SEPARATORS:
+        kinds = (_kinds(_split(row, separator)) for row in sample)
         found[separator] = [x for x in kinds if len(x) > 1 and x.count("number") >= least]
     most = max(map(len, found.values()))
     require(most, "it holds no rows of numbers.")
     separator = max(
-        (s for s in SEPARATORS if 2 * len(found[s]) >= most),
-        key=lambda s: s != " " and 1 + max(_matches(split(x.lstrip("# "), s), wanted) for x in top),
+        (s for s in _SEPARATORS if 2 * len(found[s]) >= most),
+        key=lambda s: (
+            s != " " and 1 + max(_matches(_split(x.lstrip("# "), s), wanted) for x in top)
+        ),
     )
     widths = Counter(map(len, found[separator]))
-    names = max((split(x.lstrip("# "), separator) for x in top), key=lambda x: _matches(x, wanted))
+    names = max((_split(x.lstrip("# "), separator) for x in top), key=lambda x: _matches(x, wanted))
     width = max(widths, key=lambda n: (widths[n], n == len(names)))
     columns = zip(*(kinds for kinds in found[separator] if len(kinds) == width), strict=True)
     numeric = [x.count("number") >= x.count("text") for x in columns]
-    wants_first |= any(_matches(split(x.lstrip("# "), separator)[:1], wanted) for x in top)
-    starts = [x[0] for row in sample if len(x := split(row, separator)) == width]
+    wants_first |= any(_matches(_split(x.lstrip("# "), separator)[:1], wanted) for x in top)
+    starts = [x[0] for row in sample if len(x := _split(row, separator)) == width]
     starts = [x for x in starts if _kinds([x]) == ["number"]]
     first = "measure" if wants_first else "serial" if all(map(str.isdigit, starts)) else "name"
     return _Layout(separator, numeric, least, first if numeric[0] and starts else "name")
@@ -255,3 +269,54 @@ def _aligned(line: str, header: str) -> list[str]:
             return []
         cells[under[0]] = word[0]
     return cells
+
+
+def _numbered_lines(text: str) -> dict[int, str]:
+    """The lines that hold a value, by number. A quoted cell keeps its line breaks."""
+    require("\0" not in text, "it is not UTF-8 text. Save it as UTF-8.")
+    if '"' in text:
+        text = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", "\0"), text)
+    lines = text.split("\n")
+    numbers: Iterable[int] = count(1)
+    if "\0" in text:
+        numbers = accumulate([1 + line.count("\0") for line in lines], initial=1)
+        lines = [line.replace("\0", "\n") for line in lines]
+    blanks = _SEPARATORS + '"\f\x1a\xa0'
+    return {n: line for n, line in zip(numbers, lines, strict=False) if line.strip(blanks)}
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if '"' not in line:
+        return line.split() if separator == " " else [x.strip() for x in line.split(separator)]
+    if separator == " ":
+        line = _TAB_OR_QUOTED.sub(lambda found: found[1] or " ", line.strip())
+    try:
+        return [
+            x.strip() for x in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        ]
+    except csv.Error:  # its quotes belong to another separator
+        return [line]
+
+
+def _columns_of(rows: Mapping[int, str], separator: str, width: int) -> list[Array]:
+    """Each column's cells as UTF-8, without the apostrophes that guard them in a spreadsheet."""
+    stream = _whole_rows(rows, separator, width)
+    blocks = []
+    while block := list(islice(stream, _ROWS)):
+        blocks.append([np.array(list(map(str.encode, x))) for x in zip(*block, strict=True)])
+    return [np.concatenate(parts) for parts in zip(*blocks, strict=True)]
+
+
+def _whole_rows(rows: Mapping[int, str], separator: str, width: int) -> Iterator[list[str]]:
+    for n, line in rows.items():
+        cells = _split(line, separator)
+        if len(cells) != width or "\n" in line:
+            require(
+                len(cells) == width, f"line {n} has {len(cells)} values, but most have {width}."
+            )
+            whole = [len(_split(x.replace('"', "x"), separator)) == width for x in line.split("\n")]
+            require(
+                not all(whole),
+                f'the quote on line {n} joins whole rows into one. Remove it, or write it as """".',
+            )
+        yield list(map(unescape_formula, cells)) if "'" in line else cells

@@ -56,12 +56,12 @@ def is_placeholder(values: Array) -> Array:
         return np.isin(np.float32(abs(values)), np.array(_PLACEHOLDERS, np.float32))
 
 
-def guarded(text: str) -> str:
+def escape_formula(text: str) -> str:
     """With an apostrophe before it, if a spreadsheet would run it as a formula."""
     return "'" + text if _is_formula(text) else text
 
 
-def unguarded(text: str) -> str:
+def unescape_formula(text: str) -> str:
     return text[1:] if text[:1] == "'" and _is_formula(text[1:]) else text
 
 

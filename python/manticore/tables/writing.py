@@ -15,7 +15,7 @@ from manticore.hdf5 import create_hdf5
 from manticore.storage import atomically
 from manticore.tables.quantities import portable_unit
 from manticore.tables.table import LoadedTable
-from manticore.tables.values import as_texts, guarded
+from manticore.tables.values import as_texts, escape_formula
 
 _SEPARATORS = {"ascii.csv": ",", "ascii.tab": "\t", "ascii.basic": " "}
 _FORMATS = {
@@ -131,7 +131,7 @@ def _write_plain(file: TextIO, table: Any, separator: str) -> None:
     needs_quotes = re.compile(r'^$|^#|["\s]' if separator == " " else rf'^#|["\n\r{separator}]')
 
     def cell(text: str) -> str:
-        text = guarded(text)
+        text = escape_formula(text)
         return '"' + text.replace('"', '""') + '"' if needs_quotes.search(text) else text
 
     def cells(values: Any) -> list[str]:

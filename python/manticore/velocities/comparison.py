@@ -33,7 +33,7 @@ _OWN_MODELS = ("posterior", "posterior mean field", "linear theory", CONTROL, "n
 
 
 @dataclass(frozen=True)
-class Comparison:
+class EvidenceComparison:
     """tracers, max_distance: how many were used, and their limit [Mpc/h].
     left_out: how many rows were not, by cause.
     given: see `VelocityTest`. With "indicator", the fits of fields that were made from the
@@ -67,7 +67,7 @@ def velocity_evidence(
     predicted: Mapping[str, ArrayLike] | None = None,
     resimulations: Ensemble | None = None,
     ranks: Ranks = ALONE,
-) -> Comparison:
+) -> EvidenceComparison:
     """max_distance: in Mpc/h; by default the run's constrained radius.
     given: see `VelocityTest`.
     fields: other fields to test, by name.
@@ -123,7 +123,7 @@ def velocity_evidence(
         test.fit(test.along_sightlines(flow.control())),
         test.fit(test.at_tracers(np.zeros(len(test.tracers)))),
     )
-    return Comparison(
+    return EvidenceComparison(
         tracers=len(test.tracers),
         left_out=dict(test.tracers.left_out),
         max_distance=test.max_distance,

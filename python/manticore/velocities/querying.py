@@ -10,6 +10,9 @@ from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 from scipy.special import ndtri
 
 from manticore.analysis.radial import constrained_at
@@ -28,12 +31,16 @@ from manticore.survey.catalogue import require_sky
 from manticore.survey.redshifts import LOWEST_REDSHIFT, in_cmb_frame, is_heliocentric_frame
 from manticore.survey.sky import unit_vectors
 from manticore.survey.sky_columns import as_quantity
+from manticore.tables.values import as_texts, number
 from manticore.velocities.objects import Sightlines, at_objects, cosmological_redshift
-from manticore.velocities.siblings import representatives
 
 MAX_COVARIANCE_OBJECTS = 30_000
 LEVELS = {"low95": 0.025, "low68": 0.158655, "high68": 0.841345, "high95": 0.975}
 _WEB = Web()
+
+_SAME_PLACE = np.radians(10 / 3600)
+_SAME_DISTANCE = 3.0  # Mpc/h, or 300 km/s
+_WIDEST_GROUP = 30.0  # Mpc/h
 
 
 class Ensemble(Protocol):
@@ -90,7 +97,7 @@ class Query:
         those with the same label in `groups`, unless that is blank or negative.
         """
         require_covariance_fits(len(self.in_box))
-        rows = representatives(self.directions, self.depths, groups)
+        rows = _representatives(self.directions, self.depths, groups)
         offsets = np.nan_to_num(self.samples["velocity"] - self["velocity"][:, None])[rows]
         result = offsets @ (offsets.T / offsets.shape[1])
         if self.outer_flow:
@@ -241,3 +248,45 @@ def _variances_anywhere(source: Ensemble, dispersion: float) -> tuple[float, flo
     mass = np.maximum(1 + contrast, 0)
     squared = (velocity**2).mean(axis=0) + voxel_dispersion(mass, source.grid.spacing) ** 2
     return float(contrast.var()), float(np.average(squared, weights=mass)) + dispersion**2
+
+
+def _representatives(directions: Array, distances: Array, groups: Any = None) -> Array:
+    """For each row, the index of the one that stands for all that share its velocity: that in the
+    middle, by distance. A row whose distance [Mpc/h] is NaN stands alone.
+
+    groups: a label for each row. It names no group if it is blank or negative, or if it is 0 and
+        the rows that have it lie far apart.
+    """
+    count, rows = len(distances), np.flatnonzero(np.isfinite(distances))
+    points = np.column_stack([directions / _SAME_PLACE, distances / _SAME_DISTANCE])[rows]
+    places, first, place = np.unique(points, axis=0, return_index=True, return_inverse=True)
+    near = KDTree(places).query_pairs(1, output_type="ndarray")
+    links = [np.array([rows, rows[first][place.ravel()]]), rows[first][near].T]
+    if groups is not None:
+        require(np.shape(groups) == (count,), "There must be one group for each object.")
+        labels = np.array(list(map(_label, as_texts(_with_mask(groups)))))[rows]
+        zeros = (directions * distances[:, None])[rows[labels == "0"]]
+        if len(zeros) and np.ptp(zeros, axis=0).max() > _WIDEST_GROUP:
+            labels[labels == "0"] = ""
+        members = rows[labels != ""]
+        _, first, group = np.unique(labels[labels != ""], return_index=True, return_inverse=True)
+        links.append(np.array([members, members[first][group]]))
+    pairs = np.hstack(links)
+    graph = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(count, count))
+    family = connected_components(graph, directed=False)[1]
+    sizes = np.bincount(family)
+    return np.asarray(
+        np.lexsort((distances, family))[(sizes.cumsum() - sizes + sizes // 2)[family]]
+    )
+
+
+def _with_mask(groups: Any) -> Any:
+    return groups if isinstance(groups, np.ndarray) else np.array(list(groups), object)
+
+
+def _label(text: str) -> str:
+    try:
+        value = number(text)
+    except ValueError:
+        return "" if text == "<NA>" else text.strip()
+    return text.strip() if value > 0 else "0" if value == 0 else ""

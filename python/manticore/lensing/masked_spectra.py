@@ -16,7 +16,7 @@ _OVERLAP_LMAX = 32
 _LEAST_SKY, _LEAST_OVERLAP = 0.02, 0.3
 
 
-class Bandpowers:
+class MaskedSpectra:
     """Between multipole `edges`, each bin holding its lower one. The maps are RING."""
 
     def __init__(self, cmb: Array, kept: Array, edges: Sequence[int]) -> None:

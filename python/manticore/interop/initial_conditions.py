@@ -1,13 +1,30 @@
-"""Particle initial conditions for SWIFT and Gadget-4, with the files that run them to today."""
+"""The start of a simulation, and the files that hand it to other codes.
 
+monofonIC and MUSIC get white noise, with a config and the run's spectrum. SWIFT and Gadget-4 get
+particles, with the parameter files that run them to today.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
+from jinja2 import StrictUndefined, Template
+from scipy.io import FortranFile
 
+from manticore.arrays import Array
+from manticore.cosmology import Cosmology, spectra
+from manticore.cosmology.cosmology import CRITICAL_DENSITY
+from manticore.forward import LPT, ForwardModel
+from manticore.forward.resolution import at_cell_centres
+from manticore.grid import Grid
 from manticore.hdf5 import create_hdf5
-from manticore.interop.start import Start
+
+_TRANSFER_COLUMNS = 12  # after k, in a CAMB transfer file
 
 _MASS_UNIT = 1e10  # M☉, or M☉/h
 _KM = 1e5  # cm
@@ -17,7 +34,82 @@ _GADGET_BYTES = 500  # of memory for each particle, with room for the mesh and f
 _GADGET_RANK = 2000  # MB
 
 
-def write_swift(folder: Path, start: Start) -> None:
+@dataclass(frozen=True)
+class SimulationStart:
+    """`noise` lies on `grid`, with one particle for each node. `seed` is for any finer modes."""
+
+    noise: Array
+    grid: Grid
+    cosmology: Cosmology
+    redshift: float
+    order: int
+    seed: int
+
+    @property
+    def scale_factor(self) -> float:
+        return 1 / (1 + self.redshift)
+
+    @property
+    def particle_mass(self) -> float:
+        return particle_mass(self.grid, self.cosmology)
+
+    def particles(self) -> dict[str, Array]:
+        """Each one's `displacement` [Mpc/h] and peculiar `velocity` [km/s], shape (3, n, n, n)."""
+        return starting_model(self.grid, self.cosmology, self.redshift, self.order).particles(
+            self.noise
+        )
+
+    def write_config(self, path: Path, template: str, **more: Any) -> None:
+        """Another code's settings for this start, from a template in this package."""
+        source = (files(__package__) / f"{template}.jinja").read_text(encoding="utf-8")
+        form = Template(source, undefined=StrictUndefined, keep_trailing_newline=True)
+        path.write_text(form.render(start=self, cosmology=self.cosmology, **more), encoding="utf-8")
+
+
+def particle_mass(lattice: Grid, cosmology: Cosmology) -> float:
+    """In M☉/h."""
+    return cosmology.omega_m * CRITICAL_DENSITY * lattice.spacing**3
+
+
+def starting_model(grid: Grid, cosmology: Cosmology, redshift: float, order: int) -> ForwardModel:
+    return ForwardModel(grid, cosmology, LPT(order), scale_factor=1 / (1 + redshift))
+
+
+def write_monofonic(folder: Path, start: SimulationStart) -> None:
+    with create_hdf5(folder / "noise.h5") as file:
+        file["noise"] = start.noise
+    _write_with_transfer(folder, "monofonic.conf", start)
+
+
+def write_music(folder: Path, start: SimulationStart) -> None:
+    """MUSIC's values lie at the centres of its cells, with x fastest."""
+    noise, n = at_cell_centres(start.noise), start.grid.n
+    with FortranFile(folder / "noise.bin", "w") as file:
+        file.write_record(np.array([n, n, n, 0], np.int32))
+        for z in range(n):
+            file.write_record(np.ascontiguousarray(noise[:, :, z].T, np.float32))
+    _write_with_transfer(folder, "music.conf", start, level=n.bit_length() - 1)
+
+
+def _write_with_transfer(folder: Path, name: str, start: SimulationStart, **more: Any) -> None:
+    cosmology = start.cosmology
+    np.savetxt(
+        folder / "transfer.txt",
+        _transfer_table(cosmology),
+        "%.9e",
+        header="k [h/Mpc], and T(k) for each species",
+    )
+    start.write_config(folder / name, name, sigma8=spectra.sigma8(cosmology.linear_power), **more)
+
+
+def _transfer_table(cosmology: Cosmology) -> Array:
+    """Both codes take P = T² kⁿ, and scale it to σ₈. Every species follows the total matter."""
+    table = cosmology.tabulated_power()
+    transfer = np.sqrt(table.power / table.k**cosmology.n_s)
+    return np.column_stack([table.k, *[transfer / transfer[0]] * _TRANSFER_COLUMNS])
+
+
+def write_swift(folder: Path, start: SimulationStart) -> None:
     """In Mpc, 10¹⁰ M☉ and km/s, with no h, and with peculiar velocities."""
     h, count = start.cosmology.h, start.grid.size
     numerics = _numerics(start)
@@ -48,7 +140,7 @@ def write_swift(folder: Path, start: Start) -> None:
     start.write_config(folder / "swift.yml", "swift.yml", **numerics)
 
 
-def write_gadget(folder: Path, start: Start) -> None:
+def write_gadget(folder: Path, start: SimulationStart) -> None:
     """In Mpc/h, 10¹⁰ M☉/h and km/s, with peculiar velocities over √a."""
     with create_hdf5(folder / "ics.hdf5") as file:
         file.create_group("Header").attrs.update(_header(start, 1.0))
@@ -62,7 +154,7 @@ def write_gadget(folder: Path, start: Start) -> None:
     start.write_config(folder / "Config.sh", "gadget4-config.sh", **numerics, identifier_bits=bits)
 
 
-def _numerics(start: Start) -> dict[str, float]:
+def _numerics(start: SimulationStart) -> dict[str, float]:
     """The units in cgs, the softening in Mpc/h, and the cells along the long-range force's mesh."""
     from astropy import units
 
@@ -74,7 +166,7 @@ def _numerics(start: Start) -> dict[str, float]:
     }
 
 
-def _header(start: Start, per_h: float) -> dict[str, Any]:
+def _header(start: SimulationStart, per_h: float) -> dict[str, Any]:
     counts, cosmology = _dark_matter(start.grid.size, np.uint64), start.cosmology
     return {
         "BoxSize": start.grid.box * per_h,
@@ -98,7 +190,11 @@ def _dark_matter(value: float, dtype: type) -> Any:
 
 
 def _write_particles(
-    file: h5py.File, start: Start, per_length: float, per_velocity: float, identifier: type
+    file: h5py.File,
+    start: SimulationStart,
+    per_length: float,
+    per_velocity: float,
+    identifier: type,
 ) -> h5py.Group:
     """One plane of the lattice at a time. A particle's ID is 1 + its lattice site, in C order."""
     grid, particles, group = start.grid, start.particles(), file.create_group("PartType1")
