@@ -10,8 +10,9 @@ from scipy.fft import next_fast_len
 from manticore.arrays import Array
 from manticore.devices import get_device
 from manticore.errors import require, require_choice
-from manticore.fourier import Band, Isotropic, mode_counts, wavenumbers
+from manticore.fourier import Band, Isotropic, wavenumbers
 from manticore.grid import Grid
+from manticore.shells import ShellBins
 
 WINDOW_ORDERS = {"none": 0, "ngp": 1, "cic": 2, "tsc": 3}
 ANGLES = np.linspace(10, 170, 9)
@@ -43,12 +44,10 @@ def power_spectrum(field: ArrayLike, grid: Grid, *, deconvolve: str = "none") ->
     deconvolve: the mass assignment whose window to divide out: "ngp", "cic", "tsc" or "none".
     """
     values, isotropic = _prepared(field, grid, deconvolve)
-    k, counts = wavenumbers(grid.n), mode_counts(grid.n)
-    modes, k_sums, power = (
-        np.bincount(k.astype(np.int64), weights)[1:]
-        for weights in (counts, counts * k * grid.fundamental, isotropic.power(values))
-    )
-    return PowerSpectrum(k_sums / modes, power / modes * grid.spacing**3, modes.astype(np.int64))
+    k = wavenumbers(grid.n)
+    shells = ShellBins(grid.n, np.arange(1, int(k[-1]) + 2))
+    power = shells.sum(isotropic.power(values)) / shells.modes * grid.spacing**3
+    return PowerSpectrum(shells.mean(k) * grid.fundamental, power, shells.modes.astype(np.int64))
 
 
 def bispectrum(
@@ -109,10 +108,13 @@ def _prepared(field: ArrayLike, grid: Grid, deconvolve: str) -> tuple[Array, Iso
 
 def _shell_products(field: Array, sides: Array) -> tuple[Array, Array]:
     """With f_i one shell of the field: Σ f_i² for each side, and Σ f₁f₂f_i for each third side."""
-    isotropic, k = Isotropic(len(field), field.dtype, get_device("cpu")), wavenumbers(len(field))
-    tables = np.array([(k >= side - 1) & (k < side + 1) & (k > 0) for side in sides], np.float64)
-    product = isotropic.filter(field, tables[0]) * isotropic.filter(field, tables[1])
-    return tables @ isotropic.power(field), tables[2:] @ isotropic.power(field, product)
+    n = len(field)
+    isotropic = Isotropic(n, field.dtype, get_device("cpu"))
+    # The shells overlap, so each has bins of its own. An inner edge of 1 leaves out only k = 0.
+    shells = [ShellBins(n, [max(side - 1, 1), side + 1]) for side in sides]
+    first, second = (isotropic.filter(field, 1.0 * (x.of_entry == 0)) for x in shells[:2])
+    power, cross = isotropic.power(field), isotropic.power(field, first * second)
+    return np.ravel([x.sum(power) for x in shells]), np.ravel([x.sum(cross) for x in shells[2:]])
 
 
 @lru_cache
