@@ -1,3 +1,5 @@
+"""Runs the `manticore` command, for `python -m manticore`."""
+
 from manticore.cli.app import main
 
 main()

@@ -14,17 +14,19 @@ Field: TypeAlias = Any
 
 
 def namespace(field: Field) -> Any:
+    """The array API namespace that goes with `field`: NumPy's on the host, or CuPy's on a GPU."""
     if type(field) is np.ndarray:  # the general search is slow, for inner loops
         return array_api_compat.numpy
     return array_api_compat.array_namespace(field)
 
 
 def all_finite(field: Field) -> bool:
+    """Whether `field` holds no NaN and no infinity. It looks only at this rank's part."""
     xp = namespace(field)
     return bool(xp.all(xp.isfinite(field)))
 
 
 def take(field: Field, voxels: Field) -> Field:
-    """The values at flat indices, which are on the same device."""
+    """The values of `field` at the flat indices `voxels`, which must be on the same device."""
     xp = namespace(field)
     return xp.take(xp.reshape(field, (-1,)), voxels)

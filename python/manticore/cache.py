@@ -17,9 +17,12 @@ from manticore.storage import atomically, digest
 
 
 def cached_array(folder: str, key: Any, compute: Callable[[], Array]) -> Array:
-    """`key` is all that the result depends on, in any form that `storage.describe` takes.
+    """The result of `compute()`, read from the cache if an earlier call left it there.
 
     A damaged file is made again, and a cache that cannot be written is done without.
+
+    folder: the folder for this kind of result, within the cache directory.
+    key: all that the result depends on, in any form that `storage.describe` takes.
     """
     path = cache_directory() / folder / f"{digest([key, _release()])}.npy.gz"
     with suppress(OSError, EOFError, ValueError, zlib.error):

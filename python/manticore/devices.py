@@ -22,7 +22,11 @@ _RESERVED_FIELDS = 120  # on a GPU, for the sampler and its chains
 
 
 class Device:
-    """The CPU. Another device has its own build of the core, array namespace and copies."""
+    """The CPU, and the base of other devices.
+
+    A device has its own build of the compiled `core`, its own array namespace `xp`, and its own way
+    to copy arrays to and from the host.
+    """
 
     name = "cpu"
 
@@ -31,6 +35,7 @@ class Device:
         self.xp: Any = np
 
     def total_memory(self) -> int:
+        """The bytes of this device's memory that this process may count on."""
         return machine.total_memory()
 
     def gradient_memory(self, field_bytes: int) -> float:
@@ -38,13 +43,15 @@ class Device:
         return 0.5 * self.total_memory()
 
     def require_memory(self, size: float, job: str, advice: str = machine.SHRINK) -> None:
+        """Raises an `InputError` that names `job` if `size` bytes do not fit on this device."""
         machine.require_memory(size, job, advice=advice)
 
     def upload(self, values: Array | Field) -> Field:
-        """A contiguous array of native numbers on this device; a copy only if it has to be."""
+        """`values` as a contiguous array on this device. It is a copy only if it has to be."""
         return np.ascontiguousarray(values)
 
     def to_host(self, field: Field) -> Array:
+        """`field` as a NumPy array. On the CPU, that shares its memory."""
         return np.asarray(field)
 
     def owns(self, values: object) -> bool:
@@ -56,29 +63,34 @@ class Device:
         return self.xp.ascontiguousarray(field)
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Field:
+        """An array on this device whose values are not set."""
         return self.xp.empty(shape, dtype=dtype)
 
     def compiled(self, name: str, dtype: DTypeLike) -> Any:
-        """A class of the core, such as "Histogram", in one precision."""
+        """The core's class of that name, such as "Histogram", for this device and precision."""
         return getattr(self.core, f"{name}{8 * np.dtype(dtype).itemsize}")
 
     def dot(self, first: Field, second: Field) -> float:
-        """In float64, and without BLAS, whose rounding depends on its threads."""
+        """Σ first·second, summed in float64. It avoids BLAS, whose rounding depends on
+        its threads."""
         return kernels(np.result_type(first, second)).dot(first, second)
 
     def matvec(self, matrix: Field, vector: Field) -> Field:
-        """Like `dot`, it avoids the host's BLAS."""
+        """The product of a matrix and a vector. Like `dot`, it avoids the host's BLAS."""
         return np.einsum("ij,j->i", matrix, vector)
 
     def normals(self, key: list[int], first: int, like: Field) -> Field:
-        """Unit normals from item `first` on, of the endless list that two 32-bit words stand for.
-        Every device has the same list, up to rounding."""
+        """Unit normal values, with the shape and precision of `like`.
+
+        The two 32-bit words of `key` stand for an endless list of such values, and these are its
+        items from number `first` on. Every device has the same list, up to rounding.
+        """
         values = self.empty(like.shape, self._precision(like))
         self._vectors[self._precision(like)].normals(key, first, self.expose(values), values.size)
         return values
 
     def synchronise(self) -> None:
-        """Waits for queued work, for timing."""
+        """Waits until the device has done all its queued work, as a timing needs."""
 
     def as_field(self, name: str, values: Any, shape: tuple[int, ...], dtype: DTypeLike) -> Field:
         """`values` on this device, once it is known to be real, finite and of `shape`."""
@@ -106,12 +118,14 @@ class Gpu(Device):
     """A device whose arrays the host cannot read."""
 
     def dot(self, first: Field, second: Field) -> float:
+        """Σ first·second, summed in float64 on the device. The two may differ in precision."""
         if first.dtype != second.dtype:
             first, second = (namespace(x).astype(x, self.xp.float64) for x in (first, second))
         vectors = self._vectors[self._precision(first)]
         return vectors.dot(self.expose(first), self.expose(second), first.size)
 
     def matvec(self, matrix: Field, vector: Field) -> Field:
+        """The product of a matrix and a vector, by the device's own array library."""
         return matrix @ vector
 
 
@@ -140,31 +154,39 @@ class Cuda(Gpu):
         self.core.set_reclaim(self._pool.free_all_blocks)
 
     def total_memory(self) -> int:
-        """What was free when this process opened the card, up to its share among the ranks."""
+        """The bytes that were free when this process opened the card, up to this rank's share."""
         return self._share
 
     def gradient_memory(self, field_bytes: int) -> float:
+        """95% of the bytes that are free now, less room for the fields of the sampler."""
         free = min(self.core.memory()[0] + self._pool.free_bytes(), self._share)
         return float(max(0.95 * free - _RESERVED_FIELDS * field_bytes, 0))
 
     def require_memory(self, size: float, job: str, advice: str = machine.SHRINK) -> None:
+        """Raises an `InputError` that names `job` if `size` bytes exceed `total_memory`."""
         machine.require_memory(size, job, self._share, "the GPU has only {} free", advice)
 
     def upload(self, values: Array | Field) -> Field:
+        """`values` as a contiguous CuPy array. It is a copy only if it has to be."""
         return self.xp.asarray(values, order="C")
 
     def to_host(self, field: Field) -> Array:
+        """A copy of `field` in a NumPy array."""
         return np.asarray(self.xp.asnumpy(field))
 
     def owns(self, values: object) -> bool:
+        """Whether `values` is a CuPy array."""
         return isinstance(values, self.xp.ndarray)
 
     def expose(self, field: Field) -> object:
+        """What the core takes for `field`. It refuses any CUDA stream but the default one, on which
+        the core works."""
         on_default_stream = self.xp.cuda.get_current_stream().ptr == 0
         require(on_default_stream, "Manticore works on CUDA's default stream, and no other.")
         return super().expose(field)
 
     def synchronise(self) -> None:
+        """Waits until the card has finished every kernel that was launched."""
         self.xp.cuda.runtime.deviceSynchronize()
 
 
@@ -173,7 +195,10 @@ _OPENED: dict[str, Device] = {}
 
 
 def get_device(name: str) -> Device:
-    """It never falls back to another device."""
+    """The one `Device` called "cpu" or "cuda", which is opened on first use.
+
+    If it cannot be opened, an `InputError` says why. It never falls back to another device.
+    """
     require_choice("device", name, DEVICES)
     if name not in _OPENED:
         _OPENED[name] = DEVICES[name]()
@@ -181,6 +206,7 @@ def get_device(name: str) -> Device:
 
 
 def device_of(field: Field) -> Device:
+    """The device whose memory holds `field`. Anything that no GPU owns is the CPU's."""
     for device in _OPENED.values():
         if device.owns(field):
             return device
@@ -188,6 +214,7 @@ def device_of(field: Field) -> Device:
 
 
 def on_host(field: Field) -> Array:
+    """`field` as a NumPy array, from whichever device holds it."""
     return device_of(field).to_host(field)
 
 
@@ -197,6 +224,7 @@ def beside(field: Field, values: Array | Field) -> Field:
 
 
 def dot(first: Field, second: Field) -> float:
+    """Σ first·second in float64, on the device that holds both. `Ranks.dot` sums it over slabs."""
     return device_of(first).dot(first, second)
 
 

@@ -20,16 +20,19 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
 
 
 def require(condition: object, message: str) -> None:
+    """Raises an `InputError` with `message` unless `condition` is true."""
     if not condition:
         raise InputError(message)
 
 
 def require_choice(kind: str, name: str, choices: Iterable[str]) -> None:
+    """Refuses a `name` that is not among `choices`. `kind` says what it names, for the message."""
     if name not in choices:
         raise unknown(kind, name, choices)
 
 
 def require_count(name: str, value: object, minimum: int = 1) -> None:
+    """Refuses a `value` that is not an integer of at least `minimum`. A bool does not count."""
     is_whole = hasattr(value, "__index__") and not isinstance(value, bool)
     require(
         is_whole and value >= minimum,  # type: ignore[operator]
@@ -38,11 +41,12 @@ def require_count(name: str, value: object, minimum: int = 1) -> None:
 
 
 def require_file(path: Path) -> None:
+    """Raises an `InputError` unless `path` is an existing file."""
     require(path.is_file(), f"There is no file {path}.")
 
 
 def extra(module: str, name: str) -> ModuleType:
-    """A package that only the extra `name` installs."""
+    """Imports a `module` that only the extra `name` installs, or else says how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError:

@@ -36,19 +36,22 @@ class Grid:
 
     @property
     def shape(self) -> tuple[int, int, int]:
+        """The shape (n, n, n) of a scalar field on the whole grid."""
         return (self.n, self.n, self.n)
 
     @property
     def size(self) -> int:
+        """The number of voxels, n³."""
         return self.n**3
 
     @property
     def spacing(self) -> float:
+        """The side of a voxel, box/n [Mpc/h]."""
         return self.box / self.n
 
     @property
     def fundamental(self) -> float:
-        """The smallest wavenumber [h/Mpc]."""
+        """The smallest wavenumber that the box holds, 2π/box [h/Mpc]."""
         return 2 * np.pi / self.box
 
     @property
@@ -63,23 +66,27 @@ class Grid:
 
     @property
     def observer(self) -> Array:
-        """Its place, as fractional node indices."""
+        """The observer's place as fractional node indices, shape (3,). It is n/2 in a
+        centred box."""
         return self.in_cells(np.zeros(3))
 
     @property
     def reach(self) -> float:
-        """The distance along an axis to the farthest face [Mpc/h]."""
+        """The distance from the observer to the farthest face of the box, along an axis [Mpc/h]."""
         return self.box / 2 + max(map(abs, self.centre))
 
     @property
     def farthest(self) -> float:
-        """A distance that no part of any voxel passes [Mpc/h]."""
+        """A distance from the observer that no part of any voxel passes [Mpc/h]."""
         return float(np.linalg.norm(np.abs(self.centre) + (self.box + self.spacing) / 2))
 
     def contains(self, positions: Array) -> Array:
+        """Whether each ICRS position [Mpc/h], shape (..., 3), is within box/2 of the centre along
+        every axis."""
         return np.asarray((abs(positions - self.centre) <= self.box / 2 * (1 + 1e-12)).all(axis=-1))
 
     def require_centred(self, job: str) -> None:
+        """Refuses `job`, which the message names, unless the observer is at the box's centre."""
         require(not any(self.centre), f"{job} needs a box that is centred on the observer.")
 
     def radii(self, planes: slice = slice(None)) -> Array:
@@ -93,7 +100,7 @@ class Grid:
         return np.asarray(self.axis[nodes] + self.centre)
 
     def in_cells(self, positions: Array) -> Array:
-        """Positions [Mpc/h] as fractional node indices."""
+        """ICRS positions [Mpc/h] from the observer, shape (..., 3), as fractional node indices."""
         return np.asarray((positions - np.array(self.centre)) / self.spacing + self.n / 2)
 
     def voxels(self, positions: Array) -> Array:

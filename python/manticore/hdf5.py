@@ -17,14 +17,17 @@ import h5py
 
 @contextmanager
 def open_hdf5(path: Path) -> Iterator[h5py.File]:
-    """For reading."""
+    """Opens an HDF5 file for reading, for the length of a `with` block."""
     with path.open("rb", buffering=0) as raw, h5py.File(_CarefulFile(raw), "r") as file:
         yield file
 
 
 @contextmanager
 def create_hdf5(path: Path) -> Iterator[h5py.File]:
-    """A write that fails, as on a full disk, raises its `OSError` when the block ends."""
+    """Creates or replaces an HDF5 file, which is open for the length of a `with` block.
+
+    A write that fails, as on a full disk, raises its `OSError` when the block ends.
+    """
     with path.open("w+b", buffering=0) as raw:
         target = _CarefulFile(raw)
         try:

@@ -19,11 +19,13 @@ _sharers = _gpu_sharers = 1
 
 
 def share_memory(processes: int, on_this_gpu: int = 1) -> None:
+    """Records how many `processes` share this machine's memory, and how many share this GPU's."""
     global _sharers, _gpu_sharers
     _sharers, _gpu_sharers = processes, on_this_gpu
 
 
 def gpu_sharers() -> int:
+    """How many processes use this one's GPU, counting itself."""
     return _gpu_sharers
 
 
@@ -37,11 +39,13 @@ def gpu_names() -> list[str]:
 
 
 def total_memory() -> int:
-    """The bytes that this process may count on."""
+    """The bytes of memory that this process may count on: its share of the machine's, within any
+    limit from a container, a scheduler or `ulimit`."""
     return min([_machine_memory() // _sharers, *_process_limits()])
 
 
 def usable_cores() -> set[int]:
+    """The numbers of the cores on which the system allows this process to run."""
     has_affinity = hasattr(os, "sched_getaffinity")
     return os.sched_getaffinity(0) if has_affinity else set(range(os.cpu_count() or 1))
 
@@ -57,7 +61,8 @@ def _machine_memory() -> int:
 
 
 def _cgroup_limit_files() -> Iterator[Path]:
-    """Of this process's group and all above it: Slurm limits the job, but runs it in a subgroup."""
+    """The files that limit the memory of this process's control group, and of all above it. Slurm
+    limits the job, but runs it in a subgroup."""
     lines = _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else []
     for _, controllers, name in (line.split(":", 2) for line in lines):
         group = Path(name.lstrip("/"))
@@ -78,6 +83,7 @@ def _process_limits() -> list[int]:
 
 
 def gibibytes(size: float) -> str:
+    """A `size` in bytes as text, such as "1.5 GiB"."""
     return f"{size / 2**30:,.1f} GiB"
 
 
@@ -88,6 +94,11 @@ def require_memory(
     offer: str = "this machine has {}",
     advice: str = SHRINK,
 ) -> None:
+    """Raises an `InputError` that names `job` and gives `advice`, if `size` bytes do not fit.
+
+    available: the bytes to compare with; by default `total_memory()`.
+    offer: the words for that amount in the message, with {} for the number.
+    """
     if available is None:
         available, offer = total_memory(), offer if _sharers == 1 else "each rank has {}"
         offer = "ulimit leaves {}" if available in _process_limits() else offer
@@ -99,7 +110,8 @@ def require_memory(
 
 
 def require_space(directory: Path, size: float, job: str, advice: str) -> None:
-    """`directory` need not exist yet."""
+    """Raises an `InputError` that names `job`, unless the disk of `directory` has `size` bytes
+    free. The directory need not exist yet."""
     absolute = directory.absolute()
     free = shutil.disk_usage(next(p for p in [absolute, *absolute.parents] if p.exists())).free
     require(

@@ -28,11 +28,11 @@ _RESERVED = {
 
 @runtime_checkable
 class HasInputs(Protocol):
-    """A `Run` or a `Job`."""
+    """Something that knows the files it was made from, such as a `Run` or a `Job`."""
 
     @property
     def inputs(self) -> Mapping[str, str]:
-        """The SHA-256 hash of each input file."""
+        """The SHA-256 hash of each input file, by its path."""
 
 
 Input = str | Path | HasInputs | None
@@ -51,7 +51,9 @@ _command: ContextVar[_Command | None] = ContextVar("command", default=None)
 def require_writable(
     path: str | Path, *, inputs: Iterable[Input] = (), overwrite: bool = False
 ) -> None:
-    """Call it before the work, and then write the file in any way.
+    """Refuses an output `path` whose present content would be a loss.
+
+    Call it before the work, and then write the file in any way.
 
     inputs: the files that are being read, and the `Run` or `Job` itself, which stands for its
         catalogue, masks and other inputs, even if they have moved. None is skipped.
@@ -102,7 +104,10 @@ def command_named(name: str) -> Iterator[None]:
 
 @contextmanager
 def writing(name: str, path: str | Path, overwrite: bool) -> Iterator[Path]:
-    """For a function, known by `name`, that writes one file: where to write it atomically."""
+    """Guards `path` for the function called `name`, and yields the temporary path to write.
+
+    The file takes its place only if the block succeeds, and gets a receipt.
+    """
     with command_named(name):
         require_writable(path, overwrite=overwrite)
         with atomically(Path(path)) as partial:
@@ -124,7 +129,8 @@ def _has_receipt(path: Path, content: str, command: _Command | None) -> bool:
 
 
 def _is_a_runs_report(path: Path) -> bool:
-    """It needs no receipt, so that it follows a run to another machine."""
+    """Whether `path` is a run's own report. That needs no receipt, so that it can be renewed after
+    the run moves to another machine."""
     in_place = path.name == "report.html" and path.with_name("run.h5").exists()
     return in_place and b"Manticore report</title>" in path.read_bytes()
 
@@ -137,7 +143,8 @@ def _is_among(path: Path, content: str, source: str | Path | HasInputs) -> bool:
 
 
 def _is_reserved(path: Path) -> bool:
-    """Case is ignored, as some file systems ignore it."""
+    """Whether `path` has a name that its directory keeps for itself. Letter case is ignored, as
+    some file systems ignore it."""
     path = path.resolve()
     folded = Path(str(path).lower())
     return any(

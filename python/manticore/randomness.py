@@ -26,7 +26,11 @@ def white_noise(
     dtype: DTypeLike = np.float32,
     planes: slice = slice(None),
 ) -> Array:
-    """Standard normal values. Each x plane has its own counter, so some can be drawn alone."""
+    """Independent unit normal values on the host, for a field of `shape`.
+
+    Each x plane has its own counter, so drawing only some `planes` gives the same values there as
+    drawing them all.
+    """
     key, wanted = rng.integers(2**63, size=2), range(shape[0])[planes]
     noise = np.empty((len(wanted), *shape[1:]), dtype)
 
@@ -40,6 +44,9 @@ def white_noise(
 
 
 def white_noise_like(rng: np.random.Generator, field: Field, ranks: Ranks = ALONE) -> Field:
-    """Drawn on the field's device. Any device, and any number of ranks, gets the same numbers."""
+    """Unit normal values with the shape and precision of `field`, drawn on its device.
+
+    `field` may be a slab among `ranks`. Any device, and any number of ranks, gets the same numbers.
+    """
     key = rng.integers(2**32, size=2).tolist()
     return device_of(field).normals(key, ranks.span(field.size)[0], field)

@@ -46,6 +46,7 @@ def atomically(path: Path, previous: Path | None = None) -> Iterator[Path]:
 
 
 def file_digest(path: Path) -> str:
+    """The SHA-256 hash of a file's content, in hexadecimal."""
     require_file(path)
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -117,4 +118,5 @@ def _is_default(description: dict[str, Any], name: str) -> bool:
 
 
 def digest(value: Any) -> str:
+    """The SHA-256 hash of `describe(value)`, in hexadecimal. Equal settings give equal hashes."""
     return hashlib.sha256(json.dumps(describe(value), sort_keys=True).encode()).hexdigest()

@@ -19,8 +19,14 @@ _FEWEST_VOXELS = 10
 
 
 def recovery(run: Run) -> dict[str, float]:
-    """For a mock: how well the true initial density is recovered in observed voxels; for ARES,
-    today's."""
+    """How well a mock's run recovers the true initial density, or for ARES today's density.
+
+    Only observed voxels count. The result has three entries.
+
+    posterior: Pearson's r between the truth and the posterior mean.
+    smoothed_counts: the highest r that smoothing the galaxy counts reaches.
+    within_two_sigma: the share of voxels whose truth is within two deviations of the mean.
+    """
     field = "density" if run.is_ares else "initial_density"
     truth, uniform = run.read(f"truth/{field}"), run.read("survey/uniform_counts")
     mean, std, observed = run.mean(field), run.std(field), uniform > 0
@@ -32,7 +38,7 @@ def recovery(run: Run) -> dict[str, float]:
 
 
 def correlation(first: Array, second: Array) -> float:
-    """Pearson's r, or 0 if either is constant."""
+    """Pearson's r between two arrays of equal size, or 0 if either is constant."""
     if not (np.ptp(first) and np.ptp(second)):
         return 0.0
     return float(np.corrcoef(first.ravel(), second.ravel())[0, 1])
@@ -59,14 +65,18 @@ def best_smoothed_correlation(truth: Array, counts: Array, uniform_counts: Array
 
 @dataclass(frozen=True)
 class Agreement:
-    """Pearson's `correlation` after a Gaussian `smoothing` of each deviation [Mpc/h]."""
+    """Pearson's `correlation` between two mean densities, after each Gaussian `smoothing`
+    [Mpc/h]."""
 
     smoothing: Array
     correlation: Array
 
 
 def agreement(first: Run, second: Run) -> Agreement:
-    """In the voxels of the coarser grid that both runs observe. Their boxes may differ."""
+    """The correlation between two runs' mean densities, for smoothings from 0 to 8 voxels.
+
+    It is taken in the voxels of the coarser grid that both runs observe. Their boxes may differ.
+    """
     coarse, fine = sorted((first, second), key=lambda run: -run.grid.spacing)
     voxels = np.flatnonzero(coarse.read("survey/uniform_counts"))
     there = fine.grid.voxels(coarse.grid.positions(voxels))

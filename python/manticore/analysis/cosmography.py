@@ -19,7 +19,10 @@ FRAMES = {
 
 
 def interpolate(field: Array, grid: Grid, positions: Array) -> Array:
-    """Trilinear and periodic, at ICRS positions with shape (..., 3)."""
+    """The values of a periodic `field`, shape (n, n, n), at ICRS `positions` [Mpc/h].
+
+    The positions have shape (..., 3), and are measured from the observer. It is trilinear.
+    """
     cells = np.moveaxis(grid.in_cells(positions), -1, 0)
     return np.asarray(map_coordinates(field, cells, order=1, mode="grid-wrap"))
 
@@ -44,11 +47,15 @@ class Slice:
 
     @property
     def labels(self) -> list[str]:
-        """Of its two axes, and of the normal."""
+        """The names of the slab's two axes and of its normal, such as SGX, SGY and SGZ."""
         return [FRAMES[self.frame][1] + "XYZ"[axis] for axis in self._order]
 
     def image(self, field: Array, grid: Grid, pixels: int = 400) -> Array:
-        """The mean through the slab's part of the box, indexed [first axis, second]; or NaN."""
+        """The mean of `field` through the slab's thickness, shape (pixels, pixels).
+
+        It is indexed [first axis, second axis], each from −`half_width` to `half_width`. Only the
+        part of the slab that is in the box counts, and a pixel that has none is NaN.
+        """
         require(np.shape(field) == grid.shape, f"The field must have shape {grid.shape}.")
         axis = ((np.arange(pixels) + 0.5) / pixels * 2 - 1) * self.half_width
         first, second, normal = self._axes
@@ -66,7 +73,8 @@ class Slice:
         return np.asarray(total / np.where(layers, layers, np.nan))
 
     def project(self, positions: Array, least_thickness: float = 0.0) -> tuple[Array, Array]:
-        """Which ICRS positions lie in the slab, and the two coordinates of those."""
+        """Which ICRS `positions` [Mpc/h], shape (points, 3), lie in the slab; and the coordinates
+        of those along its two axes. The slab counts as at least `least_thickness` [Mpc/h] thick."""
         rotated = positions @ self._axes.T
         inside = abs(rotated[:, 2] - self.offset) <= max(self.thickness, least_thickness) / 2
         inside &= (abs(rotated[:, :2]) <= self.half_width).all(axis=1)
@@ -82,7 +90,9 @@ class Slice:
 
 
 def shell(field: Array, grid: Grid, directions: Array, inner: float, outer: float) -> Array:
-    """The mean between two distances, weighted by volume, along ICRS unit vectors (..., 3).
+    """The mean of `field` from `inner` to `outer` [Mpc/h], along ICRS unit vectors (..., 3).
+
+    The mean is weighted by volume, and the box is periodic.
 
     For a vector field, shape (3, n, n, n), it is that of the outward component.
     """

@@ -44,8 +44,11 @@ class LocalVolume:
 
 @dataclass(frozen=True)
 class Clustering:
-    """A row for each field: the `power` at `k`, and the `bispectrum` at `ANGLES` between two
-    `sides`."""
+    """The spectra of several fields, with a row for each field.
+
+    k, power: each shell's mean wavenumber [h/Mpc], and P(k) [(Mpc/h)³].
+    sides, bispectrum: two wavenumbers [h/Mpc], and B [(Mpc/h)⁶] at each of `ANGLES` between them.
+    """
 
     k: Array
     power: Array
@@ -54,7 +57,10 @@ class Clustering:
 
 
 def local_volume(run: Run, samples: int | None = None) -> LocalVolume:
-    """From all samples, or at most so many."""
+    """The density and the bulk flow around the observer, in shells one voxel thick.
+
+    It uses all of the run's saved samples, or at most `samples` of them.
+    """
     shells, which = radial.RadialShells(run.grid), run.saved(samples)
     ratio = radial.signal_to_noise(run.mean("density"), run.std("density"), shells)
     densities = np.array(
@@ -73,11 +79,16 @@ def local_volume(run: Run, samples: int | None = None) -> LocalVolume:
 
 
 def noise_statistics(run: Run, samples: int | None = None) -> list[Gaussianity]:
+    """The PDF, moments and quantiles of each sample's white noise, for at most `samples`
+    samples."""
     return [gaussianity(noise) for noise in run.samples("noise", run.saved(samples))]
 
 
 def clustering(fields: Iterable[Array], grid: Grid, deconvolve: str = "none") -> Clustering:
-    """Up to the Nyquist frequency."""
+    """The power spectrum up to the Nyquist frequency, and the bispectrum, of each of `fields`.
+
+    deconvolve: the mass assignment whose window to divide out, as in `power_spectrum`.
+    """
     sides, power, bispectra = triangle_sides(grid), [], []
     for field in fields:
         spectrum = spectra.power_spectrum(field, grid, deconvolve=deconvolve)
@@ -89,12 +100,19 @@ def clustering(fields: Iterable[Array], grid: Grid, deconvolve: str = "none") ->
 
 
 def random_noise(model: ForwardModel, count: int, seed: int = 0, first: int = 0) -> Iterator[Array]:
+    """Yields the white noise of the random boxes that are numbered from `first` to `count` − 1.
+
+    A box's noise depends only on `seed` and its number.
+    """
     for index in range(first, count):
         yield model.white_noise(stream(seed, "random box", index))
 
 
 def random_boxes(model: ForwardModel, count: int, seed: int = 0, first: int = 0) -> Iterator[Array]:
-    """Real-space density contrasts with random phases: those numbered from `first` to `count`."""
+    """Yields real-space density contrasts that `model` evolves from random phases.
+
+    They are the boxes numbered from `first` to `count` − 1, each with shape (n, n, n).
+    """
     model = model.replace(rsd=False, redshift_error=0, memory=0)
     for noise in random_noise(model, count, seed, first):
         yield model.device.to_host(model(noise))
@@ -111,8 +129,10 @@ def redshift_space_means(run: Run, samples: int | None = None) -> tuple[Array, A
 def formation_history(
     model: ForwardModel, noise: Array, redshifts: Iterable[float]
 ) -> Iterator[Array]:
-    """The real-space density contrast at each redshift. Before the model's first step, it is
-    2LPT's."""
+    """Yields the real-space density contrast that `noise` evolves into by each of `redshifts`.
+
+    Each is from a simulation that ends there. Before the model's first step, it is 2LPT's.
+    """
     for redshift in redshifts:
         a = 1 / (1 + redshift)
         gravity = model.gravity if a > getattr(model.gravity, "a_start", 0) else LPT(2)
@@ -122,10 +142,12 @@ def formation_history(
 
 
 def sampled_fields(run: Run, most: int) -> Iterator[dict[str, Array]]:
+    """Yields the `initial_density`, `density` and `velocity` of up to `most` samples, by name."""
     for fields in zip(*(run.samples(name, run.saved(most)) for name in _FIELDS), strict=True):
         yield dict(zip(_FIELDS, fields, strict=True))
 
 
 def random_fields(model: ForwardModel, count: int) -> Iterator[dict[str, Array]]:
+    """Yields the same fields as `sampled_fields`, for `count` simulations with random phases."""
     for noise in random_noise(model, count):
         yield {"initial_density": model.initial_density(noise), **model.fields(noise)}

@@ -45,7 +45,10 @@ _STRUCTURES = {
 
 
 def nearby_clusters() -> Clusters:
-    """By distance, with the paper's own masses as the estimates."""
+    """The fourteen clusters of McAlpine et al. (2025), nearest first.
+
+    Each has the M200c that the paper inferred, with its 10th and 90th percentiles, as an estimate.
+    """
     rows = np.array(list(_ROWS.values()))
     masses = tuple(
         MassEstimate(name, PAPER, median, median - below, median + above)
@@ -56,7 +59,8 @@ def nearby_clusters() -> Clusters:
 
 
 def landmarks() -> dict[str, Array]:
-    """ICRS positions [Mpc/h]: those of superclusters and voids, and then of clusters by mass."""
+    """ICRS positions [Mpc/h] by name: first of superclusters and voids, and then of the nearby
+    clusters, heaviest first."""
     found = {
         name: distance * unit_vectors(*np.array(angles)) @ rotation_to(frame)
         for name, (frame, *angles, distance) in _STRUCTURES.items()

@@ -22,7 +22,9 @@ _LEAST_EXPLORED = 0.8
 
 
 class RadialShells:
-    """Each voxel belongs to the shell that holds its centre.
+    """Spherical shells around the observer, in which to average any field on `grid`.
+
+    Each voxel belongs to the shell that holds its centre.
 
     edges: in Mpc/h, from 0. By default they are a voxel apart, out to the farthest face of the
         box. Only the part of a shell that is in the box counts.
@@ -46,16 +48,22 @@ class RadialShells:
         self._counts = np.bincount(self._shell, minlength=count)
 
     def in_shells(self, field: Array) -> Array:
-        """The mean in each shell, or NaN. A field of shape (..., n, n, n) gives (..., shells)."""
+        """The mean of `field` in each shell, or NaN for a shell that has no voxel.
+
+        A field of shape (..., n, n, n) gives shape (..., shells).
+        """
         return self.sums(field) / np.where(self._counts, self._counts, np.nan)
 
     def in_spheres(self, field: Array) -> Array:
-        """The mean within each outer edge. That of the velocity is the bulk flow."""
+        """The mean of `field` within each shell's outer edge, shape (..., shells).
+
+        For a velocity field, that is the bulk flow.
+        """
         counts = self._counts.cumsum()
         return np.asarray(self.sums(field).cumsum(axis=-1) / np.where(counts, counts, np.nan))
 
     def sums(self, field: Array) -> Array:
-        """The total in each shell."""
+        """The sum over each shell's voxels. A field of shape (..., n, n, n) gives (..., shells)."""
         require(
             field.shape[-3:] == self._grid.shape, f"The field must end in shape {self._grid.shape}."
         )
@@ -65,12 +73,16 @@ class RadialShells:
 
 
 def signal_to_noise(mean: Array, std: Array, shells: RadialShells) -> Array:
-    """In each shell: the average size of the mean density contrast, over that of its deviation."""
+    """⟨|mean|⟩/⟨std⟩ in each shell, from the posterior mean and deviation of the density
+    contrast."""
     return np.asarray(shells.in_shells(abs(mean)) / shells.in_shells(std))
 
 
 def signal_radius(mean: Array, std: Array, grid: Grid) -> float:
-    """Where the ratio first falls through 1 beyond its peak; 0 if it is never 1."""
+    """The radius [Mpc/h] at which `signal_to_noise` first falls through 1 beyond its peak.
+
+    It is 0 if the ratio never reaches 1.
+    """
     shells = RadialShells(grid)
     ratio = signal_to_noise(mean, std, shells)
     if not (ratio >= 1).any():
@@ -80,7 +92,9 @@ def signal_radius(mean: Array, std: Array, grid: Grid) -> float:
 
 
 def has_signal(mean: Array, std: Array, grid: Grid, positions: Array) -> Array:
-    """Whether the signal-to-noise ratio around each position is at least 1.
+    """Whether the signal-to-noise ratio around each ICRS position [Mpc/h] is at least 1.
+
+    The ratio is |mean| over `std`, each smoothed by a Gaussian of 10 Mpc/h or 1.5 voxels.
 
     Within the constrained radius a lower one will do, since a well-measured region can have little
     contrast. That leaves out the gaps in a survey of part of the sky.
@@ -99,7 +113,7 @@ def has_signal(mean: Array, std: Array, grid: Grid, positions: Array) -> Array:
 
 
 def constrained_at(run: Run, positions: Array) -> Array:
-    """At ICRS positions [Mpc/h], with shape (places, 3).
+    """Whether the run's data constrain each ICRS position [Mpc/h], given with shape (places, 3).
 
     Besides `has_signal`, the survey must expect a galaxy near by. A place that it does
     not see, as behind the Milky Way, also needs chains that have explored the prior.
@@ -116,7 +130,10 @@ def constrained_at(run: Run, positions: Array) -> Array:
 
 
 def constrained_radius(run: Run) -> float:
-    """Where the signal-to-noise ratio falls to 1 [Mpc/h], or the survey ends if that is nearer."""
+    """The radius [Mpc/h] within which the run's data constrain the density.
+
+    That is where the signal-to-noise ratio falls to 1, or where the survey ends if that is nearer.
+    """
     radius = signal_radius(run.mean("density"), run.std("density"), run.grid)
     shells = RadialShells(run.grid)
     seen = np.flatnonzero(shells.sums(run.read("survey/uniform_counts")))

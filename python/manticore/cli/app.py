@@ -248,11 +248,17 @@ for _command in app.registered_commands:  # or the list of commands would cut ea
 
 
 def _asks_for_help() -> bool:
-    """That needs no ranks, and is several times quicker without the library."""
+    """Whether the command only prints help, which needs no ranks and is quicker without the
+    library."""
     return len(sys.argv) == 1 or "--help" in sys.argv
 
 
 def main() -> None:
+    """Runs the command in `sys.argv`.
+
+    Bad input, a failure of the system or a lack of memory ends every rank with a short message and
+    status 1.
+    """
     try:
         if not _asks_for_help():
             _silence_other_ranks()

@@ -53,6 +53,7 @@ Resimulated = Annotated[
 def load_job(
     config: str | Path, changes: list[str] | None = None, ranks: Ranks | None = None
 ) -> Job:
+    """The job for a TOML file or a preset's name, after the `changes` that `--set` gave."""
     from manticore.config import Job, load_config
     from manticore.parallel import ALONE
 
@@ -62,6 +63,7 @@ def load_job(
 def named_columns(
     assignments: list[str] | None, distance_unit: str | None = None
 ) -> dict[str, Column]:
+    """The column of each quantity, from the QUANTITY=COLUMN texts that `--column` gave."""
     pairs = [text.partition("=") for text in assignments or ()]
     require(
         all(name and column for name, _, column in pairs),
@@ -75,8 +77,10 @@ def named_columns(
 
 
 def named_column(text: str) -> Column:
+    """A column's number, counted from 1, if `text` is all digits; or else its name."""
     return int(text) if text.isdecimal() else text
 
 
 def chosen_resimulations(run: mc.Run, asked: bool, directory: Path | None) -> Resimulations | None:
+    """The resimulations that `--resimulated` or `--resimulations DIR` asked for, or else None."""
     return mc.open_resimulations(run, directory) if asked or directory else None

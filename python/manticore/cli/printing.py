@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def check(summary: dict[str, Any]) -> None:
+    """Prints the result of `Job.check`: the cuts, the sub-catalogues, and the estimated costs."""
     from manticore.machine import gibibytes
     from manticore.runs.watch import duration
     from manticore.survey.cuts import describe_cuts
@@ -45,6 +46,7 @@ def check(summary: dict[str, Any]) -> None:
 
 
 def status(summary: dict[str, Any]) -> None:
+    """Prints the result of `run_status`: each chain's progress, the mixing, and the verdict."""
     from manticore.runs.watch import duration
 
     for index, chain in enumerate(summary["chains"]):
@@ -86,6 +88,7 @@ def status(summary: dict[str, Any]) -> None:
 
 
 def recovery(scores: dict[str, float]) -> None:
+    """Prints how well a mock's truth was recovered, from the scores of `agreement.recovery`."""
     print(
         f"Correlation with the true initial density: {scores['posterior']:.3f} for the posterior "
         f"mean, {scores['smoothed_counts']:.3f} for the best-smoothed galaxy counts."
@@ -93,6 +96,7 @@ def recovery(scores: dict[str, float]) -> None:
 
 
 def clusters(twin: Twin) -> None:
+    """Prints the tables of weighed clusters, with the paragraph that explains them."""
     print(twin.description())
     for table in twin.tables():
         print(f"\n{table.title}")
@@ -102,7 +106,10 @@ def clusters(twin: Twin) -> None:
 
 
 def warn_if_unconverged(run: Run) -> None:
-    """The largest modes converge last, and velocities depend on them most."""
+    """Warns on standard error unless the run's largest modes have converged.
+
+    They converge last, and velocities depend on them most.
+    """
     from manticore.runs.convergence import Mixing
     from manticore.sampling.diagnostics import MIN_DRAWS
 
@@ -116,6 +123,7 @@ def warn_if_unconverged(run: Run) -> None:
 
 
 def data_sets() -> None:
+    """Prints a line for each named data set, which says whether its files are here and intact."""
     from manticore.survey import datasets
 
     for name, data_set in datasets.DATA_SETS.items():
@@ -127,6 +135,8 @@ def data_sets() -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Prints cells of text as a table, with the first column to the left and the rest to
+    the right."""
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table

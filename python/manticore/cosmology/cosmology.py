@@ -46,7 +46,10 @@ _TRIAL_AMPLITUDE = 2.1e-9
 
 @dataclass(frozen=True, kw_only=True)
 class Cosmology:
-    """Flat, with no radiation. `omega_m` includes baryons and neutrinos, of total mass `m_nu` [eV].
+    """A flat universe of matter and dark energy, with no radiation, and its linear spectrum.
+
+    `omega_m` includes baryons and neutrinos, whose total mass is `m_nu` [eV]. `h` is H₀ over 100
+    km/s/Mpc, and `w0` is the dark energy's constant equation of state.
 
     `spectrum` is "eisenstein-hu", "camb", "class", or the path of a table of k [h/Mpc] and
     P [(Mpc/h)³] today. Give one of `sigma8` and `a_s`. A table takes `sigma8`, which rescales it,
@@ -65,7 +68,10 @@ class Cosmology:
 
     @classmethod
     def named(cls, name: str, **changes: Any) -> Cosmology:
-        """A paper's parameters. A new `sigma8` or `a_s` replaces the set's own amplitude."""
+        """A paper's parameters: "des-y3", "planck-2013" or "planck-2018", with any `changes`.
+
+        A new `sigma8` or `a_s` replaces the set's own amplitude.
+        """
         require_choice("cosmology", name, NAMED)
         for key in changes:
             require_choice("cosmological parameter", key, [field.name for field in fields(cls)])
@@ -94,10 +100,12 @@ class Cosmology:
 
     @property
     def omega_cdm(self) -> float:
+        """Ω of cold dark matter today: Ω_m − Ω_b − m_ν/(93.14 h² eV)."""
         return self.omega_m - self.omega_b - self.m_nu / (_NEUTRINO_MASS_PER_DENSITY * self.h**2)
 
     @cached_property
     def growth(self) -> Growth:
+        """The expansion rate, and the first- and second-order growth factors, by scale factor."""
         return Growth(self.omega_m, self.w0)
 
     def linear_power(self, k: ArrayLike) -> Array:
@@ -118,7 +126,9 @@ class Cosmology:
         return result
 
     def tabulated_power(self, including: ArrayLike = ()) -> spectra.Tabulated:
-        """From 10⁻⁵ to 10³ h/Mpc, and at any other wavenumbers that must be exact.
+        """Today's linear spectrum as a table from 10⁻⁵ to 10³ h/Mpc, such as a run stores.
+
+        including: more wavenumbers [h/Mpc] for the table, at which it will be exact.
 
         Beyond the ends of a table, it has the Eisenstein–Hu shape.
         """
@@ -127,18 +137,19 @@ class Cosmology:
         return spectra.Tabulated(k, scale * power(k))
 
     def comoving_distance(self, z: ArrayLike) -> Array:
-        """In Mpc/h."""
+        """The comoving distance c∫dz/H [Mpc/h] to redshifts of any shape, up to `MAX_REDSHIFT`."""
         return np.asarray(self._distance_splines[0](np.log1p(z)))
 
     def redshift(self, distance: ArrayLike) -> Array:
-        """The inverse of `comoving_distance`."""
+        """The redshift at each comoving `distance` [Mpc/h]: the inverse of `comoving_distance`."""
         return np.asarray(np.expm1(self._distance_splines[1](distance)))
 
     def distance_modulus(self, z: ArrayLike) -> Array:
-        """m − M, where M stands for M − 5 log₁₀ h."""
+        """m − M = 5 log₁₀[(1 + z) χ] + 25, with χ in Mpc/h. So M stands for M − 5 log₁₀ h."""
         return np.asarray(5 * np.log10((1 + np.asarray(z)) * self.comoving_distance(z)) + 25)
 
     def describe(self) -> dict[str, Any]:
+        """The parameters as a run stores them. A table's path is replaced by its file's hash."""
         return asdict(self) | {
             "spectrum": file_digest(self._table) if self._table else self.spectrum
         }

@@ -33,21 +33,21 @@ class Growth:
         self._inverse = CubicSpline(np.log(solution[0]), log_a)
 
     def expansion_rate(self, a: ArrayLike) -> Array:
-        """H/H₀."""
+        """H/H₀ = √(Ω_m a⁻³ + (1 − Ω_m) a^(−3(1 + w₀))), with the shape of `a`."""
         a = np.asarray(a, dtype=float)
         dark_energy = (1 - self.omega_m) * a ** (-3 * (1 + self.w0))
         return np.asarray(np.sqrt(self.omega_m / a**3 + dark_energy))
 
     def factors(self, a: ArrayLike) -> Array:
-        """D₁ and D₂."""
+        """The growth factors D₁ and D₂ at scale factors `a` up to 1, shape (2, ...)."""
         return np.asarray(self._spline(np.log(a))[:2])
 
     def rates(self, a: ArrayLike) -> Array:
-        """dD₁/dln a and dD₂/dln a."""
+        """dD₁/dln a and dD₂/dln a, shape (2, ...). The usual growth rate f is the first over D₁."""
         return np.asarray(self._spline(np.log(a))[2:])
 
     def scale_factor(self, first_order: ArrayLike) -> Array:
-        """The inverse of D₁."""
+        """The scale factor at which D₁ has each value of `first_order`."""
         return np.asarray(np.exp(self._inverse(np.log(first_order))))
 
     def time_integral(self, integrand: Callable[[float], float], start: float, end: float) -> float:

@@ -15,7 +15,8 @@ _MASSES = np.geomspace(1e10, 1e17, 281)
 
 
 def tinker_abundance(cosmology: Cosmology, masses: ArrayLike) -> Array:
-    """The number of haloes above each M200c, in one (Mpc/h)³ (Tinker et al. 2008)."""
+    """The number density [(h/Mpc)³] of haloes above each M200c [M☉/h] today, from the fit of Tinker
+    et al. (2008)."""
     from colossus.lss.mass_function import modelTinker08
 
     density = cosmology.omega_m * CRITICAL_DENSITY
@@ -28,7 +29,10 @@ def tinker_abundance(cosmology: Cosmology, masses: ArrayLike) -> Array:
 
 
 def m200c_from_m500c(cosmology: Cosmology, masses: ArrayLike) -> Array:
-    """For NFW haloes with the concentrations of Bhattacharya et al. (2013)."""
+    """The M200c [M☉/h] of haloes today whose M500c are `masses` [M☉/h].
+
+    They are taken to be NFW haloes, with the concentrations of Bhattacharya et al. (2013).
+    """
     from colossus.halo.concentration import modelBhattacharya13
     from colossus.halo.mass_defs import changeMassDefinition
 
@@ -46,7 +50,7 @@ def _log_interpolated(x: ArrayLike, known_x: Array, known_y: Array) -> Array:
 
 @contextmanager
 def _current_in_colossus(cosmology: Cosmology) -> Iterator[None]:
-    """Colossus keeps its cosmology in a global, which may be the caller's."""
+    """Makes `cosmology` Colossus's for a block. That is a global, which the caller may be using."""
     from colossus.cosmology import cosmology as colossus
 
     c, before = cosmology, colossus.current_cosmo

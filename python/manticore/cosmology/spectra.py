@@ -45,7 +45,8 @@ class _Parameters(Protocol):
 
 
 def eisenstein_hu(cosmology: _Parameters, a_s: float) -> Power:
-    """The fit of Eisenstein & Hu (1998), with baryon oscillations."""
+    """Today's linear P(k) for the primordial amplitude `a_s` at 0.05/Mpc, from the transfer
+    function of Eisenstein & Hu (1998) with baryon oscillations."""
     from colossus.cosmology.power_spectrum import modelEisenstein98
 
     def power(k: Array) -> Array:
@@ -59,7 +60,10 @@ def eisenstein_hu(cosmology: _Parameters, a_s: float) -> Power:
 
 
 def camb(cosmology: _Parameters, a_s: float, nonlinear: bool = False) -> Power:
-    """`nonlinear` gives HMcode 2020."""
+    """Today's P(k) from CAMB, for the primordial amplitude `a_s` at 0.05/Mpc.
+
+    It is the linear spectrum, or with `nonlinear` that of HMcode 2020.
+    """
     c, solver = cosmology, extra("camb", "camb")
     settings = solver.set_params(
         H0=100 * c.h,
@@ -80,6 +84,10 @@ def camb(cosmology: _Parameters, a_s: float, nonlinear: bool = False) -> Power:
 
 
 def class_code(cosmology: _Parameters, a_s: float) -> Power:
+    """Today's linear P(k) from CLASS, for the primordial amplitude `a_s` at 0.05/Mpc.
+
+    Any neutrino mass is all in one species.
+    """
     c, solver = cosmology, extra("classy", "class").Class()
     settings = {
         "output": "mPk",
@@ -106,28 +114,33 @@ SOLVERS = {"eisenstein-hu": eisenstein_hu, "camb": camb, "class": class_code}
 
 
 def from_table(cosmology: _Parameters, path: Path) -> tuple[Power, tuple[float, float]]:
-    """The spectrum in a file, and the range of k that it covers."""
+    """The P(k) that interpolates a file's table, and the lowest and highest k in that table."""
     k, power = read_spectrum(path, cosmology.h, cosmology.growth)
     return _interpolated(cosmology, k, power), (k[0], k[-1])
 
 
 @dataclass(frozen=True, eq=False)
 class Tabulated:
-    """A spectrum in memory, such as the one that a run stores."""
+    """A table of `k` [h/Mpc] and `power` [(Mpc/h)³] in memory, such as a run stores."""
 
     k: Array
     power: Array
 
     def __call__(self, cosmology: _Parameters) -> Power:
+        """The function P(k) through the table. Beyond it, P has the Eisenstein–Hu shape."""
         return _interpolated(cosmology, self.k, self.power)
 
 
 def sigma8(power: Power) -> float:
+    """σ₈: the standard deviation of the linear density contrast in spheres of radius 8 Mpc/h."""
     return float(sphere_deviation(power, 8.0))
 
 
 def sphere_deviation(power: Power, radii: Array | float) -> Array:
-    """That of the linear density in spheres [Mpc/h]."""
+    """The standard deviation σ(R) of the linear density contrast in spheres of `radii` [Mpc/h].
+
+    σ² = ∫ k² P(k) W²(kR) dk / 2π², where W is the Fourier transform of a top hat.
+    """
     k = np.geomspace(1e-4, 50, 8000)
     x = np.multiply.outer(radii, k)
     window = 3 * (np.sin(x) - x * np.cos(x)) / x**3

@@ -21,7 +21,11 @@ _REDSHIFT = re.compile(r"at redshift z ?= ?(\d*\.?\d+)")  # as CLASS writes it
 
 
 def read_spectrum(path: Path, h: float, growth: Growth) -> tuple[Array, Array]:
-    """Rising k [h/Mpc], and P [(Mpc/h)³] today."""
+    """Rising k [h/Mpc] and today's P(k) [(Mpc/h)³], from a table of P or of Δ² = k³P/2π².
+
+    `h` converts any units that the headings state. If the table says that it is for an earlier
+    redshift, as CLASS's do, `growth` scales it to today.
+    """
     table = TabulatedFunction.read(path)
     first = next(iter(table.find(_WAVENUMBER)), 0)
     named = table.find(_POWER) or table.find(_DIMENSIONLESS)

@@ -26,14 +26,19 @@ _CLEAR_SIGN = 5  # deviations of the correlation between unrelated fields
 
 @dataclass(frozen=True)
 class BorgSample:
-    """`noise` is in our convention. `density` is BORG's own, in redshift space if its run was."""
+    """The white `noise` and the final `density` contrast of one of BORG's samples.
+
+    Both have shape (n, n, n). The noise is in our convention. The density is BORG's own, so it is
+    in redshift space if BORG's run was.
+    """
 
     noise: Array
     density: Array
 
     @classmethod
     def read(cls, path: Path) -> BorgSample:
-        """BORG's options can flip the noise, so its sign comes from the density."""
+        """Reads one `mcmc_N.h5`. BORG's options can flip the noise, so its sign is chosen to
+        correlate positively with the density."""
         require_file(path)
         try:
             with open_hdf5(path) as file:
@@ -67,7 +72,7 @@ class BorgSample:
 
 
 def sample_files(directory: Path, first: int = 0, every: int = 1) -> list[Path]:
-    """In order, from the number `first`."""
+    """The `mcmc_N.h5` files in `directory`, in order of N: one in `every`, from N = `first` on."""
     require(directory.is_dir(), f"There is no directory {directory}.")
     found = {int(m[1]): path for path in directory.iterdir() if (m := _NAME.fullmatch(path.name))}
     paths = [found[number] for number in sorted(found) if number >= first][::every]
@@ -76,7 +81,10 @@ def sample_files(directory: Path, first: int = 0, every: int = 1) -> list[Path]:
 
 
 def require_same_box(directory: Path, grid: Grid) -> None:
-    """Only a chain's restart file has its box, and chains are often shared without one."""
+    """Refuses a chain whose restart file has another box than `grid`.
+
+    Only that file has the box, and chains are often shared without one. Those pass.
+    """
     if not (path := directory / _RESTART).is_file():
         return
     ours = _geometry(grid)
@@ -101,8 +109,10 @@ def _geometry(grid: Grid) -> dict[str, float]:
 
 
 def write_chain(folder: Path, run: Run, which: Sequence[SampleIndex]) -> None:
-    """Samples of one chain, numbered from 0, and a restart file with what BORG's tools ask of it:
-    the box, and the number of catalogues."""
+    """Writes the samples `which` of one chain as `mcmc_N.h5` files, numbered from 0.
+
+    It adds a restart file with what BORG's tools ask of one: the box, and the number of catalogues.
+    """
     grid, model, cosmology = run.grid, run.model(redshift_error=0, memory=0), run.cosmology
     count = len(run.subcatalogues)
     layout = _geometry(grid) | {"NCAT": count} | {f"galaxy_bias_ref_{c}": 0 for c in range(count)}

@@ -49,7 +49,8 @@ _REASONS = {
 
 
 def convert_borg(path: Path) -> tuple[dict[str, Any], list[str]]:
-    """A config's values, and a line for each key that they do not honour. Paths are absolute."""
+    """The values of a config that matches BORG's or ARES's ini file, with absolute paths; and a
+    line of text for each of the file's keys that they do not honour."""
     ini = _Ini(path)
     n, box = ini.take("system", "N0", int), ini.take("system", "L0", float)
     for axis in range(3):
@@ -77,7 +78,7 @@ def convert_borg(path: Path) -> tuple[dict[str, Any], list[str]]:
 
 
 class _Ini:
-    """It notes which keys have been honoured."""
+    """An ini file that notes which of its keys have been honoured."""
 
     def __init__(self, path: Path) -> None:
         require_file(path)
@@ -106,7 +107,7 @@ class _Ini:
     def expect(
         self, section: str, key: str, value: Any, kind: Callable[[str], Any] = float
     ) -> None:
-        """The key is honoured only if it has that value."""
+        """Notes a key as honoured, but only if it has that value."""
         found = self.peek(section, key, kind, value)
         if found == value or (
             kind is float and math.isclose(found, value, rel_tol=1e-6, abs_tol=1e-6)
@@ -122,7 +123,8 @@ class _Ini:
         return str(self.path.absolute().parent / text)
 
     def unused(self) -> Iterator[str]:
-        """Keys that recur in several sections share a line."""
+        """Yields a line for each key that was not honoured. Keys that recur in sections
+        share one."""
         sections: dict[tuple[str, str], list[str]] = {}
         for section in self.parser.sections():
             for key, text in self.parser.items(section):
@@ -135,7 +137,7 @@ class _Ini:
 
 
 def _tidy(line: str) -> str:
-    """To configparser, an indented line would go on from the one above."""
+    """A line without its indent, which configparser would take to continue the line above."""
     return line.strip().lower() if line.lstrip().startswith("[") else line.strip()
 
 

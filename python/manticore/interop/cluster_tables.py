@@ -32,7 +32,10 @@ def read_clusters(
     distance_unit: float | None = None,
     redshift_frame: str | None = None,
 ) -> Clusters:
-    """From the columns `ra`, `dec`, `z` and, if it is there, `name`; `columns` renames them.
+    """Reads a list of clusters from the columns `ra`, `dec`, `z` and, if it is there, `name`.
+
+    `columns` gives other names or numbers for those, and `angle_unit` is for a file that states
+    none.
 
     distance_unit: in Mpc/h, unless the file states one. With it, the column `distance` places the
         clusters, and `z` is optional.
@@ -76,7 +79,8 @@ def read_masses(
     *,
     unit: float | None = None,
 ) -> tuple[list[MassEstimate], list[str]]:
-    """The estimates for `clusters`, and the names in the table that are not among them.
+    """Reads a table of masses. It returns the estimates of M200c [M☉/h] for `clusters`, and the
+    names in the table that are not among them.
 
     A row has a `name`, and `m200c` or else `m500c`. It may have a `method`, and an `error` or the
     bounds `low` and `high`. `columns` renames these. `unit` is in M☉/h, for a file that states
@@ -135,7 +139,11 @@ def read_masses(
 
 
 def cluster_columns(found: Counterparts, h: float) -> dict[str, Any]:
-    """Columns with a row for each cluster. As in the paper's table, their units have no h."""
+    """The columns of the table of results, with a row for each cluster.
+
+    Each quantity has its median and its 10th and 90th percentiles. As in McAlpine et al. (2025),
+    the units have no h, and each column's name ends in its unit.
+    """
     columns: dict[str, Any] = {
         "name": list(found.clusters.names),
         "constrained": found.constrained,

@@ -19,6 +19,10 @@ Fields = Mapping[str, Array]
 
 
 def write_hdf5(path: Path, fields: Fields, grid: Grid, h: float) -> None:
+    """Writes each of `fields` as a float32 dataset, indexed [x, y, z] along ICRS axes.
+
+    The attributes give the units, the box's side [Mpc/h], h, and the observer's node indices.
+    """
     with create_hdf5(path) as file:
         file.attrs.update(
             {
@@ -34,7 +38,11 @@ def write_hdf5(path: Path, fields: Fields, grid: Grid, h: float) -> None:
 
 
 def read_hdf5(path: Path) -> GriddedField:
-    """Needs `density`, `velocity` and the attribute `box`; `frame` and `observer` are optional."""
+    """Reads a field to test on distances, from a file with the layout of `write_hdf5`.
+
+    It needs the datasets `density` and `velocity` [km/s], and the attribute `box` [Mpc/h]. The
+    attributes `frame` and `observer` are optional.
+    """
     try:
         with open_hdf5(path) as file:
             require(
@@ -52,8 +60,10 @@ def read_hdf5(path: Path) -> GriddedField:
 
 
 def write_fits(path: Path, fields: Fields, grid: Grid, h: float) -> None:
-    """One extension for each field or component. FITS axis 1 is x, and its coordinates are in
-    Mpc."""
+    """Writes a FITS file with one image extension for each field, or for each of its components.
+
+    FITS axis 1 is x. The coordinates are comoving Mpc with no h, from the observer along ICRS axes.
+    """
     from astropy.io import fits
 
     axes = {"CRVAL": 0.0, "CDELT": grid.spacing / h, "CUNIT": "Mpc"}
@@ -77,7 +87,11 @@ def write_fits(path: Path, fields: Fields, grid: Grid, h: float) -> None:
 def write_shells(
     folder: Path, fields: Fields, grid: Grid, edges: Array, nside: int, frame: str
 ) -> None:
-    """density.fits and radial_velocity.fits: RING maps, with a column for each shell."""
+    """Writes the density contrast and the radial velocity [km/s] in shells, as HEALPix maps.
+
+    The files are density.fits and radial_velocity.fits. Each is in RING order in `frame`, and has a
+    column for each shell between `edges` [Mpc/h]. A pixel whose shell leaves the box is NaN.
+    """
     import healpy
 
     directions = pixel_directions(nside, frame)

@@ -30,7 +30,9 @@ def export(
     ranks: Ranks = ALONE,
     **options: Any,
 ) -> list[Path]:
-    """Returns the folders, under `out`: by default export/`format` in the run.
+    """Writes a run's independent samples in `format`, and returns the folders that hold them.
+
+    The folders are under `out`, which is by default export/`format` in the run's directory.
 
     samples: the most to write; by default all that `run.independent()` gives.
     ranks: they share the folders.

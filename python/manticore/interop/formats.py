@@ -29,15 +29,19 @@ Writers = dict[str, Callable[[Path], None]]
 
 
 def sample_name(index: SampleIndex) -> str:
+    """The name of a sample's folder or file, such as "chain-0-sample-000012"."""
     return f"chain-{index[0]}-sample-{index[1]:06d}"
 
 
 class Exporter(Protocol):
+    """One format of `export`. It is a dataclass of the format's name, `code`, and its options."""
+
     def bytes(self, run: Run) -> float:
-        """The size of one sample on disk. It refuses a job that cannot be done."""
+        """The bytes that one sample takes on disk. It refuses a job that cannot be done."""
 
     def folders(self, run: Run, which: Sequence[SampleIndex]) -> Writers:
-        """For those samples, and for any summaries."""
+        """The function that fills each folder, by name: for the samples `which`, and for any
+        summaries such as their mean."""
 
 
 def _one_each(write: Callable[..., None], run: Run, which: Sequence[SampleIndex]) -> Writers:
@@ -46,7 +50,10 @@ def _one_each(write: Callable[..., None], run: Run, which: Sequence[SampleIndex]
 
 @dataclass(frozen=True)
 class InitialConditions:
-    """resolution: particles along each side; by default, the run's voxels.
+    """Initial conditions for monofonIC, MUSIC, SWIFT or Gadget-4, as `code` says.
+
+    resolution: particles along each side; by default, the run's voxels.
+    redshift, order: the starting redshift, and the order of the LPT that leads to it.
     seed: for the added small-scale modes, which also differ from sample to sample.
     invert: whether to negate the whole field, for a phase-inverted pair.
     """
@@ -59,18 +66,20 @@ class InitialConditions:
     invert: bool = False
 
     def start(self, run: Run, index: SampleIndex) -> SimulationStart:
+        """The start of a simulation from one sample. Modes finer than the run's grid are random."""
         return self._completed(run, next(run.samples("noise", [index])), "small scales", *index)
 
     def truth(self, run: Run) -> SimulationStart:
-        """That of a mock."""
+        """The start of a simulation from a mock's true white noise."""
         return self._completed(run, run.read("truth/noise"), "true small scales")
 
     def control(self, run: Run, number: int) -> SimulationStart:
-        """With random phases on every scale."""
+        """The start of the control box of that `number`, which has random phases on every scale."""
         noise = white_noise(stream(self.seed, "control", number), self._grid(run).shape)
         return self._completed(run, noise, "control's small scales", number)
 
     def bytes(self, run: Run) -> float:
+        """The bytes of one sample on disk. It refuses what the code or the memory cannot take."""
         grid = self._grid(run)
         require(
             self.code != "music" or grid.n.bit_count() == 1,
@@ -86,6 +95,8 @@ class InitialConditions:
         return 48 * grid.size if self._has_particles else 4 * grid.size + 1e6
 
     def require_fits(self, run: Run, job: str, advice: str) -> None:
+        """Refuses impossible options, and a start too large for the memory. The message for too
+        many particles names `job` and gives `advice`."""
         grid = self._grid(run)
         require_count("seed", self.seed, minimum=0)
         require(0 <= self.redshift < 9999, f"redshift must be from 0 to 9999, not {self.redshift}.")
@@ -97,9 +108,11 @@ class InitialConditions:
             require_memory(model.bytes + 32 * grid.size, job, advice=advice)
 
     def write_sample(self, folder: Path, run: Run, index: SampleIndex) -> None:
+        """Writes one sample's noise or particles into `folder`, with the code's own settings."""
         _START_WRITERS[self.code](folder, self.start(run, index))
 
     def folders(self, run: Run, which: Sequence[SampleIndex]) -> Writers:
+        """A writer for the folder of each sample in `which`."""
         return _one_each(self.write_sample, run, which)
 
     @property
@@ -120,15 +133,21 @@ class InitialConditions:
 
 @dataclass(frozen=True)
 class Cubes:
+    """The run's gridded fields, in a file of the `code` "hdf5" or "fits"."""
+
     code: str
 
     def bytes(self, run: Run) -> float:
+        """The bytes of one sample on disk: three scalar fields and the velocity, in float32."""
         return 24 * run.grid.size
 
     def write_sample(self, folder: Path, run: Run, index: SampleIndex) -> None:
+        """Writes all the fields of one sample to a single file in `folder`."""
         self._write(run, lambda name: next(run.samples(name, [index])), folder)
 
     def folders(self, run: Run, which: Sequence[SampleIndex]) -> Writers:
+        """A writer for the folder of each sample in `which`, and for the folders "mean"
+        and "std"."""
         return _one_each(self.write_sample, run, which) | {
             "mean": partial(self._write, run, run.mean),
             "std": partial(self._write, run, run.std),
@@ -143,7 +162,11 @@ class Cubes:
 
 @dataclass(frozen=True)
 class HealpixShells:
-    """shell_width: in Mpc/h; by default two voxels. The shells reach the farthest face."""
+    """HEALPix maps of the density and the radial velocity, in shells around the observer.
+
+    shell_width: in Mpc/h; by default two voxels. The shells reach the farthest face of the box.
+    frame: that of the maps, "icrs" or "galactic".
+    """
 
     code: str
     nside: int = 32
@@ -151,6 +174,8 @@ class HealpixShells:
     frame: str = "icrs"
 
     def bytes(self, run: Run) -> float:
+        """The bytes of one sample's maps. It refuses impossible options, and maps too large to
+        hold."""
         require_choice("frame", self.frame, COORDSYS)
         require_count("nside", self.nside)
         require(
@@ -162,9 +187,11 @@ class HealpixShells:
         return size
 
     def write_sample(self, folder: Path, run: Run, index: SampleIndex) -> None:
+        """Writes one sample's density.fits and radial_velocity.fits into `folder`."""
         self._write(run, lambda name: next(run.samples(name, [index])), folder)
 
     def folders(self, run: Run, which: Sequence[SampleIndex]) -> Writers:
+        """A writer for the folder of each sample in `which`, and for the folder "mean"."""
         return _one_each(self.write_sample, run, which) | {
             "mean": partial(self._write, run, run.mean)
         }
@@ -185,13 +212,17 @@ class HealpixShells:
 
 @dataclass(frozen=True)
 class BorgChains:
+    """The run's samples as BORG's `mcmc_N.h5` files, for tools that read those."""
+
     code: str
 
     def bytes(self, run: Run) -> float:
+        """The bytes of one sample on disk. It refuses a run that has no initial conditions."""
         run.require_initial_conditions("BORG's layout")
         return 25 * run.grid.size
 
     def folders(self, run: Run, which: Sequence[SampleIndex]) -> Writers:
+        """A writer for one folder for each chain, which holds that chain's samples in `which`."""
         return {
             f"chain-{chain}": partial(borg_chains.write_chain, run=run, which=list(own))
             for chain, own in groupby(sorted(which), key=lambda index: index[0])

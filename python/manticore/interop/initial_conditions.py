@@ -36,7 +36,12 @@ _GADGET_RANK = 2000  # MB
 
 @dataclass(frozen=True)
 class SimulationStart:
-    """`noise` lies on `grid`, with one particle for each node. `seed` is for any finer modes."""
+    """All that defines the initial conditions of one simulation.
+
+    noise: white noise on `grid`, shape (n, n, n). There is one particle for each node.
+    redshift, order: the starting redshift, and the order of the LPT that leads to it.
+    seed: for any finer modes that another code adds.
+    """
 
     noise: Array
     grid: Grid
@@ -47,42 +52,52 @@ class SimulationStart:
 
     @property
     def scale_factor(self) -> float:
+        """The scale factor at the start, 1/(1 + z)."""
         return 1 / (1 + self.redshift)
 
     @property
     def particle_mass(self) -> float:
+        """The mass of each particle [M☉/h]."""
         return particle_mass(self.grid, self.cosmology)
 
     def particles(self) -> dict[str, Array]:
-        """Each one's `displacement` [Mpc/h] and peculiar `velocity` [km/s], shape (3, n, n, n)."""
+        """The particles at the start: their comoving `displacement` from the lattice [Mpc/h], and
+        their peculiar `velocity` [km/s]. Each has shape (3, n, n, n)."""
         return starting_model(self.grid, self.cosmology, self.redshift, self.order).particles(
             self.noise
         )
 
     def write_config(self, path: Path, template: str, **more: Any) -> None:
-        """Another code's settings for this start, from a template in this package."""
+        """Writes another code's settings for this start, from a Jinja `template` in this
+        package."""
         source = (files(__package__) / f"{template}.jinja").read_text(encoding="utf-8")
         form = Template(source, undefined=StrictUndefined, keep_trailing_newline=True)
         path.write_text(form.render(start=self, cosmology=self.cosmology, **more), encoding="utf-8")
 
 
 def particle_mass(lattice: Grid, cosmology: Cosmology) -> float:
-    """In M☉/h."""
+    """The mass [M☉/h] of all matter in one cell of `lattice`, Ω_m ρ_crit spacing³."""
     return cosmology.omega_m * CRITICAL_DENSITY * lattice.spacing**3
 
 
 def starting_model(grid: Grid, cosmology: Cosmology, redshift: float, order: int) -> ForwardModel:
+    """The LPT model of that `order` which takes white noise on `grid` to the starting
+    `redshift`."""
     return ForwardModel(grid, cosmology, LPT(order), scale_factor=1 / (1 + redshift))
 
 
 def write_monofonic(folder: Path, start: SimulationStart) -> None:
+    """Writes the white noise as noise.h5, with monofonic.conf and the run's transfer function."""
     with create_hdf5(folder / "noise.h5") as file:
         file["noise"] = start.noise
     _write_with_transfer(folder, "monofonic.conf", start)
 
 
 def write_music(folder: Path, start: SimulationStart) -> None:
-    """MUSIC's values lie at the centres of its cells, with x fastest."""
+    """Writes the white noise as noise.bin, with music.conf and the run's transfer function.
+
+    MUSIC's values lie at the centres of its cells, with x fastest.
+    """
     noise, n = at_cell_centres(start.noise), start.grid.n
     with FortranFile(folder / "noise.bin", "w") as file:
         file.write_record(np.array([n, n, n, 0], np.int32))
@@ -103,14 +118,18 @@ def _write_with_transfer(folder: Path, name: str, start: SimulationStart, **more
 
 
 def _transfer_table(cosmology: Cosmology) -> Array:
-    """Both codes take P = T² kⁿ, and scale it to σ₈. Every species follows the total matter."""
+    """A table of k and T(k) in CAMB's layout. Both codes take P = T² kⁿ, and scale it to σ₈. Every
+    species follows the total matter."""
     table = cosmology.tabulated_power()
     transfer = np.sqrt(table.power / table.k**cosmology.n_s)
     return np.column_stack([table.k, *[transfer / transfer[0]] * _TRANSFER_COLUMNS])
 
 
 def write_swift(folder: Path, start: SimulationStart) -> None:
-    """In Mpc, 10¹⁰ M☉ and km/s, with no h, and with peculiar velocities."""
+    """Writes the particles as ics.hdf5, with SWIFT's parameters in swift.yml.
+
+    The units are Mpc, 10¹⁰ M☉ and km/s, with no h. The velocities are peculiar ones.
+    """
     h, count = start.cosmology.h, start.grid.size
     numerics = _numerics(start)
     length = numerics["length_unit"]
@@ -141,7 +160,10 @@ def write_swift(folder: Path, start: SimulationStart) -> None:
 
 
 def write_gadget(folder: Path, start: SimulationStart) -> None:
-    """In Mpc/h, 10¹⁰ M☉/h and km/s, with peculiar velocities over √a."""
+    """Writes the particles as ics.hdf5, with Gadget-4's param.txt and Config.sh.
+
+    The units are Mpc/h, 10¹⁰ M☉/h and km/s. The velocities are peculiar ones over √a.
+    """
     with create_hdf5(folder / "ics.hdf5") as file:
         file.create_group("Header").attrs.update(_header(start, 1.0))
         identifier = np.uint32 if start.grid.size < 2**32 else np.uint64
@@ -196,7 +218,7 @@ def _write_particles(
     per_velocity: float,
     identifier: type,
 ) -> h5py.Group:
-    """One plane of the lattice at a time. A particle's ID is 1 + its lattice site, in C order."""
+    """Writes one plane of the lattice at a time. A particle's ID is 1 + its site, in C order."""
     grid, particles, group = start.grid, start.particles(), file.create_group("PartType1")
     coordinates = group.create_dataset("Coordinates", (grid.size, 3), np.float64)
     velocities = group.create_dataset("Velocities", (grid.size, 3), np.float32)

@@ -13,8 +13,11 @@ from manticore.forward import ForwardModel
 
 
 def as_jax(model: ForwardModel) -> Callable[[Any], Any]:
-    """From noise to density. It works under `jit`, `vmap` and `grad`, but has no forward-mode or
-    second derivatives. Arrays pass through the host."""
+    """`model` as a JAX function from white noise to the density contrast, both (n, n, n).
+
+    It works under `jit`, `vmap` and `grad`, but has no forward-mode or second derivatives. Arrays
+    pass through the host.
+    """
     jax, to_host = extra("jax", "jax"), model.device.to_host
     require(
         jax.dtypes.canonicalize_dtype(model.dtype) == model.dtype,

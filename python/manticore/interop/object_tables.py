@@ -23,8 +23,12 @@ from manticore.velocities.tracers import Tracers, column_names
 
 @dataclass(frozen=True)
 class ObjectTable:
-    """`values` has `ra` and `dec` in degrees, and `z` where the file has z or cz. `wanted` has the
-    column that each quantity was read from."""
+    """A user's table of objects, and the quantities that were read from it.
+
+    wanted: the column that each quantity was read from.
+    values: the quantities by name, with ICRS `ra` and `dec` in degrees, and a CMB-frame `z` where
+        the file has z or cz.
+    """
 
     loaded: LoadedTable
     wanted: dict[str, Column]
@@ -42,7 +46,10 @@ class ObjectTable:
         h: float | None = None,
         distance_unit: float = 1.0,
     ) -> ObjectTable:
-        """`columns_for` explains `names` and `columns`, and `read_quantities` the rest."""
+        """Reads the quantities `names`, each from the column of its own name or that in `columns`.
+
+        `sky_columns.read_quantities` explains the other arguments.
+        """
         wanted = columns_for(names, columns)
         loaded = read_table(Path(path), list(wanted.values()))
         values = read_quantities(
@@ -83,8 +90,15 @@ def read_tracers(
     angle_unit: str | None = None,
     redshift_frame: str | None = None,
 ) -> Tracers:
-    """`kind` is "modulus", "tully-fisher" or "supernova". `columns` renames that kind's
-    quantities."""
+    """Reads a catalogue of distances, whose `kind` is "modulus", "tully-fisher" or "supernova".
+
+    It needs `ra`, `dec`, `z`, and that kind's quantities with their errors, such as `mu` and
+    `e_mu`. `Tracers.of` says which rows are left out.
+
+    columns: the file's own name or number for any of those quantities.
+    angle_unit: "deg", "rad" or "hour", for a file that states none.
+    redshift_frame: that of the file's redshifts, "cmb" or "heliocentric".
+    """
     objects = ObjectTable.read(
         path, column_names(kind), columns or {}, angle_unit, redshift_frame=redshift_frame
     )
@@ -99,7 +113,9 @@ def read_positions(
     angle_unit: str | None = None,
     redshift_frame: str | None = None,
 ) -> Array:
-    """ICRS positions [Mpc/h] at the redshift distances, from `ra`, `dec` and `z`.
+    """The ICRS positions [Mpc/h] of a table's objects at their redshift distances.
+
+    The shape is (objects, 3). They come from `ra`, `dec` and `z`, or from the `columns` given.
 
     A row with a missing value, or with a redshift that is not positive, has NaN.
     """
@@ -112,7 +128,10 @@ def read_positions(
 
 
 def write_query(path: Path, objects: ObjectTable, result: Query, per_sample: bool) -> None:
-    """The objects' own columns, and then the results. In plain text, names carry the units."""
+    """Writes the objects' own columns, and then those of `result`, in the format of `path`.
+
+    `per_sample` adds each sample's values. In plain text, the columns' names carry the units.
+    """
     is_plain, table = is_plain_text(path), objects.as_written(path)
     samples = {f"{name}_samples": result.samples[name] for name in result.samples if per_sample}
     for name, values in (result.columns | samples).items():

@@ -26,7 +26,10 @@ _ROWS = 2**22
 
 
 def read_soap(path: str | Path) -> Haloes:
-    """Its central haloes, heaviest first. Without `SO/500_crit`, every M500c is 0."""
+    """The central haloes of a SOAP catalogue at redshift 0, heaviest first, in our units.
+
+    If the catalogue has no `SO/500_crit`, every M500c is 0.
+    """
     with _opened(Path(path), "a SOAP catalogue") as file:
         h, box = _hubble_and_box(file)
         m200c = h * _values(file, "SO/200_crit/TotalMass", "solMass")
@@ -40,7 +43,11 @@ def read_soap(path: str | Path) -> Haloes:
 
 
 def read_snapshot(path: str | Path) -> tuple[Particles, Grid]:
-    """The particles, as displacements from the lattice sites that their IDs count through."""
+    """The particles of a SWIFT snapshot at redshift 0, and the lattice on which they began.
+
+    Their `displacement` [Mpc/h] and `velocity` [km/s] have shape (3, n, n, n). The IDs must count
+    through the lattice's sites in C order, as those of `export` do.
+    """
     with _opened(Path(path), "a SWIFT snapshot") as file:
         h, box = _hubble_and_box(file)
         others = [name for name in file if name.startswith("PartType") and name != "PartType1"]

@@ -18,7 +18,11 @@ LOWEST_MULTIPOLE = 8
 
 @dataclass(frozen=True, eq=False)
 class CmbLensing:
-    """`alm` is in healpy's order, and in `frame`. The mask has a frame of its own."""
+    """The lensing convergence κ that was reconstructed from the CMB, and its `mask`.
+
+    `alm` are the spherical harmonic coefficients of κ, in healpy's order and in `frame`. Those
+    below `LOWEST_MULTIPOLE` are set to zero. The mask has a frame of its own.
+    """
 
     alm: Array
     frame: str
@@ -28,7 +32,7 @@ class CmbLensing:
     def read(
         cls, path: str | Path, *, mask: str | Path | None = None, frame: str | None = None
     ) -> CmbLensing:
-        """From a FITS file of alm, or from a HEALPix map, which may have a column named "mask".
+        """Reads a FITS file of alm, or a HEALPix map of κ, which may have a column named "mask".
 
         frame: that of whichever file does not state its own.
         """
@@ -54,7 +58,8 @@ class CmbLensing:
 
     @classmethod
     def of_map(cls, values: ArrayLike, frame: str, mask: SkyMap | None = None) -> CmbLensing:
-        """From a RING map with no pixel window. Its missing pixels are masked."""
+        """The convergence of a RING map of κ that has no pixel window. Missing pixels are
+        masked."""
         import healpy
 
         sky = SkyMap(np.asarray(values), frame)
@@ -76,12 +81,13 @@ class CmbLensing:
 
     @property
     def lmax(self) -> int:
+        """The highest multipole in `alm`."""
         import healpy
 
         return int(healpy.Alm.getlmax(len(self.alm)))
 
     def on_pixels(self, nside: int) -> tuple[Array, Array]:
-        """The convergence, cut to the multipoles that the pixels hold, and the pixels to keep."""
+        """A RING map of κ in `frame`, up to ℓ = 3·nside − 1; and whether each pixel is unmasked."""
         import healpy
 
         lmax = min(self.lmax, 3 * nside - 1)

@@ -27,7 +27,8 @@ _STEPS_PER_VOXEL = 2
 
 
 def source_distance(cosmology: Cosmology) -> float:
-    """To the last scattering [Mpc/h]. So early, radiation counts."""
+    """The comoving distance to the last scattering [Mpc/h]. That is so early that
+    radiation counts."""
     from astropy.cosmology import FlatwCDM
 
     universe = FlatwCDM(H0=100 * cosmology.h, Om0=cosmology.omega_m, w0=cosmology.w0, Tcmb0=2.7255)
@@ -35,7 +36,10 @@ def source_distance(cosmology: Cosmology) -> float:
 
 
 def lensing_kernel(distance: Array, cosmology: Cosmology) -> Array:
-    """κ = ∫ kernel δ dχ, with lengths in Mpc/h."""
+    """W(χ) [h/Mpc] in κ = ∫ W δ dχ, at each comoving `distance` χ [Mpc/h].
+
+    W = (3/2) Ω_m (H₀/c)² χ (1 − χ/χ*)/a, where χ* is `source_distance`.
+    """
     strength = 1.5 * cosmology.omega_m * (100 / SPEED_OF_LIGHT) ** 2
     geometry = distance * (1 - distance / source_distance(cosmology))
     return np.asarray(strength * geometry / scale_factors(distance, cosmology))
@@ -61,8 +65,10 @@ class Convergence:
 
     @classmethod
     def of(cls, run: Run, *, frame: str = "icrs", nside: int | None = None) -> Convergence:
-        """Over the distances of the run's galaxies. `nside` is by default the first power of 2 that
-        is at least twice the grid's n."""
+        """The projection that suits a run: over the distances of its galaxies, up to half the box.
+
+        `nside` is by default the first power of 2 that is at least twice the grid's n.
+        """
         distances, settings = np.linalg.norm(run.read("survey/positions"), axis=1), run.settings
         return cls(
             grid=run.grid,
@@ -91,10 +97,14 @@ class Convergence:
         require(0 <= self.near < self.far <= half, f"The shell must lie within {half:g} Mpc/h.")
 
     def __call__(self, density: ArrayLike) -> Array:
+        """The RING map of κ for one density contrast, whose shape is (n, n, n)."""
         return next(self.maps([density]))
 
     def maps(self, densities: Iterable[ArrayLike]) -> Iterator[Array]:
-        """Several at a time cost little more than one."""
+        """Yields a RING map of κ for each density contrast, whose shape is (n, n, n).
+
+        Several at a time cost little more than one.
+        """
         weights = lensing_kernel(self.distances, self.cosmology) * (self.far - self.near)
         if self.epoch is not None:
             growth = self.cosmology.growth.factors
@@ -105,13 +115,15 @@ class Convergence:
         return self._integrals(sharp, weights / len(weights))
 
     def footprint(self, observed: Array) -> Array:
-        """The lines of sight that cross at least half as many `observed` voxels as the most do."""
+        """A RING mask of the lines of sight that cross at least half as many `observed` voxels as
+        the best one does."""
         crossed = next(self._integrals(iter([observed]), np.ones_like(self.distances)))
         return np.asarray(crossed >= crossed.max() / 2)
 
     @cached_property
     def distances(self) -> Array:
-        """The middles of the steps along each line."""
+        """The comoving distances [Mpc/h] at which each line of sight samples the field: the middles
+        of equal steps of at most half a voxel."""
         steps = int(np.ceil(_STEPS_PER_VOXEL * (self.far - self.near) / self.grid.spacing))
         return np.asarray(self.near + (np.arange(steps) + 0.5) * (self.far - self.near) / steps)
 

@@ -27,7 +27,9 @@ MAX_ROTATIONS = 100_000
 
 @dataclass(frozen=True)
 class CrossCorrelation:
-    """The lists have a value for each bin between `edges`, each of which is in the bin above it.
+    """The cross-spectrum C_ℓ of a run's convergence with the CMB's, and its significance.
+
+    The lists have a value for each bin between the multipoles `edges`. A bin holds its lower edge.
 
     spectrum, scatter: the samples' mean cross-spectrum, and their deviation.
     null_scatter: the mean's deviation over rotations of the CMB.
@@ -55,11 +57,13 @@ class CrossCorrelation:
     paper_amplitude: Amplitude | None
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
+        """Writes every field to a JSON file, which `load` reads."""
         with writing("lensing", path, overwrite) as unfinished:
             unfinished.write_text(json.dumps(asdict(self), indent=2), encoding="utf-8")
 
     @classmethod
     def load(cls, path: Path) -> CrossCorrelation:
+        """Reads the JSON file that `save` wrote."""
         try:
             values = json.loads(path.read_bytes())
             fits = {
@@ -70,6 +74,7 @@ class CrossCorrelation:
             raise InputError(f"{path} is damaged. Delete it, and measure it again.") from error
 
     def description(self) -> str:
+        """A few sentences that give the amplitude, its significance, and what was measured."""
         fit, paper, plural = self.amplitude, self.paper_amplitude, "s" * (self.samples > 1)
         text = (
             f"A = {fit.value:z.2f} ± {fit.error:.2f}, or {fit.significance:z.1f}σ from no signal; "
@@ -92,7 +97,12 @@ def cross_correlate(
     bin_width: int = defaults.LENSING_BIN_WIDTH,
     densities: Iterable[ArrayLike] | None = None,
 ) -> CrossCorrelation:
-    """In whole bins from `lmin` to at most `lmax`, which is by default twice the grid's n.
+    """Measures the cross-spectrum of a run's convergence maps with the CMB's, and fits its
+    amplitude.
+
+    It uses at most `samples` independent samples. The errors come from so many random `rotations`
+    of the CMB. The bins are `bin_width` multipoles wide, and run from `lmin` to at most `lmax`,
+    which is by default twice the grid's n.
 
     densities: fields to use in place of the run's independent samples, such as a mock's truth.
     """

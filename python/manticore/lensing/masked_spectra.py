@@ -17,7 +17,13 @@ _LEAST_SKY, _LEAST_OVERLAP = 0.02, 0.3
 
 
 class MaskedSpectra:
-    """Between multipole `edges`, each bin holding its lower one. The maps are RING."""
+    """Estimates binned angular spectra on a masked sky, with the mask's mixing of modes undone.
+
+    cmb, kept: RING maps of the CMB's convergence, and of the pixels to use.
+    edges: the multipoles between the bins. A bin holds its lower edge.
+
+    `sky_fraction` is the effective share of the sky, and `modes` the number of modes in each bin.
+    """
 
     def __init__(self, cmb: Array, kept: Array, edges: Sequence[int]) -> None:
         import healpy
@@ -45,18 +51,21 @@ class MaskedSpectra:
         self.modes = self.sky_fraction * np.diff(np.square(edges))
 
     def masked(self, convergence: Array) -> Array:
-        """The alm of a map times the mask."""
+        """The alm of a RING map, after its mean is taken off and it is multiplied by the mask."""
         return np.asarray(self._field(convergence).get_alms()[0])
 
     def cross(self, masked: Array, other: Array | None = None) -> Array:
-        """With the CMB, or with `other` masked alm."""
+        """The C_ℓ in each bin between `masked` alm and the CMB, or between them and `other` alm."""
         import healpy
 
         coupled = healpy.alm2cl(masked, self._cmb if other is None else other)
         return np.asarray(self._workspace.decouple_cell([coupled])[0, self._wanted])
 
     def rotated_cmb(self, rng: np.random.Generator) -> Array:
-        """The masked CMB at a random orientation, scaled up for the overlap that it loses."""
+        """The alm of the masked CMB at a random orientation, for a null test.
+
+        They are scaled up for the overlap with the mask that the rotation loses.
+        """
         import healpy
         from scipy.spatial.transform import Rotation
 
@@ -74,7 +83,7 @@ class MaskedSpectra:
         return np.asarray(cmb)
 
     def binned(self, spectrum: Array) -> Array:
-        """What a true C_ℓ, from 0 to `lmax`, would give."""
+        """What `cross` would give on average, for a true C_ℓ that runs from ℓ = 0 to `lmax`."""
         coupled = self._workspace.couple_cell([spectrum])
         return np.asarray(self._workspace.decouple_cell(coupled)[0, self._wanted])
 

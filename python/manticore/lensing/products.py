@@ -15,7 +15,8 @@ FOLDER, MAPS, SPECTRA, FIGURE = "lensing", "convergence.fits", "spectra.json", "
 
 
 def write_maps(run: Run, path: Path, *, frame: str, samples: int, overwrite: bool = False) -> None:
-    """The mean and deviation of κ over the samples, and the survey's footprint."""
+    """Writes a HEALPix FITS file with the mean and deviation of κ over at most `samples` samples,
+    and with the survey's footprint."""
     import healpy
 
     convergence, which = Convergence.of(run, frame=frame), run.saved(samples)
@@ -38,5 +39,7 @@ def write_maps(run: Run, path: Path, *, frame: str, samples: int, overwrite: boo
 
 
 def own_correlation(run: Run) -> CrossCorrelation | None:
+    """The result that `manticore lensing` left in the run's own folder, or None if there
+    is none."""
     path = run.directory / FOLDER / SPECTRA
     return CrossCorrelation.load(path) if path.is_file() else None

@@ -14,7 +14,10 @@ SPARE_DRAWS = 5
 
 @dataclass(frozen=True)
 class Amplitude:
-    """`significance` is `value` over the error that it would have with no signal."""
+    """The factor `value` ± `error` by which a template best fits a spectrum.
+
+    `significance` is the value over the error that it would have with no signal.
+    """
 
     value: float
     error: float
@@ -24,9 +27,12 @@ class Amplitude:
 def fit_amplitude(
     data: Array, template: Array, draws: Array, modes: Array | float = np.inf
 ) -> tuple[Amplitude, Array]:
-    """And the weights of the bins. The rows of `draws` scatter as `data` does.
+    """Fits `data` ≈ A·`template` by generalised least squares.
 
-    modes: in each bin, if the draws lack the signal's own variance.
+    It returns the amplitude, and the weights of the bins, for which A = weights·data.
+
+    draws: shape (draws, bins). Its rows scatter as `data` does, and give the covariance.
+    modes: the number in each bin, if the draws lack the signal's own variance.
     """
     count, bins = draws.shape
     weights = np.linalg.pinv(_covariance(draws), hermitian=True) @ template
@@ -42,13 +48,20 @@ def fit_amplitude(
 
 
 def shared_power(ratio: Array, samples: int) -> Array:
-    """That of two different samples over that of one, from the `ratio` of their mean's power to one
-    sample's. A lone field is taken to be the truth."""
+    """The cross power of two different samples, over the power of one sample.
+
+    `ratio` is the power of the mean of so many `samples`, over that of one. A lone field is taken
+    to be the truth, which gives 1.
+    """
     return (samples * ratio - 1) / (samples - 1) if samples > 1 else np.ones_like(ratio)
 
 
 def cumulative_signal_to_noise(samples: Array, nulls: Array) -> Array:
-    """Equation 14, up to each bin. It is a distance, which is above zero even with no signal."""
+    """√(dᵀC⁻¹d) over the bins up to each one: equation 14 of BORG on Quaia.
+
+    `samples` and `nulls` have a spectrum in each row. d is the difference of their means, and C the
+    sum of their covariances. It is a distance, so it is above zero even with no signal.
+    """
     excess = samples.mean(axis=0) - nulls.mean(axis=0)
     total = _covariance(samples) + _covariance(nulls)
     squares = [

@@ -21,7 +21,10 @@ _TABLE = np.linspace(0, np.pi, 65)
 
 
 def own_template(convergence: Convergence, lmax: int, lattice: str, particle_factor: int) -> Array:
-    """C_ℓ from ℓ = 0, if the grid held the true field: with the maps' own kernel and window."""
+    """The cross-spectrum C_ℓ, from ℓ = 0 to `lmax`, that a grid with the true field would give.
+
+    It has the maps' own kernel and window. `lattice` and `particle_factor` are the forward model's.
+    """
 
     def window(k: Array) -> Array:
         return voxel_window(convergence, k * convergence.grid.spacing, lattice, particle_factor)
@@ -30,7 +33,10 @@ def own_template(convergence: Convergence, lmax: int, lattice: str, particle_fac
 
 
 def paper_template(convergence: Convergence, lmax: int, response: tuple[Array, Array]) -> Array:
-    """Equations 24 to 28 of BORG on Quaia. `response` is a table by distance [Mpc/h]."""
+    """The cross-spectrum C_ℓ, from ℓ = 0 to `lmax`, by equations 24 to 28 of BORG on Quaia.
+
+    `response` is a pair of arrays: distances [Mpc/h], and the survey's relative response there.
+    """
     voxel_angle = 2 / convergence.grid.n
     window = np.sinc(np.arange(lmax + 1) * voxel_angle / (2 * np.pi)) ** 2
     return np.asarray(window**2 * _cross_spectrum(convergence, lmax, response, np.ones_like))
@@ -42,7 +48,7 @@ def _cross_spectrum(
     response: tuple[Array, Array],
     window: Callable[[Array], Array],
 ) -> Array:
-    """For the linear spectrum, in Limber's approximation. CCL's lengths have no h."""
+    """C_ℓ for the linear spectrum, in Limber's approximation. CCL's lengths have no h."""
     ccl, ours = extra("pyccl", "lensing"), convergence.cosmology
     h, a, k = ours.h, np.linspace(0.05, 1, 48), np.geomspace(1e-5, 100, 600)
     growth = ours.growth.factors(a)[0]
@@ -70,8 +76,11 @@ def _cross_spectrum(
 
 
 def voxel_window(convergence: Convergence, k: Array, lattice: str, particle_factor: int) -> Array:
-    """The mean over a wave's directions. The grid holds none beyond the Nyquist frequency on any
-    axis, painting changes it, and trilinear interpolation damps it."""
+    """The share of a linear wave's amplitude that reaches a map, averaged over its directions.
+
+    `k` is in radians for each voxel. The grid holds no wave beyond the Nyquist frequency on any
+    axis, painting changes the others, and trilinear interpolation damps them.
+    """
     waves = abs(np.multiply.outer(k, pixel_directions(16)))
     kept = np.where(waves < np.pi, np.sinc(waves / (2 * np.pi)) ** 2, 0).prod(axis=-1)
     if convergence.assignment != "none":
@@ -82,8 +91,10 @@ def voxel_window(convergence: Convergence, k: Array, lattice: str, particle_fact
 def _after_deconvolution(
     convergence: Convergence, waves: Array, lattice: str, particle_factor: int
 ) -> Array:
-    """It would be 1 for a fluid. Particles that move by less than their spacing keep their lattice,
-    whose aliases add to each wave."""
+    """What painting leaves of each wave once its window is divided out, which is 1 for a fluid.
+
+    Particles that move by less than their spacing keep their lattice, whose aliases add to it.
+    """
     aliased = _TABLE[:, None] + 2 * np.pi * particle_factor * _ALIASES
     windows = np.sinc(aliased / (2 * np.pi)) / np.sinc(_TABLE / (2 * np.pi))[:, None]
     terms = windows ** WINDOW_ORDERS[convergence.assignment]
@@ -97,7 +108,7 @@ def _after_deconvolution(
 
 
 def _displacement_variance(convergence: Convergence) -> float:
-    """Along one axis, in voxels squared, from the grid's own modes."""
+    """The variance of the displacement along one axis [voxels²], from the grid's own modes."""
     grid, cosmology = convergence.grid, convergence.cosmology
     k = np.linspace(grid.fundamental, np.pi / grid.spacing, 1000)
     a = convergence.epoch or scale_factors(convergence.distances.mean(), cosmology)

@@ -64,7 +64,7 @@ def world() -> Ranks:
 
 
 def fail(message: str) -> NoReturn:
-    """Exits with status 1, along with any other ranks."""
+    """Prints `message` to standard error, and exits with status 1, along with any other ranks."""
     if _joined:
         _joined[0].abort(message, sys.__stderr__)
     sys.exit(message)

@@ -23,6 +23,11 @@ _GRACE = 1.0  # seconds
 
 
 class MpiRanks(Ranks):
+    """The processes of one MPI communicator.
+
+    Set MANTICORE_CUDA_AWARE_MPI=1 if that MPI can send straight from a GPU's memory.
+    """
+
     def __init__(self, communicator: Any = MPI.COMM_WORLD) -> None:
         self._communicator = pkl5.Intracomm(communicator)  # which can send objects of any size
         self.rank, self.size = communicator.rank, communicator.size
@@ -30,6 +35,8 @@ class MpiRanks(Ranks):
         self._noticed: set[int] = set()
 
     def sum(self, values: ArrayLike) -> Array:
+        """The float64 sum of `values` over the ranks. The root adds them, and sends all
+        the result."""
         own = np.array(values, np.float64, order="C")
         total = np.empty_like(own)
         # Allreduce need not round alike on every rank, which could then take different branches.
@@ -38,7 +45,10 @@ class MpiRanks(Ranks):
         return total
 
     def gather(self, item: Item) -> list[Item]:
-        """The small items go in one message, and each large one in a broadcast of its own."""
+        """The list of every rank's `item`, on every rank.
+
+        The small items go in one message, and each large one in a broadcast of its own.
+        """
         own = pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
         is_small = len(own) <= _LARGEST_MESSAGE // self.size
         parts = MPI.Intracomm.allgather(self._communicator, own if is_small else None)
@@ -48,9 +58,12 @@ class MpiRanks(Ranks):
         ]
 
     def broadcast(self, item: Item, source: int = 0) -> Item:
+        """The `item` of rank `source`, on every rank. It is pickled, and may have any size."""
         return self._communicator.bcast(item, source)  # type: ignore[no-any-return]
 
     def in_turn(self, item: Item) -> Iterator[Item]:
+        """Yields every rank's `item` on the root. Each other rank waits until the root asks for its
+        own, and yields nothing."""
         if not self.is_root:
             self._communicator.ssend(item, 0, _OBJECT)
             return
@@ -59,21 +72,26 @@ class MpiRanks(Ranks):
             yield self._communicator.recv(None, source, _OBJECT)
 
     def exchange(self, sends: Messages, receives: Messages) -> None:
+        """Starts every receive and send, in pieces of at most 1 GiB, and waits for them all."""
         requests = [self._communicator.Irecv(*piece, _FIELD) for piece in _pieces(receives)]
         requests += [self._communicator.Isend(*piece, _FIELD) for piece in _pieces(sends)]
         MPI.Request.Waitall(requests)
 
     def split(self, group: int) -> Ranks:
+        """The ranks that give the same `group`, in their present order, on a new communicator."""
         return _ranks_of(self._communicator.Split(int(group), self.rank))
 
     def on_this_machine(self) -> Ranks:
+        """The ranks that share this one's memory, itself among them."""
         return _ranks_of(self._communicator.Split_type(MPI.COMM_TYPE_SHARED))
 
     def notify(self) -> None:
+        """Sends every other rank an empty message, and does not wait for it to arrive."""
         for peer in set(range(self.size)) - {self.rank}:
             self._communicator.Isend(b"", peer, _NOTICE).Free()
 
     def notices(self) -> set[int]:
+        """The other ranks whose `notify` has arrived so far. It never waits."""
         status = MPI.Status()
         while self._communicator.Iprobe(tag=_NOTICE, status=status):
             self._communicator.Recv(bytearray(), status.source, _NOTICE)

@@ -63,6 +63,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 
 def preset_text(name: str) -> str:
+    """The commented TOML config of the preset called `name`, which must be in `PRESETS`."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     require_choice("preset", name, PRESETS)
@@ -77,4 +78,5 @@ def preset_text(name: str) -> str:
 
 
 def demo_text() -> str:
+    """The TOML config from which `manticore demo` makes its mock survey."""
     return (files(__name__) / "demo.toml").read_text(encoding="utf-8")

@@ -24,7 +24,12 @@ _LOCAL_WIDTH = 100.0  # Mpc/h: the Galactic plane is known only nearby
 def atlas(
     run: Run, catalogue: Array | None, thickness: float, boxes: int | None
 ) -> tuple[dict[str, Figure], dict[str, Any]]:
-    """The figures, and the facts for the text."""
+    """The figures of the report's cosmography by name, and the facts for its text.
+
+    catalogue: ICRS positions [Mpc/h] to draw on the slices, shape (objects, 3).
+    thickness: that of the slices [Mpc/h].
+    boxes: how many samples to simulate in redshift space. By default, `effort` decides.
+    """
     reach, mean = slices.survey_reach(run), run.mean("density")
     shared: dict[str, Any] = {
         "catalogue": catalogue,

@@ -13,12 +13,16 @@ _COSTLY_WORK_PER_VOXEL = 1500  # about 17 steps at a force_factor of 2
 
 
 def web_samples(grid: Grid) -> int:
-    """For the maps of voids and tidal classes."""
+    """How many samples to classify for the maps of the cosmic web: from 16 to 64, and the fewer the
+    larger the grid."""
     return int(np.clip(_WEB_VOXELS // grid.size, _FEWEST_WEB_SAMPLES, QUERY_SAMPLES))
 
 
 def random_boxes(model: ForwardModel) -> int:
-    """None at all of a costly model, unless its grid is small enough to make up for it."""
+    """How many boxes with random phases to simulate: from 3 to 32, and the fewer the costlier.
+
+    A very costly model gets none, unless its grid is small enough to make up for it.
+    """
     work = gradient_work(model)
     if work > _COSTLY_WORK_PER_VOXEL * max(model.grid.size, 128**3):
         return 0

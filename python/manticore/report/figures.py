@@ -33,7 +33,8 @@ _SMALLEST_GRID = 10  # that holds the bispectrum's triangles
 
 
 def of_chains(run: Run) -> dict[str, Figure]:
-    """Those that the iterations so far allow."""
+    """The figures of the chains' traces, spectra and mixing: those that the iterations so far
+    allow."""
     trace = run.iterations()
     if not trace:
         return {}
@@ -61,7 +62,7 @@ def of_chains(run: Run) -> dict[str, Figure]:
 
 
 def of_samples(run: Run) -> dict[str, Figure]:
-    """It needs one sample."""
+    """The maps of the fields, and the plots of the counts and the bias. They need one sample."""
     maps = FieldMaps(run)
     figures = {
         "density": maps.density(),
@@ -78,7 +79,11 @@ def of_samples(run: Run) -> dict[str, Figure]:
 
 
 def of_volume(run: Run, boxes: int | None) -> tuple[dict[str, Figure], dict[str, Any]]:
-    """The figures, and the facts for the text. It needs two samples."""
+    """The figures of the local volume and of the whole box, and the facts for their text.
+
+    They need two samples. `boxes` is how many random boxes to compare with, or None for `effort`'s
+    choice.
+    """
     volume = ensemble.local_volume(run, _SAMPLES)
     figures = {"radial": local.radial_density(volume), "bulk_flow": local.bulk_flow(volume)}
     facts: dict[str, Any] = {"volume": volume, "samples": len(volume.bulk_flow)}
@@ -99,7 +104,8 @@ def of_volume(run: Run, boxes: int | None) -> tuple[dict[str, Figure], dict[str,
 
 
 def _history(run: Run, model: ForwardModel, exact: bool) -> Figure:
-    """If it need not be exact, the earlier times are from 2LPT."""
+    """The figure of one sample's growth. If it need not be exact, the earlier times are
+    from 2LPT."""
     last = run.saved()[-1:]
     ends_today = model.scale_factor == 1 and not model.on_light_cone
     today = list(run.samples("density", last)) if ends_today else []
@@ -110,7 +116,8 @@ def _history(run: Run, model: ForwardModel, exact: bool) -> Figure:
 
 
 def _against_random_boxes(run: Run, model: ForwardModel, boxes: int) -> dict[str, Figure]:
-    """Each box is simulated once. With none, the figures show the posterior alone."""
+    """The figures of spectra. Each box is simulated once. With none, they show the
+    posterior alone."""
     grid, window = run.grid, "none" if isinstance(model.gravity, Linear) else model.assignment
     distances = np.linalg.norm(run.read("survey/positions"), axis=1)
     radii = np.percentile(distances, _SHELL_PERCENTILES).tolist()
@@ -141,7 +148,10 @@ def _against_random_boxes(run: Run, model: ForwardModel, boxes: int) -> dict[str
 def of_resimulations(
     suite: Resimulations, twin: Twin | None
 ) -> tuple[dict[str, Figure], dict[str, Any]]:
-    """The figures, and the facts for the text. Where boxes or clusters are lacking, it says why."""
+    """The figures of the resimulations and their clusters, and the facts for their text.
+
+    Where boxes or clusters are lacking, the fact "lacking" says why.
+    """
     figures: dict[str, Figure] = {}
     facts: dict[str, Any] = {"suite": suite, "twin": None, "lacking": None, "massive": None}
     try:

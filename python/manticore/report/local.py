@@ -19,6 +19,7 @@ from manticore.survey.sky import angles, rotation_to
 
 
 def radial_density(volume: LocalVolume) -> Figure:
+    """Plots 1 + δ in shells and in spheres, and its signal-to-noise ratio, against distance."""
     figure, radii = Figure(figsize=(15, 4.2), layout="constrained"), middles(volume.edges)
     shells, spheres, ratio = figure.subplots(1, 3)
     band(shells, radii, volume.shell_density)
@@ -32,6 +33,8 @@ def radial_density(volume: LocalVolume) -> Figure:
 
 
 def bulk_flow(volume: LocalVolume) -> Figure:
+    """Plots the bulk flow against the sphere's radius: its speed beside that for random observers
+    in linear theory, its Galactic components, and its direction."""
     from scipy.stats import maxwell
 
     figure, radii = Figure(figsize=(15, 4.2), layout="constrained"), volume.edges[1:]
@@ -52,6 +55,8 @@ def bulk_flow(volume: LocalVolume) -> Figure:
 
 
 def white_noise(samples: Sequence[gaussianity.Gaussianity], size: int) -> Figure:
+    """Plots the PDF and quantiles of the samples' noise, beside those of `size` unit
+    normal values."""
     figure = Figure(figsize=(15, 4.2), layout="constrained")
     pdf, quantiles, residuals = figure.subplots(1, 3)
     x, normal = middles(gaussianity.EDGES), gaussianity.NORMAL_QUANTILES
@@ -81,6 +86,10 @@ def moment_rows(samples: Sequence[gaussianity.Gaussianity], size: int) -> list[t
 
 
 def clustering(posterior: Clustering, random: Clustering | None, linear_power: Array) -> Figure:
+    """Plots the posterior's power spectrum and bispectrum, beside those of any random boxes.
+
+    `linear_power` is the linear P(k) [(Mpc/h)³] at the posterior's wavenumbers.
+    """
     figure = Figure(figsize=(15, 4.2), layout="constrained")
     power, ratio, bispectrum = figure.subplots(1, 3)
     unit = random.power.mean(axis=0) if random else linear_power

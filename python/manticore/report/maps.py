@@ -18,6 +18,8 @@ from manticore.survey.sky import angles, rotation_to, unit_vectors
 
 
 class FieldMaps:
+    """Pictures of one run's fields, in the supergalactic plane and on the sky in Galactic axes."""
+
     def __init__(self, run: Run) -> None:
         self._run, self._grid = run, run.grid
         self._galaxies = run.read("survey/positions")
@@ -25,6 +27,7 @@ class FieldMaps:
         self._slab = cosmography.Slice(half_width=slices.survey_reach(run))
 
     def density(self) -> Figure:
+        """The density's mean, deviation and signal-to-noise ratio, with the galaxies on top."""
         mean, std = self._run.mean("density"), self._run.std("density")
         figure = Figure(figsize=(15, 5.8), layout="constrained")
         axes = figure.subplots(1, 3)
@@ -37,6 +40,7 @@ class FieldMaps:
         return figure
 
     def initial_density_and_velocity(self) -> Figure:
+        """The mean initial density, one sample of it, and the mean radial velocity."""
         figure = Figure(figsize=(15, 5.8), layout="constrained")
         axes, run = figure.subplots(1, 3), self._run
         sample = next(run.samples("initial_density"))
@@ -47,6 +51,7 @@ class FieldMaps:
         return figure
 
     def truth(self) -> Figure:
+        """A mock's true density, initial density and radial velocity, above the posterior means."""
         figure = Figure(figsize=(15, 11.2), layout="constrained")
         run = self._run
         initial = run.read("truth/initial_density")
@@ -62,6 +67,10 @@ class FieldMaps:
         return figure
 
     def sky_shell(self) -> Figure:
+        """The mean density and radial velocity on the sky, in a shell two voxels thick.
+
+        The shell lies at the 35th percentile of the galaxies' distances.
+        """
         middle, grid = float(np.quantile(self._distances, 0.35)), self._grid
         inner, outer = max(middle - grid.spacing, 0), middle + grid.spacing
         directions = _sky_directions() @ rotation_to("galactic")
@@ -85,6 +94,7 @@ class FieldMaps:
         return figure
 
     def history(self, contrasts: Sequence[Array], redshifts: Sequence[float]) -> Figure:
+        """log₁₀(1 + δ) for each of the density `contrasts`, which are those at `redshifts`."""
         figure = Figure(figsize=(15, 4.6), layout="constrained")
         for axes, contrast, z in zip(
             figure.subplots(1, len(redshifts)), contrasts, redshifts, strict=True
@@ -96,6 +106,7 @@ class FieldMaps:
         return figure
 
     def counts_on_sky(self) -> Figure:
+        """The observed and predicted counts in 192 patches of sky, and their Poisson residuals."""
         import healpy
 
         nside, run = 4, self._run

@@ -59,7 +59,10 @@ def write_report(
 def report_path(
     run: Run, path: str | Path | None, *, inputs: Sequence[Input] = (), overwrite: bool = False
 ) -> Path:
-    """Checks that a report may be written there. The run's own report is always renewed."""
+    """The path for a report, by default report.html in the run, once it is known to be writable.
+
+    The run's own report may always be renewed.
+    """
     path = Path(path or run.directory / "report.html")
     require_writable(path, inputs=[run, *inputs], overwrite=overwrite)
     return path
@@ -110,6 +113,7 @@ def _page(
 
 
 def require_html(path: Path | None) -> None:
+    """Refuses a report's `path` unless it ends in .html or .htm. None passes."""
     require(not path or path.suffix.lower() in (".html", ".htm"), "A report must end in .html.")
 
 

@@ -22,6 +22,10 @@ _MAX_LINES = 200
 
 
 def traces(run: Run, trace: Mapping[str, Array]) -> Figure:
+    """Plots the log-likelihood, the sampler's tuning and a few parameters against iteration.
+
+    `trace` is `run.iterations()`. Each chain has a line, and the warm-up is shaded.
+    """
     largest = int(np.argmax([entry["count"] for entry in run.subcatalogues]))
     panels = {"log-likelihood": trace["log_likelihood"]}
     if (trace["step_size"] > 0).any():  # an imported chain took no steps
@@ -46,6 +50,7 @@ def traces(run: Run, trace: Mapping[str, Array]) -> Figure:
 
 
 def bias_curves(run: Run) -> Figure:
+    """Plots each sub-catalogue's bias law against the density, with its 68% interval."""
     x = np.log10(run.read("bias_curve_densities"))
     curves = np.percentile(list(run.samples("bias_curves")), ONE_SIGMA_PERCENTILES, axis=0)
     low, middle, high = np.log10(np.maximum(curves, 1e-9))
@@ -67,6 +72,10 @@ def bias_curves(run: Run) -> Figure:
 
 
 def noise_power(run: Run, draws: Mapping[str, Array]) -> Figure:
+    """Plots the white noise's power in each shell of k, beside the scatter that the prior expects.
+
+    `draws` has the entries of `run.iterations()` after the warm-up.
+    """
     k, spread = run.read("shells/k"), np.sqrt(2 / run.read("shells/modes"))
     bounds = np.percentile(draws["noise_power"], ONE_SIGMA_PERCENTILES, axis=(0, 1))
     figure = Figure(figsize=(10, 4), layout="constrained")
@@ -79,6 +88,7 @@ def noise_power(run: Run, draws: Mapping[str, Array]) -> Figure:
 
 
 def moment_scores(draws: Mapping[str, Array]) -> Figure:
+    """Plots how many deviations each moment of the density lies from ΛCDM's, by sub-catalogue."""
     bounds = np.percentile(draws["moment_scores"], ONE_SIGMA_PERCENTILES, axis=(0, 1))
     figure = Figure(figsize=(15, 3.4), layout="constrained")
     for index, axes in enumerate(figure.subplots(1, len(MOMENTS), sharey=True)):
@@ -90,6 +100,7 @@ def moment_scores(draws: Mapping[str, Array]) -> Figure:
 
 
 def counts(run: Run) -> Figure:
+    """Plots the observed and predicted numbers of galaxies, by distance and by sub-catalogue."""
     grid, uniform = run.grid, run.read("survey/uniform_counts")
     edges = np.arange(0, grid.radii()[uniform > 0].max() + 2 * grid.spacing, grid.spacing)
     shells = RadialShells(grid, edges, into_corners=True)
@@ -118,6 +129,10 @@ def counts(run: Run) -> Figure:
 
 
 def spectrum(trace: SpectrumTrace) -> Figure:
+    """Plots the median and 95% interval of the sampled P(k), and its ratio to the cosmology's.
+
+    This follows Lavaux & Jasche (2016), as do `burn_in` and `bias_against_luminosity`.
+    """
     figure, bands = Figure(figsize=(15, 4.8), layout="constrained"), trace.percentiles()
     for axes, unit in zip(_power_and_ratio(figure, trace), (1, trace.cosmology), strict=True):
         axes.fill_between(trace.k, *bands[::2] / unit, color="0.8", label="95%")
@@ -127,7 +142,7 @@ def spectrum(trace: SpectrumTrace) -> Figure:
 
 
 def burn_in(trace: SpectrumTrace) -> Figure:
-    """Of the first chain."""
+    """Plots the first chain's P(k) as it goes, with a colour for each iteration."""
     figure, power = Figure(figsize=(15, 4.8), layout="constrained"), trace.power[0]
     steps = np.flatnonzero(np.isfinite(power).all(axis=1))
     steps = steps[:: 1 + len(steps) // _MAX_LINES]
@@ -140,6 +155,7 @@ def burn_in(trace: SpectrumTrace) -> Figure:
 
 
 def bias_against_luminosity(found: LuminosityBias) -> Figure:
+    """Plots each sub-catalogue's bias against its absolute magnitude, beside a scaled relation."""
     figure = Figure(figsize=(10, 4.8), layout="constrained")
     axes = figure.add_subplot(xlabel="absolute magnitude, M − 5 log₁₀ h", ylabel="bias")
     magnitude = np.linspace(found.absolute.min(), found.absolute.max(), 100)

@@ -31,6 +31,7 @@ _MARKERS = "<sD^vP*X>"
 
 
 def mass_function(result: AgainstControls, box: float) -> Figure:
+    """Plots the halo mass function of whole boxes of side `box` [Mpc/h], beside Tinker's fit."""
     figure = Figure(figsize=(15, 4.2), layout="constrained")
     whole, ratio = figure.subplots(1, 2)
     masses, per_dex = _geometric_middles(result.edges), np.diff(np.log10(result.edges)) * box**3
@@ -44,6 +45,8 @@ def mass_function(result: AgainstControls, box: float) -> Figure:
 
 
 def local_mass_function(result: AgainstControls, h: float) -> Figure:
+    """Plots the haloes around the observer by mass, beside those in the controls' random
+    spheres."""
     figure, masses = (
         Figure(figsize=(15, 4.2), layout="constrained"),
         _geometric_middles(result.edges),
@@ -61,6 +64,7 @@ def local_mass_function(result: AgainstControls, h: float) -> Figure:
 
 
 def massive_clusters(counts: HaloCounts) -> Figure:
+    """Plots how often the widest sphere holds each number of haloes above 10¹⁵ M☉/h."""
     figure = Figure(figsize=(7, 3.6), layout="constrained")
     axes = figure.add_subplot(xlabel="clusters above 10¹⁵ M☉/h", ylabel="share")
     numbers = np.arange(max(counts.posterior.max(), counts.controls.max(), 3) + 1)
@@ -90,6 +94,7 @@ def _as_ratio(axes: Axes, title: str) -> None:
 
 
 def detections(twin: Twin) -> Figure:
+    """Plots each cluster's rate of detection from 2σ to 5σ, and its halo's offset on the sky."""
     found, figure = twin.found, Figure(figsize=(15, 5), layout="constrained")
     rates, offsets = figure.subplots(1, 2)
     x = _by_cluster(twin, rates, offsets)
@@ -110,6 +115,8 @@ def detections(twin: Twin) -> Figure:
 
 
 def hubble_diagram(twin: Twin) -> Figure:
+    """Plots the cz of each cluster's detections against their distance, with the Hubble flow and
+    the observed cz."""
     found, cosmology = twin.found, twin.suite.run.cosmology
     figure = Figure(layout="constrained")
     for index, axes in enumerate(_panels(figure, _names(twin))):
@@ -125,6 +132,7 @@ def hubble_diagram(twin: Twin) -> Figure:
 
 
 def masses(twin: Twin) -> Figure:
+    """Plots each cluster's M200c [M☉], beside those from other runs and from observations."""
     figure = Figure(figsize=(15, 5.5), layout="constrained")
     axes = figure.add_subplot(yscale="log", ylabel="M200c [M☉]")
     axes.update_datalim([(0, 2e14), (0, 2e15)])  # there may be no detection to set the scale
@@ -153,7 +161,10 @@ def masses(twin: Twin) -> Figure:
 
 
 def images(twin: Twin) -> tuple[Figure, Figure | None]:
-    """Each cluster's stack; and the single images of Coma, or of the cluster found most often."""
+    """Two figures of the density: each cluster's stack, and the single images of one cluster.
+
+    That one is Coma, or else the cluster found most often. With no detection, the second is None.
+    """
     shrink = min(twin.h, 0.65 * twin.suite.run.grid.box / IMAGE_WIDTH)
     width, depth, names = IMAGE_WIDTH * shrink, IMAGE_DEPTH * shrink, _names(twin)
 
@@ -184,6 +195,8 @@ def images(twin: Twin) -> tuple[Figure, Figure | None]:
 
 
 def coma_distance(twin: Twin, index: int) -> Figure:
+    """Plots the distances [Mpc] of Coma, which is cluster `index`, beside two from other
+    methods."""
     figure, found = Figure(figsize=(9, 2.6), layout="constrained"), twin.found
     axes = figure.add_subplot(xlabel="distance to Coma [Mpc]", yticks=[])
     low, _, high = found.percentiles("distance")[index] / twin.h
@@ -197,6 +210,7 @@ def coma_distance(twin: Twin, index: int) -> Figure:
 
 
 def radial_density_of_runs(twin: Twin) -> Figure:
+    """Plots 1 + δ in spheres around the observer against radius [Mpc], for each run compared."""
     figure = Figure(figsize=(9, 4), layout="constrained")
     axes = figure.add_subplot(xlabel="distance [Mpc]", ylabel="1 + δ in spheres")
     for number, (label, each) in enumerate({"this run": twin, **twin.others}.items()):
@@ -210,7 +224,8 @@ def radial_density_of_runs(twin: Twin) -> Figure:
 
 
 def _literal(text: str) -> str:
-    """Matplotlib would take $…$ for a formula, and drop a label that starts with _."""
+    """A label that Matplotlib shows as it is. It would take $…$ for a formula, and drop a label
+    that starts with _."""
     return " " + text[:40].replace("$", r"\$")
 
 

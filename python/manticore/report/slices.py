@@ -43,7 +43,10 @@ def plot_slice(
     axes: Axes | None = None,
     **geometry: Any,
 ) -> Figure:
-    """The mean `density` or `initial_density`, or one of the probabilities of `Web`.
+    """Draws a slice through a run on `axes`, or on a new figure, and returns the figure.
+
+    `field` is "density" or "initial_density" for the posterior mean, or one of the probabilities of
+    `Web`, such as "void_probability". `galaxies` is whether to draw the survey's own.
 
     values: a field of that kind, to draw in place of the run's mean.
     catalogue: ICRS positions [Mpc/h] with shape (objects, 3), as from `read_positions`.
@@ -87,7 +90,7 @@ def plot_slice(
 
 
 def survey_reach(run: Run) -> float:
-    """A half-width that holds nearly all the galaxies."""
+    """A half-width [Mpc/h] for pictures: two voxels beyond 98% of the galaxies, within the box."""
     distances = np.linalg.norm(run.read("survey/positions"), axis=1)
     return float(min(np.quantile(distances, 0.98) + 2 * run.grid.spacing, run.grid.reach))
 
@@ -95,6 +98,7 @@ def survey_reach(run: Run) -> float:
 def draw_field(
     axes: Any, field: Array, grid: Grid, slab: Slice, title: str, **colours: Any
 ) -> None:
+    """Draws the mean of `field` through `slab`, with a colour bar. `colours` go to `imshow`."""
     half, (first, second, _) = slab.half_width, slab.labels
     image = slab.image(field, grid).T
     shown = axes.imshow(image, origin="lower", extent=(-half, half, -half, half), **colours)
@@ -103,10 +107,12 @@ def draw_field(
 
 
 def draw_density(axes: Axes, contrast: Array, grid: Grid, slab: Slice, title: str) -> None:
+    """Draws 1 + δ through `slab` on a logarithmic scale, from a density `contrast`."""
     draw_field(axes, np.maximum(1 + contrast, 0.01), grid, slab, title, **density_colours())
 
 
 def density_colours() -> dict[str, Any]:
+    """The colour map, and the logarithmic scale from 0.1 to 10, for every picture of 1 + δ."""
     from matplotlib.colors import LogNorm
 
     return {"cmap": "RdYlBu_r", "norm": LogNorm(0.1, 10)}
@@ -115,11 +121,14 @@ def density_colours() -> dict[str, Any]:
 def draw_dots(
     axes: Axes, positions: Array, slab: Slice, thickness: float, colour: str, size: float = 1.2
 ) -> None:
+    """Draws the ICRS `positions` [Mpc/h] that lie in `slab`, taken as at least
+    `thickness` thick."""
     x, y = thinned(slab.project(positions, thickness)[1]).T
     axes.scatter(x, y, s=size, c=colour, lw=0, alpha=0.7)
 
 
 def thinned(points: Array) -> Array:
+    """Evenly spaced rows of `points`, at most 20,000 of them, so that a picture stays legible."""
     return points[:: 1 + len(points) // _MAX_DOTS]
 
 
@@ -133,7 +142,7 @@ def _draw_longitudes(axes: Axes, slab: Slice) -> None:
 
 
 def _draw_names(axes: Axes, structures: Mapping[str, Array], slab: Slice) -> None:
-    """A name is left out if it would cover an earlier one."""
+    """Marks and names the structures in the slab. A name that would cover another is left out."""
     inside, points = slab.project(np.array(list(structures.values())), _NAMED_THICKNESS)
     taken = np.empty((0, 2))
     for name, point in zip(np.array(list(structures))[inside], points, strict=True):

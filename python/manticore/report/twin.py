@@ -19,6 +19,8 @@ MASS_UNIT = 1e14  # M☉
 
 @dataclass(frozen=True)
 class TextTable:
+    """A table whose cells are already text, for the terminal or the report."""
+
     title: str
     headers: list[str]
     rows: list[list[str]]
@@ -26,7 +28,10 @@ class TextTable:
 
 @dataclass(frozen=True)
 class Twin:
-    """`others` has the same clusters in other runs, by name."""
+    """A run's resimulations, `suite`, and the counterparts of clusters that were `found` in them.
+
+    `others` has the same clusters in other runs, by the name of each run.
+    """
 
     suite: Resimulations
     found: Counterparts
@@ -40,7 +45,10 @@ class Twin:
         others: Mapping[str, Resimulations] | None = None,
         **options: Any,
     ) -> Twin:
-        """`options` are those of `weigh_clusters`."""
+        """Weighs `clusters` in `suite`, and then the same clusters in each of `others`.
+
+        `options` are those of `weigh_clusters`, which also has the default list of clusters.
+        """
         found = weigh_clusters(suite, clusters, **options)
         compared = {
             name: cls.of(other, found.clusters, **options) for name, other in (others or {}).items()
@@ -49,19 +57,24 @@ class Twin:
 
     @property
     def h(self) -> float:
+        """The run's h. Dividing by it takes Mpc/h to Mpc, and M☉/h to M☉."""
         return self.suite.run.cosmology.h
 
     def index(self, name: str) -> int | None:
+        """The place among `found.clusters` of the cluster with exactly that name, or None."""
         names = self.found.clusters.names
         return names.index(name) if name in names else None
 
     def coma_index(self) -> int | None:
+        """The place of Coma among `found.clusters`, or None unless it is listed and was
+        detected."""
         clusters = self.found.clusters
         is_coma = Clusters((COMA,), np.zeros((1, 3)), np.zeros(1)).find(clusters.names)
         seen = [i for i, name in enumerate(is_coma) if name and self.found.detected[:, i].any()]
         return seen[0] if seen else None
 
     def description(self) -> str:
+        """A paragraph that says what was simulated, and how to read the `tables`."""
         suite = self.suite
         particles = f" of {n}³ particles" if (n := suite.posterior[0].resolution) else ""
         text = (
@@ -74,12 +87,15 @@ class Twin:
         return text + ("" if self.found.constrained.all() else unconstrained)
 
     def coma(self) -> str:
+        """A sentence that gives Coma's distance [Mpc]. It is empty if Coma was not detected."""
         if (index := self.coma_index()) is None:
             return ""
         distance = _spread(self.found.percentiles("distance")[index] / self.h, 1)
         return f"Coma's comoving distance is {distance} Mpc, for the run's H₀ of {100 * self.h:g}."
 
     def tables(self) -> list[TextTable]:
+        """The tables of masses and distances, of significance, and of any other estimates
+        of mass."""
         beside = self._beside()
         return [self._posterior(), self._detections(), *([beside] if beside.rows else [])]
 
@@ -145,7 +161,7 @@ def _number(value: float, digits: int) -> str:
 
 
 def _spread(bounds: Array, digits: int) -> str:
-    """A single value has no spread to show."""
+    """A median with its errors, as text. A single value has no spread to show."""
     low, middle, high = bounds
     errors = f" +{high - middle:.{digits}f} −{middle - low:.{digits}f}" if high > low else ""
     return _number(middle, digits) + errors

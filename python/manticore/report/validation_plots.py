@@ -30,6 +30,7 @@ _MOST_PARTS, _MOST_LAGS, _MOST_MODES = 9, 50, 16
 
 
 def octants(posterior: Homogeneity, random: Homogeneity | None) -> Figure:
+    """Plots the power in each eighth of the box over their mean, and the reduced bispectra."""
     figure = Figure(figsize=(15, 7.5), layout="constrained")
     panels, k = figure.subplots(2, 2), posterior.octant_k
     for axes, name in zip(panels[0], ("initial", "velocity"), strict=True):
@@ -55,6 +56,8 @@ def _over_their_mean(boxes: Homogeneity, field: str) -> Array:
 def velocities(
     posterior: Homogeneity, random: Homogeneity | None, redshifts: Sequence[float]
 ) -> Figure:
+    """Plots the radial velocity's P(k), the ratios of the components' power, and the radial
+    velocity's C_ℓ on the spheres at `redshifts`."""
     figure = Figure(figsize=(15, 7.5), layout="constrained")
     top, bottom = figure.subfigures(2, squeeze=False)[:, 0]
     (radial, *ratios), shells = top.subplots(1, 4), bottom.subplots(1, len(redshifts))
@@ -74,6 +77,8 @@ def velocities(
 
 
 def mixing(run: Run, draws: Mapping[str, Array]) -> Figure:
+    """Plots a galaxy parameter's R-hat as the chains are cut into more parts, and the
+    autocorrelation of the noise's power in shells of k."""
     figure = Figure(figsize=(15, 4.2), layout="constrained")
     rhat, modes = figure.subplots(1, 2)
     name, length = run.parameters[:2][-1].name, draws["noise_power"].shape[1]
@@ -97,7 +102,8 @@ def mixing(run: Run, draws: Mapping[str, Array]) -> Figure:
 
 
 def bias_by_redshift(run: Run, draws: Mapping[str, Array]) -> Figure:
-    """For bins of distance."""
+    """Plots the first bias parameter against redshift, for sub-catalogues that are
+    distance bins."""
     figure, name = Figure(figsize=(10, 4.2), layout="constrained"), run.parameters[1].name
     near, far = run.cosmology.redshift([entry["distances"] for entry in run.subcatalogues]).T
     bounds = np.percentile(draws[name], ONE_SIGMA_PERCENTILES, axis=(0, 1))
@@ -107,6 +113,7 @@ def bias_by_redshift(run: Run, draws: Mapping[str, Array]) -> Figure:
 
 
 def agreements(found: Mapping[str, Agreement]) -> Figure:
+    """Plots the correlation with each other run's mean density against the smoothing [Mpc/h]."""
     figure = Figure(figsize=(10, 4.2), layout="constrained")
     axes = figure.add_subplot(xlabel="Gaussian smoothing [Mpc/h]", ylabel="Pearson's r")
     lines = [axes.plot(each.smoothing, each.correlation, "o-")[0] for each in found.values()]
@@ -116,6 +123,7 @@ def agreements(found: Mapping[str, Agreement]) -> Figure:
 
 
 def lensing(found: CrossCorrelation) -> Figure:
+    """Plots the cross-spectrum with the CMB's convergence, and its cumulative signal-to-noise."""
     figure = Figure(figsize=(15, 4.6), layout="constrained")
     spectrum, cumulative = figure.subplots(1, 2)
     edges, null = np.array(found.edges), np.array(found.null_scatter)

@@ -30,7 +30,10 @@ def lattice_axis(lattice: Grid) -> Array:
 
 
 def positions_of(particles: Particles, lattice: Grid) -> Array:
-    """In Mpc/h from the observer, shape (3, n, n, n), and not wrapped into the box."""
+    """The positions of particles that began on `lattice`, in Mpc/h from the observer.
+
+    They have shape (3, n, n, n), and are not wrapped into the box.
+    """
     positions, axis = particles["displacement"].copy(), lattice_axis(lattice).astype(np.float32)
     for component, sites in zip(positions, np.ix_(axis, axis, axis), strict=True):
         component += sites
@@ -40,7 +43,10 @@ def positions_of(particles: Particles, lattice: Grid) -> Array:
 def write_box(
     path: Path, haloes: Haloes, particles: Particles | None, attributes: dict[str, Any]
 ) -> None:
-    """`attributes` has the box's `role` and `source`."""
+    """Writes the file that `Box` reads. `attributes` has the box's `role` and `source`.
+
+    With `particles`, it also stores their fields, their spectra, and their positions to 16 bits.
+    """
     tree: dict[str, Any] = {"box": haloes.box}
     tree["haloes"] = {name: getattr(haloes, name) for name in COLUMNS}
     if particles is not None:
@@ -52,7 +58,7 @@ def write_box(
 
 
 def _matter(particles: Particles, lattice: Grid) -> dict[str, Any]:
-    """A voxel of the fields has eight particles, so that few are empty."""
+    """The fields, spectra and stored positions. A voxel has eight particles, so few are empty."""
     painting = Painting(particles, lattice)
     spectra = clustering([painting.density(lattice.n)], lattice, "tsc")
     fields = painting.fields(lattice.n // 2)
@@ -64,7 +70,9 @@ def _matter(particles: Particles, lattice: Grid) -> dict[str, Any]:
 
 
 class Box:
-    """Lengths are in Mpc/h, along ICRS axes from the observer.
+    """One simulated box, whose file is read as it is needed.
+
+    Lengths are in Mpc/h, along ICRS axes from the observer.
 
     role: "sample", "control", or a mock's "truth". source: "manticore" or "swift".
     resolution: particles along each side; 0 if there are only haloes.
@@ -79,17 +87,19 @@ class Box:
 
     @cached_property
     def haloes(self) -> Haloes:
+        """The box's haloes today, heaviest first."""
         with files.reading(self.path) as file:
             return Haloes(self.box, **files.read_tree(file["haloes"]))
 
     @property
     def lattice(self) -> Grid:
+        """The grid with one cell for each particle. A box that has only haloes refuses it."""
         self._require_matter()
         return Grid(self.resolution, self.box)
 
     @property
     def grid(self) -> Grid:
-        """That of the fields."""
+        """The grid of the fields, which has half as many cells along each side as `lattice`."""
         return Grid(self.lattice.n // 2, self.box)
 
     def field(self, name: str) -> Array:
@@ -100,13 +110,15 @@ class Box:
             return np.asarray(file[name])
 
     def clustering(self) -> Clustering:
+        """The power spectrum and bispectrum of the matter, as a `Clustering` with one row."""
         self._require_matter()
         with files.reading(self.path) as file:
             stored = files.read_tree(file["clustering"])
         return Clustering(sides=tuple(stored.pop("sides")), **stored)
 
     def particles_near(self, centre: ArrayLike, radius: float) -> tuple[Array, Array]:
-        """Those in a sphere: their lattice indices, and their offsets. Both have shape (..., 3).
+        """The particles within `radius` of `centre` today: their indices in the lattice, and their
+        offsets from the centre. Both have shape (particles, 3).
 
         Only the part of the lattice that can have reached the sphere is read.
         """
@@ -142,7 +154,11 @@ class Box:
         return np.asarray(centre + nearest_image(sites - centre, self.box))
 
     def image(self, centre: ArrayLike, width: float, depth: float, pixels: int = 64) -> Array:
-        """1 + δ in a slab that faces the observer, indexed [east, north]."""
+        """The mean of 1 + δ through a slab around `centre` that faces the observer.
+
+        The slab is `width` across and `depth` along the line of sight. The image has shape (pixels,
+        pixels), and is indexed [east, north].
+        """
         require_count("pixels", pixels)
         ra, dec = angles(np.asarray(centre, float))
         axes = unit_vectors(np.array([ra + 90, ra, ra]), np.array([0, dec + 90, dec]))

@@ -32,6 +32,8 @@ _BOX_BYTES, _CHECKPOINT_BYTES = 8.2, 24  # on disk, for each particle
 
 
 def default_resolution(run: Run) -> int:
+    """The particles along each side: the least multiple of 32 that spaces them at most 1.4 Mpc/h
+    apart, or the run's own n if that is more."""
     return max(32 * -int(-run.grid.box / _WIDEST_SPACING // 32), run.grid.n)
 
 
@@ -50,7 +52,9 @@ def resimulate(
     progress: bool = True,
     ranks: Ranks = ALONE,
 ) -> Resimulations:
-    """Starts or resumes, in `out`: by default the run's folder `resimulations`.
+    """Evolves samples and control boxes to today with the N-body code, and finds their haloes.
+
+    It starts or resumes in `out`, which is by default the run's folder `resimulations`.
 
     samples: how many of the run's; by default its independent ones, up to 10.
     controls: boxes with random phases; by default 2. A mock's truth is resimulated too.
@@ -152,7 +156,8 @@ class _Job:
 def _choose(
     run: Run, directory: Path, planned: list[list[int]] | None, count: int | None
 ) -> list[SampleIndex]:
-    """For a new count, it keeps the samples that were begun, and adds those farthest from them."""
+    """The samples to resimulate. For a new count, it keeps those that were begun, and adds the ones
+    farthest from them."""
     earlier = [(chain, number) for chain, number in planned or ()]
     if planned is not None and count in (None, len(earlier)):
         return earlier
@@ -168,7 +173,7 @@ def _choose(
 def _jobs(
     run: Run, settings: _Settings, which: Sequence[SampleIndex], controls: int, directory: Path
 ) -> list[_Job]:
-    """Those still to do. One control comes first, so that an unfinished set can be analysed."""
+    """The boxes still to do. One control comes first, so that an unfinished set can be analysed."""
     starts = settings.initial_conditions
 
     def job(name: str, role: str, start: Callable[[], SimulationStart]) -> _Job:

@@ -21,7 +21,9 @@ def import_swift(
     control: bool = False,
     out: str | Path | None = None,
 ) -> Box:
-    """One box, from its SOAP `catalogue`. Fields, spectra, images and regions need its `snapshot`.
+    """Adds one box to a run's resimulations, from the SOAP `catalogue` of a SWIFT simulation.
+
+    Fields, spectra, images and Lagrangian regions need its `snapshot` too.
 
     control: whether it has random phases.
     out: by default, the run's folder `resimulations`.

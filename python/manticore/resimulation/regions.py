@@ -22,8 +22,11 @@ def write_regions(
     *,
     overwrite: bool = False,
 ) -> list[Path]:
-    """A file BOX/CLUSTER.txt for each detection, as MUSIC's `region_point_file`: one point in each
-    row, in units of the box and from its corner."""
+    """Writes where the matter within so many `radii` (R200c) of each detected cluster began.
+
+    Each detection gets a file BOX/CLUSTER.txt in `folder`, for MUSIC's `region_point_file`: one
+    point in each row, in units of the box and from its corner. It returns the files' paths.
+    """
     stems = [re.sub(r"[^\w+-]+", "_", name).strip("_")[:100] for name in found.clusters.names]
     if len({stem.casefold() for stem in stems} - {""}) < len(stems):
         stems = [f"{number}_{stem}" for number, stem in enumerate(stems, start=1)]

@@ -31,7 +31,7 @@ _MASS_EDGES = 10 ** np.arange(13, 15.7, 0.2)
 
 @dataclass(frozen=True)
 class HaloCounts:
-    """Of haloes, with a row for each box or sphere, and a column for each range of mass."""
+    """Numbers of haloes, with a row for each box or sphere, and a column for each range of mass."""
 
     posterior: Array
     controls: Array
@@ -39,7 +39,9 @@ class HaloCounts:
 
 @dataclass(frozen=True)
 class AgainstControls:
-    """edges: of the ranges of M200c [M☉/h], from where haloes are resolved.
+    """The haloes and the clustering of the resimulated samples, beside those of the controls.
+
+    edges: of the ranges of M200c [M☉/h], from where haloes are resolved.
     in_box, tinker: counts in whole boxes, and what Tinker's fit expects there.
     in_spheres: by radius [Mpc/h], around the observer and at random in the controls.
     massive: those above `MASSIVE` in the widest sphere, as one column; None if no sphere fits.
@@ -55,7 +57,11 @@ class AgainstControls:
 
 
 def against_controls(suite: Resimulations, radii: Sequence[float] | None = None) -> AgainstControls:
-    """radii: in Mpc/h. By default, those of 100, 150 and 200 Mpc that fit in the box."""
+    """Compares the mass function and the clustering of the samples with those of the controls.
+
+    radii: those of the spheres around the observer in which to count haloes [Mpc/h]. By default,
+        whichever of 100, 150 and 200 Mpc fit in the box.
+    """
     cosmology, box = suite.run.cosmology, suite.run.grid.box
     posterior, controls = (
         [each.haloes for each in boxes] for boxes in _posterior_and_controls(suite)
@@ -90,7 +96,8 @@ def resolved_mass(suite: Resimulations) -> float:
 
 
 def default_clusters(suite: Resimulations) -> Clusters:
-    """The paper's nearby ones; or for a mock, its own heavy ones in the constrained volume."""
+    """The clusters to weigh if none are given: the fourteen `nearby_clusters`, or for a mock its
+    own true haloes above 5×10¹⁴ M☉ in the constrained volume."""
     if suite.truth is None:
         require(
             not suite.run.has_truth,
@@ -114,8 +121,11 @@ def weigh_clusters(
     least_mass: float = LEAST_MASS,
     rule: str = "product",
 ) -> Counterparts:
-    """Matches the `clusters` that lie in the box to haloes above `least_mass` [M☉/h], for the
-    least "product" or "sum" of p-values."""
+    """Finds each cluster's halo in every resimulated sample, with its mass and significance.
+
+    Only the `clusters` that lie in the box count; by default they are `default_clusters`. They are
+    matched to haloes above `least_mass` [M☉/h], for the least "product" or "sum" of p-values.
+    """
     posterior, controls = (
         [each.haloes for each in boxes] for boxes in _posterior_and_controls(suite)
     )
@@ -136,8 +146,12 @@ def weigh_clusters(
 def cluster_images(
     suite: Resimulations, found: Counterparts, cluster: int, width: float, depth: float
 ) -> Array:
-    """1 + δ around each detection of one cluster: shape (detections, east, north). Their mean is
-    the stack. Lengths are in Mpc/h, and a pixel is about half the particles' spacing."""
+    """An image of 1 + δ around each detection of one cluster, shape (detections, east, north).
+
+    Their mean is the stack. `cluster` is an index into `found.clusters`. Each slab is `width`
+    across and `depth` along the line of sight [Mpc/h], and a pixel is about half the particles'
+    spacing.
+    """
     pixels = int(np.clip(2 * width / suite.saved()[0].lattice.spacing, 8, 256))
     images = [
         suite.posterior[sample].image(found.position[sample, cluster], width, depth, pixels)
@@ -161,7 +175,8 @@ def _constrained(run: Run, positions: Array) -> Array:
 
 
 def _clustering(posterior: list[Box], controls: list[Box]) -> tuple[Clustering, Clustering] | None:
-    """On the shells that every box has. Boxes with other triangles than the first are left out."""
+    """The spectra of both sets, on the shells that every box has. Controls with other triangles
+    than the first sample's are left out."""
     if not posterior[0].resolution:
         return None
     first, second = (

@@ -24,20 +24,23 @@ MANIFEST = "resimulations.json"
 
 
 def directory_of(run: Run, directory: str | Path | None = None) -> Path:
+    """The `directory` that was given, or by default the run's folder `resimulations`."""
     return Path(directory or run.directory / "resimulations")
 
 
 def open_resimulations(run: Run, directory: str | Path | None = None) -> Resimulations:
-    """By default, those in the run's folder `resimulations`."""
+    """Opens a run's resimulations in `directory`, which is by default its folder
+    `resimulations`."""
     return Resimulations(run, directory_of(run, directory))
 
 
 def own_resimulations(run: Run) -> Resimulations | None:
+    """The resimulations in the run's own folder, or None if it has none."""
     return open_resimulations(run) if (directory_of(run) / MANIFEST).is_file() else None
 
 
 class Resimulations:
-    """The boxes that were finished when it was opened.
+    """The boxes in a directory of resimulations that were finished when it was opened.
 
     posterior, controls: those from the run's samples, and those with random phases.
     truth: that from a mock's true initial conditions, or None.
@@ -59,21 +62,28 @@ class Resimulations:
 
     @property
     def grid(self) -> Grid:
+        """The grid on which the posterior boxes' fields lie."""
         return self.saved()[0].grid
 
     def saved(self, most: int | None = None) -> list[Box]:
-        """The posterior's boxes, or `most` of them."""
+        """The posterior's boxes, or `most` of them, evenly spread. It is an error if there are
+        none."""
         require(self.posterior, f"No sample has been resimulated in {self.directory} yet.")
         return evenly_spread(self.posterior, most)
 
     def samples(self, field: str, which: Iterable[Box] | None = None) -> Iterator[Array]:
+        """Yields the "density" contrast or the "velocity" [km/s] of each posterior box, or of the
+        boxes `which`."""
         return (box.field(field) for box in (self.saved() if which is None else which))
 
     def mean(self, field: str) -> Array:
+        """The mean over the posterior's boxes of the "density" contrast or the "velocity"
+        [km/s]."""
         return np.asarray(sum(self.samples(field)) / len(self.posterior))
 
     def require_alike(self, source: str, resolution: int, replacing: Path | None = None) -> None:
-        """Samples that differ in these would not be one ensemble."""
+        """Refuses a new sample whose `source` or `resolution` differs from those of the others,
+        since they would not be one ensemble. The box that it is `replacing` does not count."""
         kept = [box for box in self.posterior if box.path != replacing]
         require(
             all((box.source, box.resolution) == (source, resolution) for box in kept),
@@ -82,13 +92,15 @@ class Resimulations:
         )
 
     def record(self, **entries: Any) -> None:
+        """Adds `entries` to the manifest, and writes that to the directory."""
         self.manifest |= entries
         _write_manifest(self.directory, self.manifest)
 
 
 @contextmanager
 def writing(run: Run, directory: Path, ranks: Ranks = ALONE) -> Iterator[Resimulations]:
-    """Claims the directory, and keeps any writer but `ranks` out."""
+    """Claims `directory` for the run, and yields its resimulations. For the length of the block it
+    keeps out any writer but `ranks`."""
     manifest = ranks.on_root(lambda: read_manifest(run, directory))
     with locked(directory, [".*.partial"], ranks):
         if ranks.is_root and not (directory / MANIFEST).exists():
@@ -98,7 +110,10 @@ def writing(run: Run, directory: Path, ranks: Ranks = ALONE) -> Iterator[Resimul
 
 
 def read_manifest(run: Run, directory: Path) -> dict[str, Any]:
-    """Refuses a directory unless it is new, empty, or holds this run's resimulations."""
+    """The manifest of `directory`, or a fresh one if that is new or empty.
+
+    It refuses a directory that holds other files, or another run's resimulations.
+    """
     if not (directory / MANIFEST).is_file():
         require(
             not directory.is_file() and not any(directory.glob("[!.]*")),

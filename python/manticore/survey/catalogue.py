@@ -41,6 +41,10 @@ class Columns:
     cz: Column | None = None
 
     def wanted(self, only_positions: bool = False) -> dict[str, Column]:
+        """The column to read for each quantity, or with `only_positions` for the two angles alone.
+
+        A position or redshift that has no column given is looked for under its own name.
+        """
         given = {name: column for name, column in vars(self).items() if column is not None}
         optional = [name for name in ("magnitude", "weight") if name in given]
         wanted = columns_for(["ra", "dec", "z", *optional], given)
@@ -49,7 +53,9 @@ class Columns:
 
 @dataclass(frozen=True)
 class Catalogue:
-    """ICRS `ra` and `dec` in degrees, and `z` in the CMB frame. NaN marks a missing value.
+    """Galaxies, with one entry each in every array. NaN marks a missing value.
+
+    `ra` and `dec` are ICRS degrees, `z` is in the CMB frame, and `magnitude` is apparent.
 
     Astropy quantities are converted. Masked values, and placeholders such as −99, become NaN.
 
@@ -74,8 +80,13 @@ class Catalogue:
         redshift_frame: str | None = None,
         filters: Sequence[str] = (),
     ) -> Catalogue:
-        """`location` is a path, or a data set's file such as "2mpp:2MPP.txt". Only the rows that
-        pass all the `filters`, such as "flag == 0", are kept."""
+        """Reads a table of galaxies, and converts it to ICRS degrees and CMB-frame redshifts.
+
+        location: a path, or a data set's file such as "2mpp:2MPP.txt".
+        angle_unit: "deg", "rad" or "hour", for a file that states none.
+        redshift_frame: that of the file's redshifts, "cmb" or "heliocentric".
+        filters: conditions such as "flag == 0". Only the rows that pass them all are kept.
+        """
         wanted, conditions = (columns or Columns()).wanted(), [Filter(text) for text in filters]
         names = [*wanted.values(), *(condition.column for condition in conditions)]
         table = read_table(locate(str(location)), names)
@@ -104,10 +115,11 @@ class Catalogue:
 
     @property
     def columns(self) -> dict[str, Array]:
+        """The arrays by name: `ra`, `dec`, `z`, `magnitude`, and `weight` if there is one."""
         return {k: x for k, x in vars(self).items() if k != "dropped" and x is not None}
 
     def write(self, path: Path, *, overwrite: bool = False) -> None:
-        """As CSV, with the default column names and every digit."""
+        """Writes the catalogue as CSV, with the default column names and every digit."""
         from astropy.table import Table
 
         with writing("catalogue", path, overwrite) as partial:
@@ -115,6 +127,8 @@ class Catalogue:
 
 
 def require_sky(dec: Array, z: Array | None) -> None:
+    """Refuses declinations [degrees] beyond the poles, and a `z` that is too high to be
+    redshifts."""
     require(
         not (abs(dec[np.isfinite(dec)]) > 90.001).any(),
         "declinations pass 90°. Check the angle unit, and which column is which.",

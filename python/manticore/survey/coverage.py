@@ -47,8 +47,12 @@ def require_filled(
     column: Array,
     tolerance: float,
 ) -> None:
-    """For the galaxies that are kept, whose sub-catalogues are `column`. No footprint may expect
-    more than `tolerance` of its galaxies in a part that is empty."""
+    """Refuses a catalogue that is empty in a large part of its selection.
+
+    No footprint may expect more than the share `tolerance` of its galaxies in such a part. The
+    galaxies that are kept have ICRS `positions` [Mpc/h] and apparent `magnitudes`, and `column` is
+    the index of each one's sub-catalogue.
+    """
     for footprint, columns in selection.by_footprint() if tolerance < 1 else ():
         members = np.flatnonzero(np.isin(column, columns))
         if len(members) < _LEAST_EXPECTED:
@@ -110,7 +114,7 @@ class _RandomPoints:
         self._squares = self._weights * seen * np.interp(distance, nodes, profile)  # for ∫n² dV
 
     def gaps(self, positions: Array, magnitudes: Array) -> Iterator[_Gap]:
-        """The largest along each coordinate, given a fair sample of the galaxies."""
+        """Yields the largest gap along each coordinate, given a fair sample of the galaxies."""
         if not len(self._weights):
             return
         both = self._positions, positions

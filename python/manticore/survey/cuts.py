@@ -10,18 +10,24 @@ from manticore.errors import require
 
 
 class Cuts:
-    """Counts each dropped galaxy under the first cut that it fails."""
+    """Applies cuts to galaxies, and counts each that is dropped under the first cut that it fails.
+
+    `kept` is the mask of those that are left, and `dropped` has the count for each reason.
+    """
 
     def __init__(self, galaxies: int, dropped: Mapping[str, int] | None = None) -> None:
         self.kept = np.ones(galaxies, bool)
         self.dropped = dict(dropped or {})
 
     def keep(self, reason: str, passes: Array) -> None:
+        """Drops the galaxies for which `passes` is false, and counts the new ones under
+        `reason`."""
         if failed := int((self.kept & ~passes).sum()):
             self.dropped[reason] = self.dropped.get(reason, 0) + failed
         self.kept &= passes
 
     def require_some(self) -> None:
+        """Raises an `InputError` that lists the cuts, if they have left no galaxy."""
         reasons = "; ".join(f"{count} {reason}" for reason, count in self.dropped.items())
         require(self.kept.any(), f"No galaxy passes the cuts: {reasons or 'there are none'}.")
 

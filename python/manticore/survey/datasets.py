@@ -12,6 +12,8 @@ from manticore.machine import cache_directory
 
 @dataclass(frozen=True)
 class DataSet:
+    """Public files that can be downloaded by name, and the paper to `credit` for them."""
+
     description: str
     credit: str
     url: str
@@ -57,12 +59,13 @@ def is_reference(location: str) -> bool:
 
 
 def locate(location: str) -> Path:
-    """The file for a path, or for a reference to a data set's file."""
+    """The local file for a path, or for a reference such as "2mpp:2MPP.txt", which it `fetch`es."""
     return fetch(*location.split(":", 1)) if is_reference(location) else Path(location)
 
 
 def find(name: str, file: str) -> Path | None:
-    """The local copy under $MANTICORE_DATA or in the cache, if there is one. It is not checked."""
+    """The path of a data set's file under $MANTICORE_DATA or in the cache, or None if it is in
+    neither. Its hash is not checked."""
     require_choice("data set", name, DATA_SETS)
     require_choice(f"file of {name}", file, DATA_SETS[name].hashes)
     roots = (os.environ.get("MANTICORE_DATA"), cache_directory() / "data")
@@ -77,7 +80,8 @@ def is_intact(name: str, file: str, path: Path) -> bool:
 
 
 def fetch(name: str, file: str) -> Path:
-    """The local copy, downloaded into the cache if there is none. Either way, it is checked."""
+    """The path of a data set's file, which is downloaded into the cache if there is no local copy.
+    Either way, its hash is checked."""
     import pooch
 
     if path := find(name, file):

@@ -50,19 +50,25 @@ class RadialProfile:
 
     @classmethod
     def read(cls, path: str | Path, cosmology: Cosmology) -> RadialProfile:
-        """From a table of z and dN/dz, or of zmin, zmax and the count in each bin. A column that is
-        headed nbar, or has a unit such as (h/Mpc)^3, is a density in space."""
+        """Reads a table of z and dN/dz, or of zmin, zmax and the count in each bin.
+
+        A column that is headed nbar, or has a unit such as (h/Mpc)^3, is a density in space.
+        """
         return cls(*_read_profile(Path(path), cosmology, _NODES))
 
     @classmethod
     def uniform(cls, reach: float) -> RadialProfile:
-        """That of a volume-limited sample."""
+        """The constant density of a volume-limited sample, out to `reach` [Mpc/h]."""
         return cls(np.array([0, reach]), np.ones(2))
 
     @classmethod
     def of(cls, distances: Array, limits: Sequence[float], smoothing: float) -> RadialProfile:
-        """From galaxies' own distances within `limits`, with a Gaussian of that deviation [Mpc/h].
-        It takes out of the density any structure that is wider and the same in all directions."""
+        """The profile of galaxies' own `distances` within `limits`, smoothed with a Gaussian of
+        deviation `smoothing`. All are in Mpc/h.
+
+        Using it takes out of the density any structure that is wider and the same in all
+        directions.
+        """
         low, high = limits[0], limits[-1]
         require(
             0 < smoothing <= high - low,
@@ -78,24 +84,30 @@ class RadialProfile:
         return cls(np.linspace(low, high, _NODES), galaxies / volumes)
 
     def __call__(self, distance: Array) -> Array:
+        """The number density, up to the profile's own factor, at each `distance` [Mpc/h]."""
         return np.asarray(np.interp(distance, self.distance, self.density, left=0, right=0))
 
     def describe(self) -> dict[str, Array]:
-        """In single precision, so that another machine's rounding does not stop a run resuming."""
+        """The profile as a run records it. It is in single precision, so that another machine's
+        rounding does not stop a run resuming."""
         return {name: np.asarray(values, np.float32) for name, values in vars(self).items()}
 
 
 @dataclass(frozen=True)
 class DistanceBin:
+    """The sub-catalogue of galaxies within a range of `distance` [Mpc/h], with its lower end."""
+
     distance: tuple[float, float]
     footprint: Footprint
 
     @property
     def name(self) -> str:
+        """The range of distance as text, for tables and plots."""
         return "{:g} ≤ r < {:g} Mpc/h".format(*self.distance)
 
     @property
     def limits(self) -> dict[str, list[float]]:
+        """The range of distance [Mpc/h] under the key "distances", for a run's summary."""
         return {"distances": list(self.distance)}
 
 
@@ -116,9 +128,12 @@ class DistanceSelection(SelectionFunction[DistanceBin]):
 
     @cached_property
     def subcatalogues(self) -> list[DistanceBin]:
+        """The bins of distance, nearest first."""
         return [DistanceBin(limits, self.footprint) for limits in pairwise(self.distance_edges)]
 
     def radial(self, subcatalogue: DistanceBin, distance: Array, cosmology: Cosmology) -> Array:
+        """The profile over its peak at each `distance` [Mpc/h] in the bin, and 0 outside
+        the bin."""
         return np.asarray(
             within(distance, subcatalogue.distance) * self.profile(distance) / self._peak
         )
@@ -126,10 +141,12 @@ class DistanceSelection(SelectionFunction[DistanceBin]):
     def assign(
         self, catalogue: Catalogue, distance: Array, cosmology: Cosmology, cuts: Cuts
     ) -> Array:
+        """Cuts the galaxies whose `distance` [Mpc/h] is in no bin, and gives each galaxy's bin."""
         cuts.keep("outside the distance bins", within(distance, self.distance_edges))
         return np.digitize(distance, self.distance_edges[1:-1])
 
     def number_densities(self, phi_star: float) -> Array:
+        """A mock's density [(h/Mpc)³] at the profile's peak, which is `phi_star` for every bin."""
         return np.full(len(self.subcatalogues), phi_star)
 
     @cached_property
@@ -220,7 +237,7 @@ def _values(table: TabulatedFunction, taken: list[int]) -> tuple[int, str]:
 
 
 def _smooth_density(path: Path, bins: Array, counts: Array, at: Array) -> Array:
-    """One that gives every bin its count. The bins' edges and `at` are volumes."""
+    """A smooth density that gives every bin its count. The bins' edges and `at` are volumes."""
     require(
         (bins[:, 0] < bins[:, 1]).all() and (bins[1:, 0] >= bins[:-1, 1] * (1 - 1e-4)).all(),
         f"The bins in {path} overlap, or have no width.",

@@ -36,6 +36,7 @@ class Footprint:
 
     @classmethod
     def full_sky(cls) -> Footprint:
+        """A completeness of 1 in every direction."""
         return cls(np.ones(12))
 
     @classmethod
@@ -48,7 +49,10 @@ class Footprint:
         ordering: str | None = None,
         nside: int | None = None,
     ) -> Footprint:
-        """As `SkyMap.read`. The default column is one named as a completeness, such as FRACAREA."""
+        """Reads a completeness map, with the arguments of `SkyMap.read`.
+
+        The default column is one that is named as a completeness, such as FRACAREA.
+        """
         found = SkyMap.read(
             location,
             frame=frame,
@@ -71,7 +75,8 @@ class Footprint:
         *,
         trace_edges: bool = True,
     ) -> Footprint:
-        """From ICRS points [deg] whose density, times any `weight`, follows the completeness.
+        """The footprint of random ICRS points [degrees] whose density, times any `weight`, follows
+        the completeness. It is scaled to a median of 1 where it is not zero.
 
         trace_edges: if false, the map is the plain count on pixels that hold 100 points each, which
             is right only if the survey's edges follow those pixels.
@@ -109,9 +114,13 @@ class Footprint:
         discs: Sequence[tuple[float, float, float]] = (),
         bands: Sequence[tuple[str, float, float]] = (),
     ) -> Footprint:
-        """Leaves out the pixels with a completeness `up_to` that, and those centred in `discs`: an
-        ICRS right ascension, declination and radius, in degrees. It also leaves out those that
-        touch any of `bands`: a frame, and the lowest and highest latitude in it."""
+        """The same footprint with some pixels excluded, so that their completeness is zero.
+
+        up_to: excludes the pixels whose completeness is no higher.
+        discs: excludes those centred in any. Each is an ICRS ra, dec and radius, in degrees.
+        bands: excludes those that touch any. Each is a frame, and the lowest and highest latitude
+            in that frame, in degrees.
+        """
         import healpy
 
         if not (up_to or discs or bands):
@@ -147,6 +156,7 @@ class Footprint:
 
     @cached_property
     def map(self) -> SkyMap:
+        """The completeness as a `SkyMap`, which finds the pixel in any direction."""
         return SkyMap(self.completeness, self.frame)
 
     def __call__(self, positions: Array) -> Array:

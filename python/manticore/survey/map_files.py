@@ -29,8 +29,10 @@ def read_map(
     nside: int | None,
     preferred: re.Pattern[str] | None,
 ) -> tuple[Array, dict[str, Any]]:
-    """The values in RING order, with NaN where there are none, and the header. `SkyMap.read`
-    explains the arguments."""
+    """A map's values in RING order, with NaN where there are none; and its file's header.
+
+    `SkyMap.read` explains the arguments.
+    """
     if ordering is not None:
         require_choice("ordering", ordering, _ORDERINGS)
     columns, header = _contents(path)
@@ -114,7 +116,8 @@ def _index_column(columns: Mapping[str, Array], header: Mapping[str, Any]) -> st
 def _chosen(
     names: list[str], column: str | int | None, preferred: re.Pattern[str] | None, is_listed: bool
 ) -> str:
-    """In a whole map, the first column is the map by convention. A list of pixels has none."""
+    """The name of the column that holds the map. In a whole map that is the first by convention,
+    but a list of pixels has no such convention."""
     if isinstance(column, str):
         if column.lower() not in names:
             raise unknown("column", column, names)
@@ -200,7 +203,7 @@ def _require_size(values: Array, nside: int | None) -> None:
 
 
 def _looks_nested(values: Array) -> bool:
-    """In the wrong ordering, neighbours differ much more."""
+    """Whether the values are smoother in NESTED order. In the wrong one, neighbours differ more."""
     import healpy
 
     if not healpy.isnsideok(nside := healpy.npix2nside(len(values)), nest=True):

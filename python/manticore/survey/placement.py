@@ -21,8 +21,9 @@ def place_galaxies(
     grid: Grid,
     cosmology: Cosmology,
 ) -> Catalogue:
-    """`voxels` lists, for each sub-catalogue, the voxel of each of its galaxies.
+    """A mock catalogue with a position, a redshift and a magnitude drawn for each galaxy.
 
+    `voxels` lists, for each sub-catalogue, the flat index of the voxel of each of its galaxies.
     Within its voxel, a galaxy follows the selection function.
     """
     columns = []

@@ -19,7 +19,10 @@ _OVERHANG = 0.35  # how far the edge lies beyond the outermost points, over thei
 
 
 def count_in_pixels(directions: Array, weights: Array | None) -> Array:
-    """The NESTED sums of the weights, on the finest pixels that hold `PER_CELL` points each."""
+    """A NESTED map of the summed `weights` of points along unit vectors, shape (points, 3).
+
+    It has the finest pixels for which those that are occupied hold `PER_CELL` points on average.
+    """
     import healpy
 
     pixels, nside = healpy.vec2pix(_FINEST, *directions.T, nest=True), _FINEST
@@ -30,7 +33,11 @@ def count_in_pixels(directions: Array, weights: Array | None) -> Array:
 
 
 def trace_footprint(directions: Array, weights: Array | None) -> tuple[Array, Array]:
-    """The NESTED density of the weights; and the rim, where it is zero but the survey may reach."""
+    """Two NESTED maps, from points along unit vectors with shape (points, 3).
+
+    The first is the mean of the summed `weights` in a pixel, which is zero beyond the traced edge.
+    The second marks the rim, where the first is zero but the survey may reach.
+    """
     import healpy
 
     tree = KDTree(directions, balanced_tree=False)
@@ -89,7 +96,8 @@ def _in_empty_discs(tree: KDTree, pixels: Array, nside: int) -> Array:
 
 
 def _density(pixels: Array, weights: Array | None, inside: Array) -> Array:
-    """Each cell has its own mean if it should hold `PER_CELL` points, and else its parent's."""
+    """The mean weight in each pixel that is `inside`. A cell has its own mean if it should hold
+    `PER_CELL` points, and otherwise its parent's."""
     areas = [inside]
     while len(areas[-1]) > 12:
         areas.append(areas[-1].reshape(-1, 4).sum(axis=1))

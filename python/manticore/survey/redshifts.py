@@ -34,18 +34,25 @@ _NO_CANDIDATE = re.compile(
 
 
 def in_cmb_frame(ra: Array, dec: Array, heliocentric: Array) -> Array:
-    """Redshifts with the Sun's motion taken out, to first order in its speed."""
+    """The CMB-frame redshifts of objects at ICRS `ra` and `dec` [degrees].
+
+    1 + z = (1 + z_heliocentric)/(1 − v☉·n̂/c), which is right to first order in the Sun's speed.
+    """
     towards = unit_vectors(ra, dec) @ SUN_VELOCITY / SPEED_OF_LIGHT
     return np.asarray((heliocentric + towards) / (1 - towards))
 
 
 def is_heliocentric_frame(frame: str) -> bool:
+    """Whether `frame` is "heliocentric" and not "cmb". Any other name is an error."""
     require_choice("redshift frame", frame, ("cmb", "heliocentric"))
     return frame == "heliocentric"
 
 
 def is_heliocentric(table: LoadedTable, column: Column, frame: str | None) -> bool:
-    """With no `frame`, redshifts are in that of the CMB, unless their column's labels deny it."""
+    """Whether a column of redshifts is heliocentric, as `frame` says.
+
+    With no `frame` it is taken to be in the CMB frame, and labels that deny this are an error.
+    """
     if frame is not None:
         return is_heliocentric_frame(frame)
     seen = _frame_of(table, column)
@@ -58,7 +65,8 @@ def is_heliocentric(table: LoadedTable, column: Column, frame: str | None) -> bo
 
 
 def advice_on_redshifts(table: LoadedTable, but: str = "") -> str:
-    """Lists the columns that may hold them, and asks for their frame."""
+    """The end of an error message: it lists the columns other than `but` that may hold redshifts,
+    and asks for their frame."""
     found = []
     for number, name in enumerate(table.names, start=1):
         if name != but and _CANDIDATE.search(name) and not _NO_CANDIDATE.search(name):
@@ -71,12 +79,12 @@ def advice_on_redshifts(table: LoadedTable, but: str = "") -> str:
 
 
 def mostly_above(z: Array, limit: float) -> bool:
-    """Of those that are positive."""
+    """Whether more than half of the positive values in `z` are above `limit`."""
     return bool(2 * (z > limit).sum() > (z > 0).sum())
 
 
 def _frame_of(table: LoadedTable, column: Column) -> str:
-    """As its name, its unit or its description suggests; or empty."""
+    """The frame that a column's name, unit or description suggests, in words; or empty."""
     description = table.table.columns[table.index(column)].info.description or ""
     labels = table.name(column), table.unit(column), description
     return next((frame for x in labels for frame, form in _FRAMES.items() if form.search(x)), "")

@@ -36,7 +36,11 @@ def voxel_responses(
     weights: Sequence[SkyMap] = (),
     slabs: Ranks = ALONE,
 ) -> sparse.csr_array:
-    """A float32 matrix with a row for each voxel of a slab, and a column for each sub-catalogue.
+    """The response R of each sub-catalogue in each voxel: the mean over the voxel of its
+    completeness on the sky times its radial selection.
+
+    It is a sparse float32 matrix, with a row for each voxel of this rank's slab, and a column for
+    each sub-catalogue.
 
     Each voxel is averaged over the same quasi-random points, with more of them near the observer,
     where it covers much of the sky.
@@ -72,7 +76,10 @@ def voxel_responses(
 
 
 def values_at(matrix: sparse.csr_array, rows: Array, columns: Array) -> Array:
-    """SciPy's own indexing gives a sparse result where there are no indices."""
+    """The entries of a sparse matrix at pairs of `rows` and `columns`, as a dense array.
+
+    SciPy's own indexing would give a sparse result where there are no indices.
+    """
     return np.asarray(matrix[rows, columns] if len(rows) else [], matrix.dtype)
 
 

@@ -23,8 +23,12 @@ def fit_schechter(
     cosmology: Cosmology,
     free: Collection[str] = ("m_star", "alpha"),
 ) -> Schechter:
-    """The most likely for the galaxies' magnitudes, given their distances and flux bins, so it
-    does not depend on the density. It starts from the selection's own."""
+    """The Schechter function that makes the galaxies' magnitudes most likely.
+
+    The likelihood is conditional on each galaxy's distance and flux bin, so it does not depend on
+    the density. The fit starts from the selection's own function, and changes only the parameters
+    named in `free`. It rounds them to three decimals.
+    """
     from scipy.optimize import minimize
 
     cuts = Cuts(len(catalogue))

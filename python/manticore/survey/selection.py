@@ -41,7 +41,7 @@ class KCorrection:
 
     @classmethod
     def read(cls, path: str | Path) -> KCorrection:
-        """From a table whose first two columns are z and K."""
+        """Reads a table whose first two columns are z and K [mag]."""
         z, values = read_columns(Path(path), [1, 2])
         require(np.isfinite(z + values).all(), f"{path} has a missing or infinite value.")
         order = np.argsort(z)
@@ -52,19 +52,23 @@ class KCorrection:
         return cls(z=z[order].tolist(), values=values[order].tolist())
 
     def __call__(self, z: Array) -> Array:
+        """K [mag] at each redshift."""
         polynomial = np.polyval(self.coefficients[::-1], z)
         return np.asarray(polynomial + np.interp(z, self.z, self.values))
 
 
 @dataclass(frozen=True)
 class Schechter:
-    """The luminosity function. Absolute magnitudes stand for M − 5 log₁₀ h."""
+    """The luminosity function dn/dL = (φ*/L*) (L/L*)^alpha exp(−L/L*).
+
+    `m_star` is the absolute magnitude of L*. Absolute magnitudes stand for M − 5 log₁₀ h.
+    """
 
     m_star: float
     alpha: float
 
     def log_density(self, magnitude: Array) -> Array:
-        """ln of the number density in one magnitude, over φ*."""
+        """ln[(dn/dM)/φ*] at each absolute `magnitude`."""
         rate = 0.4 * np.log(10)
         log_luminosity = rate * (self.m_star - magnitude)
         return np.asarray(np.log(rate) + (self.alpha + 1) * log_luminosity - np.exp(log_luminosity))
@@ -74,7 +78,7 @@ class Schechter:
         return np.asarray(np.maximum(self._brighter_than(faint) - self._brighter_than(bright), 0))
 
     def draw(self, rng: np.random.Generator, bright: Array, faint: Array) -> Array:
-        """One absolute magnitude from each range."""
+        """Draws one absolute magnitude from this function between each pair of limits."""
         magnitudes, brighter = self._cumulative
         levels = rng.uniform(self._brighter_than(bright), self._brighter_than(faint))
         return np.asarray(np.interp(levels, brighter, magnitudes))
@@ -100,7 +104,10 @@ class FluxBin:
 
 @dataclass(frozen=True)
 class Subcatalogue:
-    """Each range includes its lower end."""
+    """The galaxies in one bin each of `absolute` magnitude, `flux` and `redshift`.
+
+    Each range includes its lower end.
+    """
 
     absolute: Range
     flux: FluxBin
@@ -108,20 +115,26 @@ class Subcatalogue:
 
     @property
     def name(self) -> str:
+        """The three ranges as text, for tables and plots."""
         ranges = {"M": self.absolute, "m": (self.flux.bright, self.flux.faint), "z": self.redshift}
         return ", ".join(f"{low:g} ≤ {name} < {high:g}" for name, (low, high) in ranges.items())
 
     @property
     def footprint(self) -> Footprint:
+        """The completeness over the sky, which is that of the flux bin."""
         return self.flux.footprint
 
     @property
     def limits(self) -> dict[str, list[float]]:
+        """The ranges of absolute and apparent magnitude by name, for a run's summary."""
         apparent = [self.flux.bright, self.flux.faint]
         return {"absolute_magnitudes": list(self.absolute), "apparent_magnitudes": apparent}
 
     def visible_magnitudes(self, modulus: Array) -> tuple[Array, Array]:
-        """The part of the absolute range that lies between both apparent limits."""
+        """The brightest and faintest absolute magnitudes that are seen at each `modulus`, m − M.
+
+        Where none is seen, the first is the greater number.
+        """
         bright = np.maximum(self.absolute[0], self.flux.bright - modulus)
         return bright, np.minimum(self.absolute[1], self.flux.faint - modulus)
 
@@ -163,13 +176,14 @@ class Selection(SelectionFunction[Subcatalogue]):
 
     @cached_property
     def subcatalogues(self) -> list[Subcatalogue]:
+        """Every combination of bins. Absolute magnitude varies fastest, and redshift slowest."""
         bins = product(
             pairwise(self.redshift_edges), self.flux_bins, pairwise(self.absolute_magnitude_edges)
         )
         return [Subcatalogue(absolute, flux, redshift) for redshift, flux, absolute in bins]
 
     def modulus(self, z: Array, cosmology: Cosmology) -> Array:
-        """m − M."""
+        """m − M at each redshift: the distance modulus plus the K-correction."""
         return np.asarray(cosmology.distance_modulus(z) + self.k_correction(z))
 
     def radial(self, subcatalogue: Subcatalogue, distance: Array, cosmology: Cosmology) -> Array:
@@ -183,6 +197,8 @@ class Selection(SelectionFunction[Subcatalogue]):
     def assign(
         self, catalogue: Catalogue, distance: Array, cosmology: Cosmology, cuts: Cuts
     ) -> Array:
+        """Applies the cuts in redshift, `distance` [Mpc/h] and magnitude, and gives the index of
+        each galaxy's sub-catalogue. That is arbitrary for those that are cut."""
         magnitude = catalogue.magnitude
         cuts.keep("with a missing value", np.isfinite(magnitude))
         cuts.keep("outside the redshift range", within(catalogue.z, self.redshift_edges))
@@ -200,12 +216,16 @@ class Selection(SelectionFunction[Subcatalogue]):
         return column
 
     def number_densities(self, phi_star: float) -> Array:
+        """Each sub-catalogue's density [(h/Mpc)³] where its response is 1: the integral of the
+        luminosity function over its absolute magnitudes, with φ* = `phi_star`."""
         ranges = np.array([s.absolute for s in self.subcatalogues])
         return phi_star * self.luminosity_function.integral(*ranges.T)
 
     def draw_magnitudes(
         self, rng: np.random.Generator, subcatalogue: Subcatalogue, z: Array, cosmology: Cosmology
     ) -> Array:
+        """Draws an apparent magnitude for a galaxy of `subcatalogue` at each redshift, from the
+        part of the luminosity function that is seen there."""
         modulus = self.modulus(z, cosmology)
         visible = subcatalogue.visible_magnitudes(modulus)
         return np.asarray(self.luminosity_function.draw(rng, *visible) + modulus)

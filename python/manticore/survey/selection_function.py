@@ -23,12 +23,16 @@ LOCAL_REDSHIFT = 0.1
 
 
 class Bin(Protocol):
-    """A sub-catalogue."""
+    """What the rest of the code needs of one sub-catalogue."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """A description of the sub-catalogue, for tables and plots."""
+
     @property
-    def footprint(self) -> Footprint: ...
+    def footprint(self) -> Footprint:
+        """Its completeness over the sky."""
+
     @property
     def limits(self) -> dict[str, list[float]]:
         """Its ranges by name, for a run's summary."""
@@ -38,29 +42,34 @@ B = TypeVar("B", bound=Bin)
 
 
 class SelectionFunction(ABC, Generic[B]):
-    """A sub-catalogue's response is its footprint times `radial`."""
+    """The base of selections: how a survey divides its galaxies, and which of them it sees.
+
+    A sub-catalogue's response is its footprint times `radial`.
+    """
 
     @property
     @abstractmethod
-    def subcatalogues(self) -> Sequence[B]: ...
+    def subcatalogues(self) -> Sequence[B]:
+        """The sub-catalogues, in the order of the columns of a survey's counts and response."""
 
     @abstractmethod
     def radial(self, subcatalogue: B, distance: Array, cosmology: Cosmology) -> Array:
-        """The share of its galaxies that is seen at each distance [Mpc/h]."""
+        """The share of a sub-catalogue's galaxies that is seen at each comoving
+        `distance` [Mpc/h]."""
 
     @abstractmethod
     def assign(
         self, catalogue: Catalogue, distance: Array, cosmology: Cosmology, cuts: Cuts
     ) -> Array:
-        """Applies its cuts, and gives each galaxy's sub-catalogue, which is arbitrary for those
-        that are cut."""
+        """Applies the selection's own cuts to `cuts`, and gives the index of each galaxy's
+        sub-catalogue. That is arbitrary for those that are cut. `distance` is in Mpc/h."""
 
     @abstractmethod
     def number_densities(self, phi_star: float) -> Array:
-        """For a mock: each sub-catalogue's, where its response is 1 [(h/Mpc)³]."""
+        """For a mock: each sub-catalogue's number density [(h/Mpc)³] where its response is 1."""
 
     def by_footprint(self) -> list[tuple[Footprint, list[int]]]:
-        """Each map, with the indices of its sub-catalogues."""
+        """Each distinct footprint, with the indices of the sub-catalogues that share it."""
         groups: dict[int, tuple[Footprint, list[int]]] = {}
         for index, s in enumerate(self.subcatalogues):
             groups.setdefault(id(s.footprint), (s.footprint, []))[1].append(index)
@@ -79,7 +88,8 @@ class SelectionFunction(ABC, Generic[B]):
     def draw_magnitudes(
         self, rng: np.random.Generator, subcatalogue: B, z: Array, cosmology: Cosmology
     ) -> Array:
-        """For a mock: apparent magnitudes, or NaN if the selection has none."""
+        """For a mock: an apparent magnitude for a galaxy of `subcatalogue` at each redshift, or NaN
+        if the selection has no magnitudes."""
         return np.full_like(z, np.nan)
 
 
@@ -93,12 +103,14 @@ def distance_nodes(grid: Grid) -> Array:
 
 
 def require_edges(name: str, edges: Sequence[float]) -> None:
+    """Refuses `edges` of bins unless they are at least two finite numbers in rising order."""
     values = np.asarray(edges, dtype=float)
     increasing = len(values) > 1 and np.isfinite(values).all() and (np.diff(values) > 0).all()
     require(increasing, f"{name} must be two or more increasing numbers.")
 
 
 def require_few(subcatalogues: int) -> None:
+    """Refuses a number of sub-catalogues above `MAX_SUBCATALOGUES`."""
     require(
         subcatalogues <= MAX_SUBCATALOGUES,
         f"The bins make {subcatalogues} sub-catalogues; the limit is {MAX_SUBCATALOGUES}.",

@@ -8,7 +8,8 @@ from manticore.arrays import Array
 
 
 def unit_vectors(longitude: Array, latitude: Array) -> Array:
-    """From degrees to shape (..., 3)."""
+    """The unit vectors, shape (..., 3), at a `longitude` and `latitude` in degrees, in
+    their frame."""
     lon, lat = np.radians(longitude), np.radians(latitude)
     return np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)], axis=-1)
 

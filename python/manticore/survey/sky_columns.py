@@ -46,8 +46,10 @@ _NARROWEST = 2  # of the ranges of right ascension that may be taken for hours
 
 
 def columns_for(quantities: Iterable[str], given: Mapping[str, Column]) -> dict[str, Column]:
-    """Each quantity is in the column of its name, unless that is `given`. In place of ra and dec it
-    may give l and b, or sgl and sgb; and in place of z, cz."""
+    """The column to read for each of `quantities`: that which is `given`, or else its own name.
+
+    In place of ra and dec, `given` may have l and b, or sgl and sgb. In place of z it may have cz.
+    """
     forms = [(name, *_INSTEAD.get(name, ())) for name in quantities]
     for name in given:
         require_choice("quantity", name, [name for form in forms for name in form])
@@ -73,7 +75,10 @@ def read_quantities(
     h: float | None = None,
     distance_unit: float = 1.0,
 ) -> dict[str, Array]:
-    """ICRS `ra` and `dec` in degrees, a CMB-frame `z` for z or cz, and the others in their `UNITS`.
+    """The `wanted` quantities in some `rows` of a table, by name.
+
+    Positions become ICRS `ra` and `dec` in degrees, z or cz becomes a CMB-frame `z`, and the others
+    are converted to their `UNITS`.
 
     A unit that the file states is used. Without one, decimal angles are in `angle_unit`, or else in
     degrees unless they look like something else; and distances are in `distance_unit` [Mpc/h].
@@ -101,8 +106,10 @@ def read_quantities(
 def read_quantity(
     table: LoadedTable, name: str, column: Column, *, h: float | None = None, unstated: float = 1.0
 ) -> Array:
-    """A quantity in its `UNITS`, with NaN for placeholders. Numbers for which the file states no
-    unit are multiplied by `unstated`."""
+    """A column that holds the quantity `name`, in its `UNITS` and with NaN for placeholders.
+
+    Numbers for which the file states no unit are multiplied by `unstated`.
+    """
     unit, stated = UNITS.get(name.removeprefix("e_")), table.unit(column)
     require(
         name not in ("cz", "distance") or not table.may_have_thousands(column),
@@ -117,12 +124,16 @@ def read_quantity(
 
 
 def as_quantity(name: str, values: ArrayLike, h: float | None = None) -> Array:
-    """The same for values from Python, which may carry a unit or a mask."""
+    """Python `values` of the quantity `name`, in its `UNITS` and with NaN for placeholders.
+
+    They may carry an astropy unit or a mask. `h` converts lengths and masses.
+    """
     return without_placeholders(name, as_numbers(values, UNITS.get(name, ""), name, h=h))
 
 
 def without_placeholders(name: str, values: Array) -> Array:
-    """NaN for numbers such as −99 and 999, where they cannot be meant."""
+    """`values` with NaN for numbers such as −99 and 999, if the quantity `name` cannot
+    have them."""
     blank = is_placeholder(values)
     if not blank.any():
         return values
@@ -204,7 +215,8 @@ def _angles(
 
 
 def _stated_degrees(table: LoadedTable, column: Column, is_known: object) -> float:
-    """In the unit that the file states; or 0. One that cannot be read matters unless `is_known`."""
+    """The degrees in the unit that the file states, or 0 if it states none. A unit that cannot be
+    read is an error, unless the angle's unit `is_known` already."""
     stated = table.unit(column)
     if not stated or (parse_unit(stated) is None and (is_known or is_frame(stated))):
         return 0.0
@@ -212,8 +224,8 @@ def _stated_degrees(table: LoadedTable, column: Column, is_known: object) -> flo
 
 
 def _require_degrees(table: LoadedTable, positions: Array, is_equatorial: bool) -> None:
-    """Radians and hours cover little of the sky. A few round numbers are degrees all the same, and
-    so is a small field whose sides are alike."""
+    """Refuses angles that look like radians or hours, because they cover little of the sky. A few
+    round numbers are degrees all the same, and so is a small field whose sides are alike."""
     longitude, latitude = positions
     is_round = len(np.unique(longitude)) < 3 and (longitude % 0.5 == 0).all()
     if (positions % 1 == 0).all() and (is_round or len(longitude) < _MANY):

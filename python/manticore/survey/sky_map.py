@@ -28,7 +28,10 @@ _FINEST_ROTATED = 1024  # nside
 
 @dataclass(frozen=True, eq=False)
 class SkyMap:
-    """`values` are in RING order. UNSEEN and masked pixels become NaN."""
+    """A HEALPix map, whose `values` are in RING order in the `frame` "icrs" or "galactic".
+
+    They are held as float32. UNSEEN and masked pixels become NaN.
+    """
 
     values: Array
     frame: str = "icrs"
@@ -45,7 +48,7 @@ class SkyMap:
         unstated: str | None = "icrs",
         preferred: re.Pattern[str] | None = None,
     ) -> SkyMap:
-        """From a HEALPix FITS file, a table of pixels, a MOC, or a .npy file in RING order.
+        """Reads a HEALPix FITS file, a table of pixels, a MOC, or a .npy file in RING order.
 
         frame: by default the header's, or else `unstated`, if that is given. An "ecliptic" map is
             resampled in ICRS.
@@ -97,12 +100,17 @@ class SkyMap:
 
 
 def locate_file(location: str | Path) -> Path:
+    """The file for a path or for a reference to a data set. It is an error if there is none."""
     path = locate(str(location))
     require_file(path)
     return path
 
 
 def header_frame(header: Mapping[str, object], path: Path, unstated: str | None) -> str:
+    """The frame that a FITS header states: "icrs", "galactic" or "ecliptic".
+
+    If it states none, the result is `unstated`. If that is None too, it is an error.
+    """
     frames = {word: frame for frame, words in _FRAME_WORDS.items() for word in words.split()}
     for key in _FRAME_KEYS:
         stated = str(header.get(key, "")).strip().upper()

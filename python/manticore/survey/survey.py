@@ -98,13 +98,15 @@ class Survey:
         )
 
     def require_sound(self) -> None:
-        """Stops if an inference would mislead. Whatever starts one calls this first."""
+        """Refuses a survey with too many galaxies repeated, outside the box, or missing from a part
+        of the selection. An inference would mislead, so whatever starts one calls this first."""
         for check in self._unchecked:
             check()
         self._unchecked = []
 
     def above(self, response: float) -> Survey:
-        """The same, but each sub-catalogue ignores the voxels where its response is no higher."""
+        """The same survey, but each sub-catalogue ignores the voxels where its response is no
+        higher than `response`, and drops the galaxies in them."""
         require(0 <= response < 1, f"min_response must lie from 0 to below 1, not {response}.")
         if not response:
             return self
@@ -160,12 +162,12 @@ class Survey:
 
     @cached_property
     def totals(self) -> Array:
-        """The sum of each sub-catalogue's counts."""
+        """The sum of each sub-catalogue's counts over the whole box, shape (sub-catalogues,)."""
         return np.bincount(self._cells[1], self._worth, self.response.shape[1])
 
     @cached_property
     def volumes(self) -> Array:
-        """Σ response for each sub-catalogue, in voxels."""
+        """Each sub-catalogue's effective volume in voxels: Σ response over the whole box."""
         response = self.response
         return self.slabs.sum(np.bincount(response.indices, response.data, response.shape[1]))
 
@@ -176,6 +178,7 @@ class Survey:
 
     @cached_property
     def active_response(self) -> sparse.csr_array:
+        """The columns of `response` that belong to the `active` sub-catalogues."""
         return self.response[:, self.active]
 
     @cached_property
@@ -207,6 +210,8 @@ class Survey:
         }
 
     def describe(self) -> dict[str, Any]:
+        """What a run records in order to know this survey again: the selection, and each galaxy's
+        voxel, sub-catalogue and weight. The order of the catalogue's rows does not matter."""
         cells = self._cells[1] * self.grid.size + self._cells[0]
         order = np.argsort(cells) if self._weights is None else np.lexsort((self._weights, cells))
         return {
@@ -218,7 +223,11 @@ class Survey:
 
 
 def galaxy_positions(catalogue: Catalogue, cosmology: Cosmology, cuts: Cuts) -> tuple[Array, Array]:
-    """Each galaxy's position and distance, which are arbitrary for those that it cuts."""
+    """Each galaxy's ICRS position, shape (galaxies, 3), and the distance of its redshift [Mpc/h].
+
+    Galaxies with a missing value, no weight or an impossible redshift are dropped in `cuts`, and
+    get arbitrary values.
+    """
     cuts.keep("with a missing value", np.isfinite(catalogue.ra + catalogue.dec + catalogue.z))
     if catalogue.weight is not None:
         cuts.keep("with a missing value", np.isfinite(catalogue.weight))
@@ -230,7 +239,8 @@ def galaxy_positions(catalogue: Catalogue, cosmology: Cosmology, cuts: Cuts) -> 
 
 
 def _repeated(positions: Array, z: Array) -> int:
-    """Rows that were rounded or measured again count too, if they stay in one small pixel."""
+    """How many galaxies repeat another. Rows that were rounded or measured again count too, if they
+    stay in one small pixel."""
     import healpy
 
     pixels = healpy.vec2pix(_SAME_PLACE, *positions.T)
@@ -260,7 +270,8 @@ def _require_inside(
 
 
 def _fitting_box(positions: Array) -> tuple[float, Array]:
-    """It stays on the observer unless moving would shorten its side by over a tenth."""
+    """The side and centre [Mpc/h] of a box that holds the positions, with a margin. It stays on the
+    observer unless moving would shorten its side by over a tenth."""
     low, high = positions.min(axis=0), positions.max(axis=0)
     side, centred = (high - low).max(), 2 * abs(positions).max()
     centre = np.round((low + high) / 2) if side < 0.9 * centred else np.zeros(3)

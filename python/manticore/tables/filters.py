@@ -24,7 +24,10 @@ _CONDITION = re.compile(r"([^=!<>]+)(==|!=|<=|>=|=|<|>)([^=!<>]+)")
 
 @dataclass(frozen=True)
 class Filter:
-    """From text such as "ZoA == 0" or "type != star". A row with no value there does not pass."""
+    """A condition on one column, from text such as "ZoA == 0" or "type != star".
+
+    A row with no value in that column does not pass.
+    """
 
     text: str
 
@@ -37,10 +40,12 @@ class Filter:
 
     @property
     def column(self) -> Column:
+        """The name of the column that is tested, or its number counted from 1."""
         name = self._parts[0]
         return int(name) if name.isdecimal() else name.strip("'\"")
 
     def passes(self, table: LoadedTable) -> Array:
+        """Whether each row of `table` meets the condition. Text is compared in any letter case."""
         _, symbol, wanted = self._parts
         try:
             limit = number(wanted)

@@ -53,7 +53,11 @@ def read_columns(path: Path, columns: Sequence[Column]) -> list[Array]:
 
 
 def read_table(path: Path, wanted: Sequence[Column], numbers: int = 2) -> LoadedTable:
-    """Any file may be gzipped. `read_text` explains `wanted` and `numbers`."""
+    """Reads a table in any format that is known, which may be gzipped.
+
+    The ending tells the binary formats, and the content tells the kinds of text. For plain text,
+    the `wanted` columns show which line is the header, and a row holds at least `numbers` numbers.
+    """
     from astropy.units import UnitsWarning
     from astropy.utils.data import get_readable_fileobj
 
@@ -82,7 +86,7 @@ def read_table(path: Path, wanted: Sequence[Column], numbers: int = 2) -> Loaded
 
 
 def _loaded(path: Path, table: Any) -> LoadedTable:
-    """Times and coordinates that astropy stored become plain columns."""
+    """Wraps an astropy table. Times and coordinates that astropy stored become plain columns."""
     from astropy.table import represent_mixins_as_columns
     from astropy.utils.data_info import serialize_context_as
 
@@ -101,7 +105,7 @@ def _require_whole(text: str) -> None:
 
 
 def _read_binary(file: BinaryIO, kind: str) -> Any:
-    """An HDF5 file may have a dataset for each column, in place of a table."""
+    """The astropy table in a binary file. HDF5 may have a dataset for each column instead."""
     from astropy.table import Table
 
     if kind != "hdf5":
@@ -113,7 +117,7 @@ def _read_binary(file: BinaryIO, kind: str) -> Any:
 
 
 def _read_described(text: str, path: Path) -> Any:
-    """An astropy table, or None for any other text."""
+    """The astropy table of text that declares its columns, or None for any other text."""
     from astropy.table import Table
 
     start = text[:200_000].lstrip()
@@ -134,7 +138,7 @@ def _read_described(text: str, path: Path) -> Any:
 
 
 def _read_votable(text: str) -> Any:
-    """The description of a column in FK4 gains its equinox."""
+    """The one table of a VOTable. The description of a column in FK4 gains its equinox."""
     from astropy.io.votable import parse
 
     document = parse(BytesIO(text.encode()), verify="ignore")
@@ -150,7 +154,8 @@ def _read_votable(text: str) -> Any:
 
 
 def _read_with_nulls(text: str, kind: str) -> Any:
-    """Astropy compares null values as text, so that it takes 0.00 for a number under `?=0`."""
+    """Reads IPAC or CDS text, and masks null values by their number. Astropy compares them as text,
+    so it would take 0.00 for a measurement under `?=0`."""
     from astropy.io import ascii as ascii_tables
     from astropy.table import MaskedColumn
 

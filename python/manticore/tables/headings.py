@@ -22,7 +22,10 @@ _SUPERSCRIPTS = str.maketrans("⁻¹²³", "-123")
 
 
 class Heading(NamedTuple):
-    """`name` is in lower case, and has lost any argument such as (k). Either may be empty."""
+    """The `name` and the `unit` above a column, either of which may be empty.
+
+    The name is in lower case, and has lost any argument such as (k).
+    """
 
     name: str = ""
     unit: str = ""
@@ -30,7 +33,10 @@ class Heading(NamedTuple):
 
 @dataclass(frozen=True)
 class TabulatedFunction:
-    """`notes` are the lines above the numbers."""
+    """A table such as P(k) or n(z), with the `headings` that say what its columns hold.
+
+    `notes` are the lines of text above the numbers. Columns are counted from 0.
+    """
 
     table: LoadedTable
     headings: list[Heading]
@@ -38,6 +44,8 @@ class TabulatedFunction:
 
     @classmethod
     def read(cls, path: Path) -> TabulatedFunction:
+        """Reads a table of at least two columns. In plain text, the headings come from the lowest
+        line above the numbers that names every column, and from any line of units below it."""
         from astropy.utils.data import get_readable_fileobj
 
         table = read_table(path, [1, 2])
@@ -61,10 +69,11 @@ class TabulatedFunction:
         return cls(table, [_heading(label) for label in labels], notes)
 
     def find(self, pattern: str) -> list[int]:
-        """The columns, from 0, whose names match."""
+        """The indices of the columns whose whole names match the regular expression `pattern`."""
         return [i for i, found in enumerate(self.headings) if re.fullmatch(pattern, found.name)]
 
     def numbers(self, column: int) -> Array:
+        """The values in the column of that index, as float64, with NaN where one is missing."""
         return self.table.numbers(column + 1)
 
     def mentioned(self) -> list[Heading]:
@@ -77,7 +86,7 @@ def _is_named(label: str) -> bool:
 
 
 def _labels(line: str) -> list[str]:
-    """Spaces divide them, except before a unit."""
+    """The labels in a line. Spaces divide them, except before a unit."""
     line = re.sub(r'["{}$\\]|(?<!\S)\d+:', "", line)
     words = [word[0] for word in _WORD.finditer(line)]
     if words and not _is_named(words[0]):
@@ -101,6 +110,6 @@ def _heading(label: str) -> Heading:
 
 
 def _multiplied_out(raised: re.Match[str]) -> str:
-    """Astropy cannot read (Mpc/h)^3."""
+    """A unit such as (Mpc/h)^3 without its brackets, which astropy cannot read."""
     unit = parse_unit(raised[1])
     return raised[0] if unit is None else str(unit ** int(raised[2]))

@@ -35,7 +35,8 @@ _MODERN = re.compile(r"(?<!\d)2000(?!\d)|ICRS", re.IGNORECASE)
 
 
 def as_numbers(values: Any, unit: str, name: str, *, h: float | None = None) -> Array:
-    """Float64 in `unit`, such as "deg", "km/s", "mag", "Mpc/h", or "" for a pure number.
+    """`values` as float64 in `unit`, such as "deg", "km/s", "mag", "Mpc/h", or "" for a pure
+    number.
 
     Astropy's quantities and columns are converted, and plain numbers are taken to be in `unit`.
     Whatever is masked becomes NaN. `name` is for messages, and `h` for lengths and masses.
@@ -56,7 +57,10 @@ def as_numbers(values: Any, unit: str, name: str, *, h: float | None = None) -> 
 
 
 def conversion(stated: str, unit: str, name: str, *, h: float | None = None) -> float:
-    """What multiplies numbers in the unit that `name` is `stated` to have, to give `unit`."""
+    """The factor that takes numbers in the `stated` unit to `unit`. It is 1 if none is stated.
+
+    `name` says what has that unit, for messages. `h` is needed if the units differ by a power of h.
+    """
     if is_blank(stated):
         return 1.0
     source, target = parse_unit(stated), parse_unit(unit)
@@ -86,7 +90,7 @@ def is_frame(stated: str) -> bool:
 
 
 def parse_unit(stated: str) -> Any:
-    """An astropy unit, from the ways in which tables spell one; or None."""
+    """The astropy unit for text as tables spell it, such as "km s-1" or "Mpc/h"; or None."""
     from astropy import units
     from astropy.cosmology.units import littleh
 
@@ -104,7 +108,8 @@ def parse_unit(stated: str) -> Any:
 
 
 def portable_unit(stated: str) -> Any:
-    """As FITS and VOTable can hold it, with h for hours and for the Hubble parameter; or None."""
+    """The `stated` unit in a form that FITS and VOTable can hold, with h for hours and for the
+    Hubble parameter. It is None if the text is blank or is no unit."""
     from astropy import units
 
     if is_blank(stated) or (unit := parse_unit(stated)) is None:
@@ -131,12 +136,12 @@ def _is_marked(value: Any) -> bool:
 
 
 def bare_name(name: str) -> str:
-    """ "ra" for "ra [deg]" or "ra (J2000)"."""
+    """A column's name without its labels in brackets: "ra" for "ra [deg]" or "ra (J2000)"."""
     return _LABEL.sub("", name).strip() or name
 
 
 def unit_in(name: str) -> str:
-    """That of a name such as "ra [h]", "RA (J2000, deg)" or "distance_mpc_h"; or empty."""
+    """The unit in a name such as "ra [h]", "RA (J2000, deg)" or "distance_mpc_h", or else ""."""
     labels = [x.strip() for pair in _LABEL.findall(name) for x in "".join(pair).split(",")]
     if suffix := _SUFFIX.search(name):
         labels.append(_SUFFIX_UNITS.get(suffix[1].lower(), suffix[1].lower().replace("_h", "/h")))
@@ -146,7 +151,10 @@ def unit_in(name: str) -> str:
 
 
 def equinox_in(*texts: str) -> str:
-    """Such as "B1950", from the first text that names an equinox. It is empty for J2000."""
+    """The equinox in the first of `texts` that names one, such as "B1950".
+
+    It is empty for J2000 or ICRS, and if no text names one.
+    """
     for text in texts:
         old, modern = _EQUINOX.search(text), _MODERN.search(text)
         if old and not (modern and modern.start() < old.start()):
@@ -157,7 +165,10 @@ def equinox_in(*texts: str) -> str:
 
 
 def to_icrs(ra: Array, dec: Array, equinox: str) -> tuple[Array, Array]:
-    """In degrees, from FK4 for an equinox such as "B1950", or else from FK5."""
+    """ICRS `ra` and `dec` from those of another `equinox`, all in degrees.
+
+    A Besselian equinox such as "B1950" means FK4, and a Julian one means FK5.
+    """
     from astropy.coordinates import SkyCoord
 
     frame = "fk4" if equinox.startswith("B") else "fk5"

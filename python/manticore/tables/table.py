@@ -34,7 +34,8 @@ class LoadedTable:
     comments: int = 0
 
     def numbers(self, column: Column) -> Array:
-        """Float64, with NaN where a value is missing."""
+        """The values in a column as float64, with NaN where one is missing. No unit is
+        converted."""
         values = self._column(column)
         if values.dtype.kind in "fiub":
             return np.asarray(np.ma.filled(np.ma.asarray(values).astype(np.float64), np.nan))
@@ -44,18 +45,22 @@ class LoadedTable:
         return self._parsed(column, number, "a number")
 
     def is_sexagesimal(self, column: Column) -> bool:
+        """Whether a column holds angles such as "12:30:00", to judge by a sample of its rows."""
         values = self._column(column)
         if values.dtype.kind not in "SUO":
             return False
         return any(map(is_sexagesimal, as_texts(values[:: 1 + len(values) // 1000])))
 
     def sexagesimal(self, column: Column, in_hours: bool) -> Array:
-        """In degrees. `in_hours` is for values that do not say."""
+        """A column of sexagesimal angles, in degrees.
+
+        in_hours: whether values that have no mark of hours or degrees are in hours.
+        """
         what = "hours, minutes and seconds" if in_hours else "degrees, minutes and seconds"
         return self._parsed(column, partial(sexagesimal, in_hours=in_hours), what)
 
     def may_have_thousands(self, column: Column) -> bool:
-        """Whether its commas could all group digits, and not mark decimals."""
+        """Whether a column has commas, all of which could group thousands and not mark decimals."""
         values = self._column(column)
         texts = (
             [t.strip() for t in as_texts(values) if "," in t] if values.dtype.kind in "SUO" else []
@@ -63,11 +68,12 @@ class LoadedTable:
         return bool(texts) and all(map(_THOUSANDS.fullmatch, texts))
 
     def is_single(self, column: Column) -> bool:
+        """Whether the file stores a column in single precision."""
         dtype = self._column(column).dtype
         return (dtype.kind, dtype.itemsize) == ("f", 4)
 
     def unit(self, column: Column) -> str:
-        """As the file states it, for the column or in its name; or empty."""
+        """The unit that the file states for a column, or that its name holds. It may be empty."""
         index = self.index(column)
         info = self.table.columns[index].info
         stated = self.units[index] if self.units else str(info.unit or "")
@@ -76,28 +82,33 @@ class LoadedTable:
         return "Mpc/h" if info.description == "Mpc/h" else unit_in(self.names[index])
 
     def equinox(self, column: Column) -> str:
-        """Such as "B1950", for equatorial positions that the file says are not of J2000."""
+        """The equinox that the file states for a column of equatorial positions, such as "B1950".
+
+        It is empty for J2000, and if none is stated.
+        """
         description = self._column(column).info.description or ""
         of_file = str(self.table.meta.get("EQUINOX", ""))
         return equinox_in(self.name(column), self.unit(column), description, of_file)
 
     def index(self, column: Column) -> int:
-        """Counted from 0."""
+        """The place of a column, counted from 0. A name that fits none, or several, is an error."""
         with errors_naming(self.path):
             return _find(column, self.names)
 
     def name(self, column: Column) -> str:
+        """A column's name as the file spells it, with any unit that it holds."""
         return self.names[self.index(column)]
 
     def has(self, column: Column) -> bool:
+        """Whether some column answers to that name. It is true for any column given by number."""
         return isinstance(column, int) or bool(_matches(column, self.names))
 
     def texts(self, column: Column) -> list[str]:
-        """Each on one line, and empty where a value is missing."""
+        """A column's values as text, each on one line, and empty where a value is missing."""
         return [text.strip().replace("\n", " ") for text in as_texts(self._column(column))]
 
     def place(self, row: int) -> str:
-        """Where a row, counted from 0, is in the file."""
+        """Words for a message that say where a row, counted from 0, is in the file: "line 12"."""
         return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
 
     def _column(self, column: Column) -> Any:
@@ -122,6 +133,7 @@ class LoadedTable:
 
 @contextmanager
 def errors_naming(path: Path) -> Iterator[None]:
+    """Turns any error in the block into an `InputError` whose message begins with `path`."""
     try:
         yield
     except InputError as error:
@@ -143,7 +155,8 @@ def _find(column: Column, names: Sequence[str]) -> int:
 
 
 def _matches(column: str, names: Sequence[str]) -> list[int]:
-    """Exact ones, or else those in another letter case, or else those with a unit after them."""
+    """The indices of the names that equal `column`; or else of those that do in another letter
+    case; or else of those that do without their unit."""
     forms: list[Callable[[str], str]] = [str, str.lower, lambda name: bare_name(name).lower()]
     for form, wanted in zip(forms, (column, column.lower(), column.lower()), strict=True):
         if matches := [i for i, name in enumerate(names) if form(name) == wanted]:

@@ -47,7 +47,9 @@ class TextTable(NamedTuple):
 
 @dataclass(frozen=True)
 class _Layout:
-    """numeric: whether each column mostly holds numbers. least: how many numbers make a row.
+    """How the rows of one file look.
+
+    numeric: whether each column mostly holds numbers. least: how many numbers make a row.
     first: what the first column holds: a "measure" that is wanted, a "serial" number, or a "name".
     """
 
@@ -66,7 +68,7 @@ class _Layout:
         return len(kinds) == self.width and kinds.count("number") >= self.least
 
     def is_row(self, line: str) -> bool:
-        """The same, with no text where other rows have numbers."""
+        """Whether a line `has_numbers`, and has no text where other rows have numbers."""
         kinds = zip(_kinds(_split(line, self.separator)), self.numeric, strict=False)
         return self.has_numbers(line) and ("text", True) not in kinds
 
@@ -79,7 +81,8 @@ class _Layout:
         return next((way for way in ways if len(way) == self.width), ways[0])
 
     def units(self, line: str, header: str = "") -> list[str]:
-        """Each column's, if it is a line of units. Between spaces, each lies under its name."""
+        """Each column's unit, if `line` is a line of units; or else nothing. Where spaces are the
+        separator, each unit lies under its name in `header`."""
         cells = self.labels(line)
         if self.separator != " ":
             cells += [""] * (self.width - len(cells))
@@ -94,8 +97,11 @@ class _Layout:
 
 
 def read_text(text: str, columns: Sequence[Column], numbers: int) -> TextTable:
-    """The names among `columns` show which line is the header, and the least count of `numbers` in
-    a row shows the separator."""
+    """Splits plain `text` into a table of cells, with the names and units of its columns.
+
+    The names among `columns` show which line is the header. The separator is the one that gives
+    most rows at least `numbers` numbers.
+    """
     from astropy.table import Table
 
     lines = _numbered_lines(text)
@@ -161,7 +167,8 @@ def _is_broken(line: str, layout: _Layout) -> bool:
 def _comments(
     lines: dict[int, str], marked: set[int], labels: list[str], layout: _Layout
 ) -> list[int]:
-    """Marked lines, rules, and repeats of the `labels`: the header and the units."""
+    """The numbers of the marked lines, the rules, and repeats of the header and units in
+    `labels`."""
     names = layout.labels(labels[0]) if labels else []
     for n in sorted(marked & lines.keys()):
         line = lines[n].lstrip()
@@ -188,7 +195,7 @@ def _comments(
 def _layout(
     lines: dict[int, str], marked: set[int], wanted: set[str], least: int, wants_first: bool
 ) -> _Layout:
-    """That of most rows. A separator that parts the wanted names is tried first."""
+    """The layout that most rows have. A separator that parts the wanted names is tried first."""
     rows = [x for n, x in lines.items() if n not in marked or _NUMBERED.match(x)]
     sample, top = rows[:: 1 + len(rows) // _SAMPLE_ROWS], list(islice(lines.values(), _SAMPLE_ROWS))
     found = {}
@@ -216,7 +223,7 @@ def _layout(
 
 
 def _kinds(cells: list[str]) -> list[str]:
-    """For each, "number", "text" or "missing"."""
+    """Whether each cell is a "number", is "text", or is "missing"."""
 
     def kind(cell: str) -> str:
         try:

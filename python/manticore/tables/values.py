@@ -26,7 +26,10 @@ _PLACEHOLDERS = [
 
 
 def number(text: str) -> float:
-    """NaN if it is missing. Reads decimal commas and typeset minus signs too."""
+    """The number in a cell, or NaN if the cell marks a missing value.
+
+    It reads decimal commas and typeset minus signs too. Other text raises a `ValueError`.
+    """
     return np.nan if text.strip().lower() in _MISSING else float(_plain(text))
 
 
@@ -47,6 +50,7 @@ def sexagesimal(text: str, in_hours: bool = False) -> float:
 
 
 def is_sexagesimal(text: str) -> bool:
+    """Whether `text` is an angle in sixtieths, such as "-05:30:00", "12h30m" or "12 30 00"."""
     return bool(_sexagesimal_parts(text))
 
 
@@ -57,16 +61,17 @@ def is_placeholder(values: Array) -> Array:
 
 
 def escape_formula(text: str) -> str:
-    """With an apostrophe before it, if a spreadsheet would run it as a formula."""
+    """`text` with an apostrophe before it, if a spreadsheet would run it as a formula."""
     return "'" + text if _is_formula(text) else text
 
 
 def unescape_formula(text: str) -> str:
+    """`text` without the apostrophe that `escape_formula` would have put before it."""
     return text[1:] if text[:1] == "'" and _is_formula(text[1:]) else text
 
 
 def as_texts(values: Any) -> list[str]:
-    """Of a column of any type. They are empty where it is masked."""
+    """The values of a column of any type, as text. They are empty where it is masked."""
     plain = np.asarray(values)
     if plain.dtype.kind == "f" and plain.dtype.itemsize != 8:
         plain = plain.astype(str)  # with no more digits than it has

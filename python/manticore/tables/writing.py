@@ -35,16 +35,19 @@ _NOT_A_MEASURE = re.compile(rb"^0\d+$|^\d+[eE]\d+$|^\d{16,}$|_", re.MULTILINE)
 
 
 def table_format(path: Path) -> str:
+    """Astropy's name for the format that the ending of `path` stands for. It refuses
+    other endings."""
     require_choice("ending for a table", path.suffix.lower(), _FORMATS)
     return _FORMATS[path.suffix.lower()]
 
 
 def is_plain_text(path: Path) -> bool:
+    """Whether `path` names a table of separated text, which cannot state units or types."""
     return table_format(path) in _SEPARATORS
 
 
 def as_written(source: LoadedTable, measures: Collection[int], typed: bool) -> Any:
-    """The table, with distinct column names.
+    """A copy of the astropy table in `source` that is fit to write, with distinct column names.
 
     The cells of plain text stay as they are, unless `typed`. Then they become numbers where that
     loses nothing, and in the columns whose indices are among the `measures`.
@@ -61,7 +64,7 @@ def as_written(source: LoadedTable, measures: Collection[int], typed: bool) -> A
 
 
 def write_table(path: Path, table: Any) -> None:
-    """An astropy table, in the format of the path's ending."""
+    """Writes an astropy table atomically, in the format that the ending of `path` stands for."""
     kind = table_format(path)
     with atomically(path) as partial:
         if kind.startswith("ascii"):
@@ -83,7 +86,8 @@ def write_table(path: Path, table: Any) -> None:
 
 
 def _typed(source: LoadedTable, index: int, is_measure: bool) -> Any:
-    """Identifiers such as 007, 2005E3 and 1.10 stay text."""
+    """A column of text as numbers, if that loses nothing. Names such as 007, 2005E3 and
+    1.10 stay."""
     from astropy.table import Column, MaskedColumn
 
     cells = source.table.columns[index].data
@@ -127,7 +131,7 @@ def _blocks(table: Any) -> Iterator[Any]:
 
 
 def _write_plain(file: TextIO, table: Any, separator: str) -> None:
-    """A column with several values in each row becomes several."""
+    """Writes separated text. A column with several values in each row becomes several columns."""
     needs_quotes = re.compile(r'^$|^#|["\s]' if separator == " " else rf'^#|["\n\r{separator}]')
 
     def cell(text: str) -> str:
@@ -151,7 +155,7 @@ def _write_plain(file: TextIO, table: Any, separator: str) -> None:
 
 
 def _write_ecsv(file: TextIO, table: Any) -> None:
-    """A block at a time, since astropy holds all of a table's text at once."""
+    """Writes ECSV a block at a time, since astropy holds all of a table's text at once."""
     from astropy.io import ascii as ascii_tables
 
     table = _storable(table, "ascii.ecsv")
@@ -168,7 +172,7 @@ def _write_ecsv(file: TextIO, table: Any) -> None:
 
 
 def _storable(table: Any, kind: str) -> Any:
-    """With text and blanks in forms that the format holds."""
+    """The table, with its text, units and blanks in forms that the format `kind` can hold."""
     from astropy.table import Column, MaskedColumn
 
     table = table.copy(copy_data=False)

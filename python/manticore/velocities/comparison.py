@@ -34,7 +34,9 @@ _OWN_MODELS = ("posterior", "posterior mean field", "linear theory", CONTROL, "n
 
 @dataclass(frozen=True)
 class EvidenceComparison:
-    """tracers, max_distance: how many were used, and their limit [Mpc/h].
+    """The evidences that one catalogue of distances gives several models of the velocity field.
+
+    tracers, max_distance: how many were used, and their limit [Mpc/h].
     left_out: how many rows were not, by cause.
     given: see `VelocityTest`. With "indicator", the fits of fields that were made from the
         tracers' own redshifts are scores, and not evidences.
@@ -68,7 +70,11 @@ def velocity_evidence(
     resimulations: Ensemble | None = None,
     ranks: Ranks = ALONE,
 ) -> EvidenceComparison:
-    """max_distance: in Mpc/h; by default the run's constrained radius.
+    """Tests a run's velocities on distance `tracers`, beside linear theory and two controls.
+
+    Every model is fitted in the same `VelocityTest`. At most `samples` samples are used.
+
+    max_distance: in Mpc/h; by default the run's constrained radius.
     given: see `VelocityTest`.
     fields: other fields to test, by name.
     predicted: other models' radial velocities [km/s], one for each row of the tracers' table. They

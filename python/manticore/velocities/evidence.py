@@ -44,7 +44,7 @@ _FRAMES = ("icrs", "galactic", "supergalactic")
 
 @dataclass(frozen=True)
 class GriddedField:
-    """A density contrast, and a velocity [km/s] with shape (3, n, n, n).
+    """A model to test: a density contrast (n, n, n), and a velocity [km/s] (3, n, n, n), on `grid`.
 
     frame: that of the axes: "icrs", "galactic" or "supergalactic".
     observer: the observer's place, as one index for all axes or one for each. By default, the
@@ -60,19 +60,25 @@ class GriddedField:
 
 @dataclass(frozen=True)
 class Prediction:
-    """Radial velocities [km/s] and ln(1 + δ), each with shape (tracers, distances)."""
+    """A model along each tracer's line of sight, at the distances of one `VelocityTest`.
+
+    The radial `velocity` [km/s] and `log_density`, ln(1 + δ), have shape (tracers, distances).
+    """
 
     velocity: Array
     log_density: Array
 
     @cached_property
     def fastest(self) -> float:
+        """The greatest radial speed [km/s], which bounds the distances that can give a redshift."""
         return float(max(self.velocity.max(), -self.velocity.min()))
 
 
 @dataclass(frozen=True)
 class Fit:
-    """ln of the evidence, with its Monte Carlo error. Moduli count in mag, and redshifts in km/s.
+    """The ln of one model's evidence, with its Monte Carlo `error`.
+
+    The evidence is a probability density, for moduli in mag or for redshifts in km/s.
 
     parameters: each one's posterior mean and deviation. The external flow is in km/s, along ICRS
         axes.
@@ -84,7 +90,9 @@ class Fit:
 
 
 class VelocityTest:
-    """Keeps the tracers whose redshift distance is within `max_distance` [Mpc/h].
+    """The likelihood of distance `tracers` given a velocity field, and the evidence from it.
+
+    It keeps the tracers whose redshift distance is within `max_distance` [Mpc/h].
 
     given: "redshift" predicts each distance indicator from its redshift. That tests the velocity,
         and ignores any selection on the indicator. "indicator" predicts each redshift, and allows
@@ -123,6 +131,11 @@ class VelocityTest:
         self._calibration = self._hubble_calibration(cosmology)
 
     def along_sightlines(self, field: GriddedField) -> Prediction:
+        """Interpolates the radial velocity and the density of `field` along each line of sight.
+
+        The field must reach `MARGIN` beyond `max_distance`. Densities are raised to at least 2% of
+        the mean.
+        """
         grid, cpu = field.grid, get_device("cpu")
         observer = grid.observer if field.observer is None else np.broadcast_to(field.observer, 3)
         reach = min(observer.min() + 1, grid.n - observer.max()) * grid.spacing
@@ -146,7 +159,10 @@ class VelocityTest:
         )
 
     def at_tracers(self, velocity: ArrayLike) -> Prediction:
-        """One radial velocity [km/s] for each of `tracers`, with no density field."""
+        """The prediction of a model that has one radial velocity [km/s] for each of `tracers`.
+
+        That velocity holds at every distance, and the density is uniform.
+        """
         name = "The velocity"
         values = get_device("cpu").as_field(
             name, as_numbers(velocity, "km/s", name), (len(self.tracers),), np.float32
@@ -155,17 +171,27 @@ class VelocityTest:
         return Prediction(rows, np.zeros_like(rows))
 
     def log_likelihoods(self, prediction: Prediction, values: dict[str, float]) -> Array:
-        """One for each tracer, for parameters by name. α and β are 1 by default."""
+        """Each tracer's log-likelihood, integrated over its distance, shape (tracers,).
+
+        `values` has a value for each name in `parameters`. "alpha" and "beta" are 1 by default.
+        """
         return np.asarray(self._log_likelihoods([prediction], values)[0])
 
     def parameters(self, predictions: Sequence[Prediction], fit_beta: bool) -> list[Parameter]:
-        """Those that `fit` integrates over."""
+        """The nuisance parameters that `fit` integrates over, with their priors.
+
+        They are the indicator's calibration, an external flow [km/s], and the logarithms of the
+        velocity dispersion [km/s] and of the moduli's scatter [mag]. A prediction with a density
+        adds α, for tracers that follow (1 + δ)^α. `fit_beta` adds β, which scales the velocity.
+        """
         has_density = any(prediction.log_density.any() for prediction in predictions)
         always = [*self.tracers.indicator.parameters, *_FLOW, _SIGMA, _SCATTER]
         return always + [_ALPHA] * has_density + [_BETA] * fit_beta
 
     def fit(self, *predictions: Prediction, fit_beta: bool = False, seed: int = 0) -> Fit:
-        """Several predictions are draws of one field, and give `marginal_over_fields`.
+        """The evidence for a prediction, integrated over `parameters` by importance sampling.
+
+        Several predictions count as draws of one field, and give `marginal_over_fields`.
 
         fit_beta: whether the velocity has a free amplitude, as in linear theory.
         """
@@ -203,6 +229,7 @@ class VelocityTest:
         return Fit(integral.log_evidence, integral.error, fitted)
 
     def require_memory(self, predictions: int) -> None:
+        """Raises an `InputError` unless so many predictions fit in memory at once."""
         size = 8 * predictions * len(self.tracers) * len(self._distances)
         require_memory(
             size, f"Testing {predictions} fields", advice="Use fewer samples or tracers."
@@ -234,7 +261,8 @@ class VelocityTest:
         ]
 
     def _hubble_calibration(self, cosmology: Cosmology) -> Array:
-        """From the farther half of the tracers, as if they had no peculiar velocities."""
+        """A first calibration, from the farther half of the tracers and with no peculiar
+        velocities."""
         far = self.tracers[self.tracers.z >= np.median(self.tracers.z)]
         calibration = far.calibration_for(cosmology.distance_modulus(np.maximum(far.z, 1e-4)))
         for parameter, value in zip(far.indicator.parameters, calibration, strict=True):

@@ -22,7 +22,10 @@ _BETAS, _STEP_SMOOTHING = (0.15, 0.3, 0.45, 0.45), 5.0  # for the steps to real 
 
 
 class LinearFlow:
-    """From galaxies' redshift-space `positions` [Mpc/h], and a uniform universe's counts.
+    """The density and velocity that linear theory infers from galaxies alone.
+
+    positions: the galaxies' own, in redshift space [Mpc/h], shape (galaxies, 3).
+    uniform_counts: the count that a uniform universe would give in each voxel of `grid`.
 
     Each galaxy is weighted by the inverse of the selection, and moved to real space in a few steps.
     Where there are no data, the contrast is 0.
@@ -50,7 +53,11 @@ class LinearFlow:
             self._contrast = self._painted(moved)
 
     def field(self, smoothing: float = SMOOTHING) -> GriddedField:
-        """For β = 1, with a Gaussian of deviation `smoothing` [Mpc/h]."""
+        """The galaxies' real-space contrast δ, and the velocity [km/s] with ∇·v = −β H₀ δ for β =
+        1.
+
+        The contrast is first smoothed with a Gaussian of deviation `smoothing` [Mpc/h].
+        """
         contrast = self._smoothed(self._contrast, smoothing)
         return GriddedField(
             self._grid, contrast, 100 * potential_flow(contrast, self._grid, self._isotropic)

@@ -36,10 +36,15 @@ class Sightlines:
 
     @classmethod
     def at_distances(cls, directions: Array, distances: Array) -> Sightlines:
+        """For objects at known comoving `distances` [Mpc/h], which no velocity changes."""
         return cls(directions, np.outer(distances, [1, 0, 0]))
 
     @classmethod
     def at_redshifts(cls, directions: Array, z: Array, cosmology: Cosmology) -> Sightlines:
+        """For objects with observed CMB-frame redshifts `z`.
+
+        The quadratic gives the exact distance at v = 0 and at ±2000 km/s.
+        """
         step = _FASTEST / 2
         below, middle, above = (
             cosmology.comoving_distance(cosmological_redshift(z, v)) for v in (-step, 0, step)
@@ -48,22 +53,29 @@ class Sightlines:
         return cls(directions, np.stack([middle, slope, bend], axis=-1))
 
     def distances(self, velocity: Array) -> Array:
+        """Each object's comoving distance [Mpc/h], if it has that radial `velocity` [km/s]."""
         c0, c1, c2 = self.coefficients.T
         return np.asarray(c0 + velocity * (c1 + velocity * c2))
 
     def positions(self, velocity: Array) -> Array:
+        """Each object's ICRS position [Mpc/h] for that radial `velocity` [km/s], shape (objects,
+        3)."""
         return np.asarray(self.directions * self.distances(velocity)[:, None])
 
 
 def cosmological_redshift(observed: Array, velocity: Array | float) -> Array:
+    """z_cos in 1 + z_observed = (1 + z_cos)(1 + v/c), for a radial peculiar `velocity` [km/s]."""
     return np.asarray((1 + observed) / (1 + velocity / SPEED_OF_LIGHT) - 1)
 
 
 @dataclass(frozen=True)
 class ObjectPosterior:
-    """velocity, density: each sample's means, shape (objects, samples). The density is a contrast.
-    density_variance: over samples and distances.
-    chances: those of the `trials` of the velocity, over all samples, shape (objects, trials).
+    """The density contrast and the radial velocity [km/s] at each object.
+
+    velocity, density: each sample's means along the line of sight, shape (objects, samples).
+    density_variance: over samples and distances, shape (objects,).
+    trials: the radial velocities that were tried, in rising order.
+    chances: the probability of each trial, over all samples, shape (objects, trials).
     """
 
     velocity: Array
@@ -73,12 +85,17 @@ class ObjectPosterior:
     chances: Array
 
     def velocity_variance(self) -> Array:
+        """The variance [km²/s²] of each object's radial velocity, over samples and distances."""
         powers = self.trials[:, None] ** [1, 2]
         mean, square = np.vstack([block @ powers for block in _blocks(self.chances)]).T
         return np.asarray(np.maximum(square - mean**2, 0))
 
     def velocity_quantiles(self, levels: Sequence[float], extra: float) -> Array:
-        """Shape (levels, objects), after a normal error of deviation `extra` is added."""
+        """The radial velocities [km/s] at cumulative probabilities `levels`, shape (levels,
+        objects).
+
+        A normal error of deviation `extra` [km/s] is added first.
+        """
         edges = np.interp(
             np.arange(2 * len(self.trials) - 1) / 2, np.arange(len(self.trials)), self.trials
         )
@@ -96,8 +113,10 @@ def at_objects(
     dispersion: float,
     count: int | None = None,
 ) -> ObjectPosterior:
-    """`samples` yields density contrasts and velocities, and each has the same weight. Given their
-    `count`, only a few are held at a time.
+    """The posterior of the density and the radial velocity of the objects along `lines`.
+
+    `samples` yields pairs of a density contrast and a velocity [km/s] on `grid`, all of equal
+    weight. Given their `count`, only a few are held at a time.
 
     Objects trace the matter. Their velocities scatter about the field's by `voxel_dispersion`, and
     by `dispersion` [km/s] more. Every distance that can give an object's redshift counts.
@@ -135,7 +154,7 @@ def at_objects(
 
 
 def _blocks(values: Array) -> list[Array]:
-    """Of rows, so that no copy of a large array is made. There is at least one."""
+    """Views of successive rows, so that no large array is copied. There is at least one."""
     return [values[start : start + _ROWS] for start in range(0, len(values) or 1, _ROWS)]
 
 

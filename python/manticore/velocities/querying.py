@@ -47,10 +47,18 @@ class Ensemble(Protocol):
     """Samples of today's `density` and `velocity`: a run's own, or its resimulations'."""
 
     @property
-    def grid(self) -> Grid: ...
-    def saved(self, most: int | None = None) -> Sequence[Any]: ...
-    def samples(self, field: str, which: Any = None) -> Iterator[Array]: ...
-    def mean(self, field: str) -> Array: ...
+    def grid(self) -> Grid:
+        """The grid on which the fields lie."""
+
+    def saved(self, most: int | None = None) -> Sequence[Any]:
+        """A label for each sample, or for `most` of them, evenly spread."""
+
+    def samples(self, field: str, which: Any = None) -> Iterator[Array]:
+        """Yields the "density" contrast or the "velocity" [km/s] of each sample, or of those whose
+        labels are in `which`."""
+
+    def mean(self, field: str) -> Array:
+        """The mean over the samples of the "density" contrast or the "velocity" [km/s]."""
 
 
 class _OnDemand(Mapping[str, Array]):
@@ -74,7 +82,10 @@ class _OnDemand(Mapping[str, Array]):
 
 @dataclass(frozen=True)
 class Query:
-    """`columns` has one value for each object, and `samples` one for each object and sample.
+    """The result of `query`. Indexing it with a name gives that entry of `columns`.
+
+    `columns` has one value for each object, and `samples` one for each object and sample.
+    Velocities are radial, in km/s, and distances are comoving, in Mpc/h.
 
     An object with a missing or impossible position has NaN throughout. `depths` are the distances
     [Mpc/h] that were given, or those of the redshifts.
@@ -91,7 +102,8 @@ class Query:
         return self.columns[name]
 
     def covariance(self, groups: ArrayLike | None = None) -> Array:
-        """Of the radial velocities [km²/s²]. Its diagonal is the square of `velocity_error`.
+        """The covariance [km²/s²] of the radial velocities, shape (objects, objects). Its diagonal
+        is the square of `velocity_error`.
 
         Rows within 10″ and 3 Mpc/h of each other are one object, and have a correlation of 1. So do
         those with the same label in `groups`, unless that is blank or negative.
@@ -113,6 +125,7 @@ class Query:
 
 
 def require_covariance_fits(objects: int) -> None:
+    """Refuses the covariance of so many `objects`, if they are too many or it would not fit."""
     require(
         objects <= MAX_COVARIANCE_OBJECTS,
         f"A covariance can have up to {MAX_COVARIANCE_OBJECTS:,} objects, not {objects:,}.",
@@ -134,7 +147,10 @@ def query(
     resimulations: Ensemble | None = None,
     web: Web | None = _WEB,
 ) -> Query:
-    """At ICRS `ra` and `dec` [degrees], and a redshift or a comoving `distance` [Mpc/h].
+    """The density, radial velocity, distance and place in the cosmic web of objects, with errors.
+
+    The objects lie at ICRS `ra` and `dec` [degrees], and have either an observed redshift `z` or a
+    comoving `distance` [Mpc/h].
 
     Astropy quantities are converted. Masked values, and placeholders such as −99, are missing.
 
@@ -243,7 +259,7 @@ def _sightlines(
 
 
 def _variances_anywhere(source: Ensemble, dispersion: float) -> tuple[float, float]:
-    """Of the density and of an object's velocity, at a place about which the run knows nothing."""
+    """The variances of the density and of an object's velocity, where the run knows nothing."""
     contrast, velocity = next(source.samples("density")), next(source.samples("velocity"))
     mass = np.maximum(1 + contrast, 0)
     squared = (velocity**2).mean(axis=0) + voxel_dispersion(mass, source.grid.spacing) ** 2

@@ -27,7 +27,9 @@ _GREATEST_ERROR, _MOST_MARKERS = 9.0, 5
 
 @dataclass(frozen=True)
 class Indicator:
-    """μ = the `magnitude` column − the zero point + Σ sign · slope · column, in units of Mpc/h.
+    """How a kind of catalogue gives distance moduli, for distances in Mpc/h.
+
+    μ = the `magnitude` column − the zero point + Σ sign · slope · column.
 
     `terms` gives each further column its sign, and the prior of its slope.
     """
@@ -38,11 +40,12 @@ class Indicator:
 
     @property
     def columns(self) -> list[str]:
-        """Each has a second column for its error, such as "e_mu" for "mu"."""
+        """The names of the measured columns. Each has another for its error, as "mu" has "e_mu"."""
         return [self.magnitude, *self.terms]
 
     @property
     def parameters(self) -> list[Parameter]:
+        """The priors of the calibration: that of the zero point, and then that of each slope."""
         return [self.zero_point, *(slope for _, slope in self.terms.values())]
 
 
@@ -63,8 +66,12 @@ INDICATORS = {
 
 @dataclass(frozen=True)
 class Tracers:
-    """directions: ICRS unit vectors. z: in the CMB frame. rows: each one's place in its table.
-    values, errors: a row for each of the indicator's columns.
+    """Objects that have both a redshift and a distance `indicator`.
+
+    directions: ICRS unit vectors, shape (tracers, 3).
+    z: the observed redshifts, in the CMB frame.
+    values, errors: the measurements, shape (the indicator's columns, tracers).
+    rows: each tracer's row in its table, counted from 0.
     left_out: how many of the table's rows are not here, by cause.
     """
 
@@ -78,8 +85,9 @@ class Tracers:
 
     @classmethod
     def of(cls, kind: str, **columns: ArrayLike) -> Tracers:
-        """From the `column_names` of a kind in `INDICATORS`. `ra` and `dec` are in degrees, unless
-        they carry a unit.
+        """Tracers of the `kind` "modulus", "tully-fisher" or "supernova", from its `column_names`.
+
+        `ra` and `dec` are ICRS degrees, unless they carry a unit, and `z` is in the CMB frame.
 
         Rows with a missing, masked or impossible value are left out. Of rows within 10″ and 300
         km/s of each other, only the best measured is kept, since they share one velocity.
@@ -100,7 +108,8 @@ class Tracers:
         return kept.without(kept._repeats(), "repeating a better row")
 
     def without(self, unwanted: Array, cause: str) -> Tracers:
-        """The others, with these counted in `left_out`."""
+        """The tracers that the mask `unwanted` leaves. The rest count in `left_out` under
+        `cause`."""
         count = self.left_out.get(cause, 0) + int(unwanted.sum())
         return replace(self[~unwanted], left_out={**self.left_out, cause: count}) if count else self
 
@@ -118,7 +127,10 @@ class Tracers:
         )
 
     def moduli(self, calibration: Array) -> tuple[Array, Array]:
-        """μ and its variance, for values of the indicator's parameters."""
+        """Each tracer's distance modulus μ [mag], and its variance from the errors of measurement.
+
+        `calibration` has a value for each of the indicator's `parameters`.
+        """
         slopes = np.append(1, self._signs * calibration[1:])
         return slopes @ self.values - calibration[0], slopes**2 @ self.errors**2
 
@@ -151,7 +163,8 @@ class Tracers:
 
 
 def _are_possible(indicator: Indicator, values: Array, errors: Array) -> Array:
-    """For each row. A column with hardly any possible value holds some other quantity."""
+    """Whether each row's values and errors are possible. A column with hardly any possible value
+    holds some other quantity, and is refused."""
     possible = ((errors >= 0) & (errors < _GREATEST_ERROR)).all(axis=0)
     for name, column in zip(indicator.columns, values, strict=True):
         low, high = _BOUNDS[name]
@@ -167,11 +180,14 @@ def _are_possible(indicator: Indicator, values: Array, errors: Array) -> Array:
 
 
 def describe_left_out(left_out: Mapping[str, int]) -> str:
+    """A sentence that says how many rows were left out for each cause. It is empty if none were."""
     causes = ", ".join(f"{count:,} {cause}" for cause, count in left_out.items())
     return f"Left out: {causes}." if causes else ""
 
 
 def column_names(kind: str) -> list[str]:
+    """The columns that a catalogue of that `kind` needs: `ra`, `dec`, `z`, and then each measured
+    quantity followed by its error."""
     require_choice("distance indicator", kind, INDICATORS)
     measured = INDICATORS[kind].columns
     return ["ra", "dec", "z", *(prefix + name for name in measured for prefix in ("", "e_"))]

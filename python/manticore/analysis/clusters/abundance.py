@@ -16,12 +16,13 @@ RANDOM_SPHERES = 500
 
 
 def in_boxes(boxes: Sequence[Haloes], edges: ArrayLike) -> Array:
-    """Counts between the mass `edges`, shape (boxes, bins)."""
+    """The number of haloes between each two mass `edges` [M☉/h], shape (boxes, bins)."""
     return np.array([np.histogram(haloes.m200c, np.asarray(edges))[0] for haloes in boxes])
 
 
 def around_observer(boxes: Sequence[Haloes], edges: ArrayLike, radius: float) -> Array:
-    """Counts within `radius` [Mpc/h], shape (boxes, bins)."""
+    """The number of haloes within `radius` [Mpc/h] of the observer, between each two mass `edges`
+    [M☉/h]. The shape is (boxes, bins)."""
     return np.vstack([_in_spheres(haloes, edges, radius, np.zeros((1, 3))) for haloes in boxes])
 
 
@@ -32,7 +33,10 @@ def in_random_spheres(
     spheres: int = RANDOM_SPHERES,
     seed: int = 0,
 ) -> Array:
-    """Counts with shape (spheres, bins), which scatter as those of independent boxes do.
+    """The number of haloes between each two mass `edges` [M☉/h], in randomly placed spheres.
+
+    The spheres have that `radius` [Mpc/h], and are shared among the `boxes`. The counts have shape
+    (spheres, bins), and scatter as those of independent boxes do.
 
     The spheres in a box overlap and share its fixed number of haloes, which would narrow their
     scatter. So for each sphere that number is drawn anew, from a Poisson law with the boxes' mean,

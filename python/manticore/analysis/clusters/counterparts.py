@@ -29,7 +29,9 @@ _CHANCE_MATCHES, _MOST_OBSERVERS = 4000, 1000
 
 @dataclass(frozen=True)
 class Counterparts:
-    """Arrays have shape (samples, clusters), with NaN where no halo was left to match.
+    """The halo that is matched to each of `clusters`, in each resimulated sample.
+
+    The arrays have shape (samples, clusters), with NaN where no halo was left to match.
 
     constrained: for each cluster, whether the data constrain its surroundings.
     halo: the row in that sample's haloes, or −1.
@@ -54,18 +56,28 @@ class Counterparts:
 
     @property
     def detected(self) -> Array:
+        """Whether each match is a detection, with p ≤ 0.0228 (2σ). The shape is (samples,
+        clusters)."""
         return np.asarray(self.p_value <= THRESHOLDS[0])
 
     def detection_rates(self, thresholds: ArrayLike = THRESHOLDS) -> Array:
-        """The share of samples within each p-value, shape (clusters, thresholds)."""
+        """The share of samples whose p-value is at most each threshold, shape (clusters,
+        thresholds)."""
         return np.asarray((self.p_value[..., None] <= np.ravel(thresholds)).mean(axis=0))
 
     def chance_rates(self, thresholds: ArrayLike = THRESHOLDS) -> Array:
-        """A check: they should equal the thresholds, or be lower if clusters vie for haloes."""
+        """The share of random observers' matches whose p-value is at most each threshold.
+
+        This is a check: they should equal the thresholds, or be lower if clusters vie for haloes.
+        """
         return np.asarray((self.chance[:, None] <= np.ravel(thresholds)).mean(axis=0))
 
     def percentiles(self, quantity: str) -> Array:
-        """Shape (clusters, `PERCENTILES`): over the detections, but for `p_value` over all."""
+        """The 10th, 50th and 90th percentiles of a `quantity` such as "m200c", shape (clusters, 3).
+
+        They are taken over the detections, and are NaN if there are none. For "p_value", they are
+        taken over all samples.
+        """
         counted = self.detected | (quantity == "p_value")
         return np.array(
             [
@@ -78,7 +90,10 @@ class Counterparts:
 def match(
     positions: Array, haloes: Haloes, significance: Significance, rule: str = "product"
 ) -> tuple[Array, Array]:
-    """Each position's halo and its uncalibrated p, one to one, with the least product or sum of p.
+    """Gives each of `positions` [Mpc/h], shape (clusters, 3), a halo of its own.
+
+    The choice has the least "product" or "sum" of the p from `significance`. It returns each
+    position's row in `haloes` and its uncalibrated p, which are −1 and 1 if no halo was left.
 
     The sum is the paper's rule. It gains more by taking p from 0.3 to 0.05 than it loses from 10⁻⁷
     to 0.1, so it can give a cluster's own halo to a distant cluster that has none.
@@ -107,7 +122,13 @@ def find_counterparts(
     least_mass: float = LEAST_MASS,
     rule: str = "product",
 ) -> Counterparts:
-    """Only haloes above `least_mass` [M☉/h] are candidates. For `rule`, see `match`."""
+    """Matches `clusters` to the haloes of each sample, and says how significant each match is.
+
+    controls: the haloes of boxes with random phases, which calibrate the p-values.
+    constrained: whether the data constrain each cluster's surroundings; by default, they do.
+    least_mass: the M200c [M☉/h] below which a halo is no candidate.
+    rule: see `match`.
+    """
     require(samples and len(clusters), "Matching needs at least one sample and one cluster.")
     require(1e11 <= least_mass <= 1e16, f"The least mass cannot be {least_mass:.3g} M☉/h.")
     significance, observed = Significance(controls, cosmology, least_mass), clusters.position

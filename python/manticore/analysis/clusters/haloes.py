@@ -41,26 +41,30 @@ class Haloes:
 
     @property
     def r200c(self) -> Array:
-        """In Mpc/h."""
+        """Each halo's radius [Mpc/h] within which the mean density is 200 times the
+        critical one."""
         return np.asarray(np.cbrt(self.m200c / (4 / 3 * np.pi * 200 * CRITICAL_DENSITY)))
 
     def observed_cz(self, cosmology: Cosmology) -> Array:
-        """In km/s, in the CMB frame."""
+        """The cz [km/s] at which each halo is seen in the CMB frame: 1 + z = (1 + z_cos)(1 +
+        v_r/c)."""
         distance = np.linalg.norm(self.position, axis=-1)
         outward = np.vecdot(self.velocity, self.position) / distance
         stretch = (1 + cosmology.redshift(distance)) * (1 + outward / SPEED_OF_LIGHT)
         return np.asarray(SPEED_OF_LIGHT * (stretch - 1))
 
     def heaviest_first(self) -> Haloes:
+        """The same haloes, in order of falling M200c."""
         return self[np.argsort(-self.m200c, kind="stable")]
 
     def tree(self) -> KDTree:
-        """For periodic searches, around points that are also given from the observer."""
+        """A periodic k-d tree of the positions. Search it with points [Mpc/h] from the observer."""
         wrapped = self.position % self.box
         return KDTree(np.where(wrapped < self.box, wrapped, 0), boxsize=self.box)
 
 
 def nearest_image(separation: Array, box: float) -> Array:
+    """Each `separation` in a periodic `box`, moved by whole boxes to lie within ±box/2."""
     return np.asarray(separation - box * np.rint(separation / box))
 
 
@@ -73,7 +77,10 @@ def find_haloes(
     linking_length: float = LINKING_LENGTH,
     fewest: int = FEWEST_MEMBERS,
 ) -> Haloes:
-    """The heaviest comes first. A halo whose centre lies within a heavier one's R200c is left out.
+    """The haloes among particles of equal mass in a periodic `box` [Mpc/h], heaviest first.
+
+    Each friends-of-friends group is weighed in spheres of 200 and 500 times the critical density. A
+    halo whose centre lies within a heavier one's R200c is left out.
 
     positions [Mpc/h] from the observer, velocities [km/s]: shape (3, ...).
     particle_mass: in M☉/h.

@@ -27,7 +27,10 @@ MAX_CLUSTERS = 2000
 
 @dataclass(frozen=True)
 class MassEstimate:
-    """M200c [M☉/h] of the cluster of that name, with any interval around it."""
+    """The M200c [M☉/h] that some `method` gives for the `cluster` of that name.
+
+    `low` and `high` are the ends of an interval around it, or NaN.
+    """
 
     cluster: str
     method: str
@@ -37,13 +40,17 @@ class MassEstimate:
 
     @property
     def bounds(self) -> Array:
+        """The array of `low`, `m200c` and `high` [M☉/h]."""
         return np.array([self.low, self.m200c, self.high])
 
 
 @dataclass(frozen=True)
 class Clusters:
-    """position: comoving, in Mpc/h along ICRS axes, shape (clusters, 3).
+    """A list of observed clusters. Indexing it with a mask or with indices gives a shorter list.
+
+    position: comoving, in Mpc/h from the observer along ICRS axes, shape (clusters, 3).
     cz: observed, in km/s in the CMB frame; NaN where it is not known.
+    masses: any number of estimates for each cluster.
     unplaced: the names that were left out, for a missing or impossible position.
     """
 
@@ -73,7 +80,9 @@ class Clusters:
         z: ArrayLike | None = None,
         distance: ArrayLike | None = None,
     ) -> Clusters:
-        """At ICRS angles [degrees], and a comoving `distance` [Mpc/h] or else a CMB-frame `z`.
+        """Clusters at ICRS `ra` and `dec` [degrees], and at a comoving `distance` [Mpc/h].
+
+        Where the distance is missing, that of the CMB-frame redshift `z` is used.
 
         Quantities are converted. A cluster that cannot be placed is named in `unplaced`.
         """
@@ -105,8 +114,10 @@ class Clusters:
         return Clusters(names, self.position[kept], self.cz[kept], masses, self.unplaced)
 
     def find(self, names: Iterable[str]) -> list[str | None]:
-        """The list's own name for each, if it has one. "Coma (A1656)" answers to "coma" and to
-        "Abell 1656"."""
+        """This list's own name for each of `names`, or None where it has no such cluster.
+
+        "Coma (A1656)" answers to "coma" and to "Abell 1656". A name that fits several is an error.
+        """
         parts = {own: _parts(own) for own in self.names}
 
         def own_name(name: str) -> str | None:
@@ -119,9 +130,11 @@ class Clusters:
         return list(map(cache(own_name), names))
 
     def with_masses(self, estimates: Iterable[MassEstimate]) -> Clusters:
+        """The same clusters, with `estimates` added to the masses that they have."""
         return replace(self, masses=(*self.masses, *estimates))
 
     def masses_of(self, name: str) -> list[MassEstimate]:
+        """Every estimate of the mass of the cluster with exactly that name."""
         return [estimate for estimate in self.masses if estimate.cluster == name]
 
 

@@ -55,7 +55,10 @@ class Significance:
         return np.asarray(-np.expm1(-expected * self._factor(tuple(where))))
 
     def abundance(self, mass: ArrayLike) -> Array:
-        """n(≥M): that of the controls, passing over to Tinker's where they have few haloes."""
+        """The number density n(≥M) [(h/Mpc)³] of haloes above each M200c [M☉/h].
+
+        It is that of the controls, and passes over to Tinker's fit where they have few haloes.
+        """
         fitted = np.exp(np.interp(self._log(mass), _LOG_MASSES, np.log(self._fitted)))
         count = self._count(mass)
         blend = fitted * (count + _FEW) / (fitted * self._volume + _FEW)

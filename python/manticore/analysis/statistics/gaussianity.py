@@ -15,8 +15,12 @@ NORMAL_MOMENTS = np.array([0.0, 1.0, 0.0, 0.0])
 
 @dataclass(frozen=True)
 class Gaussianity:
-    """The `pdf` between `EDGES`, the `moments`, and the `quantiles` that go with
-    `NORMAL_QUANTILES`."""
+    """The one-point statistics of a field's values.
+
+    pdf: their probability density in each bin between `EDGES`.
+    moments: their mean, variance, skewness and excess kurtosis.
+    quantiles: the values that would equal `NORMAL_QUANTILES` for a unit normal distribution.
+    """
 
     pdf: Array
     moments: Array
@@ -24,6 +28,7 @@ class Gaussianity:
 
 
 def gaussianity(noise: Array) -> Gaussianity:
+    """The PDF, moments and quantiles of all the values in `noise`, which may have any shape."""
     values = np.sort(noise, axis=None)
     mean = values.mean(dtype=np.float64)
     centred = values - values.dtype.type(mean)
@@ -41,15 +46,16 @@ def gaussianity(noise: Array) -> Gaussianity:
 
 
 def normal_pdf(x: Array) -> Array:
+    """The unit normal density, exp(−x²/2)/√2π."""
     return np.asarray(np.exp(-0.5 * x**2) / np.sqrt(2 * np.pi))
 
 
 def moment_errors(size: int) -> Array:
-    """The scatter of each moment, among sets of so many normal values."""
+    """The standard deviation of each of the four `MOMENTS`, among sets of `size` normal values."""
     return np.asarray(np.sqrt(np.array([1, 2, 6, 24]) / size))
 
 
 def quantile_errors(size: int) -> Array:
-    """The same for each quantile."""
+    """The standard deviation of each of `NORMAL_QUANTILES`, among sets of `size` normal values."""
     below, density = ndtr(NORMAL_QUANTILES), normal_pdf(NORMAL_QUANTILES)
     return np.asarray(np.sqrt(below * (1 - below) / size) / density)

@@ -20,7 +20,10 @@ _NSIDE = 32
 
 @dataclass(frozen=True)
 class Homogeneity:
-    """But for the two wavenumbers [h/Mpc], each array has a row for each box.
+    """Spectra that compare the parts and the directions of several boxes.
+
+    `k` and `octant_k` are wavenumbers [h/Mpc]. Every other array has a row for each box, and the
+    shapes below are those of one row.
 
     initial_octants, velocity_octants: the power in each eighth of the box, shape (8, octant_k).
     reduced: the reduced bispectra of the initial and the final density, shape (2, ANGLES).
@@ -43,7 +46,12 @@ def homogeneity(
     radii: Sequence[float],
     deconvolve: str = "none",
 ) -> Homogeneity:
-    """radii: those of the shells [Mpc/h]. deconvolve: the final density's mass assignment."""
+    """Measures the spectra of `Homogeneity` in each of `boxes`.
+
+    boxes: each maps "initial_density", "density" and "velocity" [km/s] to a field on `grid`.
+    radii: those of the spheres [Mpc/h] on which to take the radial velocity's C_ℓ.
+    deconvolve: the mass assignment of the final density.
+    """
     import healpy
 
     half = Grid(grid.n // 2, grid.n // 2 * grid.spacing)
@@ -71,12 +79,13 @@ def homogeneity(
 
 
 def _power(field: Array, grid: Grid) -> spectra.PowerSpectrum:
-    """Up to the Nyquist frequency."""
+    """The power spectrum, up to the Nyquist frequency."""
     whole = spectra.power_spectrum(field, grid)
     return spectra.PowerSpectrum(*(x[: grid.n // 2 - 1] for x in vars(whole).values()))
 
 
 def _octant_power(field: Array, half: Grid) -> Array:
-    """Each octant is taken to be periodic, which errs alike in all of them."""
+    """The power in each eighth of the box. Each is taken to be periodic, which errs alike
+    in all."""
     halves = slice(half.n), slice(-half.n, None)
     return np.array([_power(field[octant], half).power for octant in product(halves, repeat=3)])

@@ -21,8 +21,8 @@ ANGLES = np.linspace(10, 170, 9)
 
 @dataclass(frozen=True)
 class PowerSpectrum:
-    """Each shell's mean `k` [h/Mpc], `power` [(Mpc/h)³], and number of `modes`, with both k and
-    −k."""
+    """For each shell: the mean `k` [h/Mpc], the `power` [(Mpc/h)³], and the number of `modes`, in
+    which k and −k both count."""
 
     k: Array
     power: Array
@@ -39,7 +39,10 @@ class Bispectrum:
 
 
 def power_spectrum(field: ArrayLike, grid: Grid, *, deconvolve: str = "none") -> PowerSpectrum:
-    """In shells from 1 to 2 fundamentals, from 2 to 3, and so on to the corner of the grid.
+    """P(k) = ⟨|δ(k)|²⟩/V of a periodic field, shape (n, n, n), where δ(k) = ∫ δ exp(−ik·x) d³x.
+
+    The shells run from 1 to 2 fundamentals, from 2 to 3, and so on to the corner of the grid. No
+    shot noise is taken off.
 
     deconvolve: the mass assignment whose window to divide out: "ngp", "cic", "tsc" or "none".
     """
@@ -59,7 +62,10 @@ def bispectrum(
     *,
     deconvolve: str = "none",
 ) -> Bispectrum:
-    """For sides `k1` and `k2` [h/Mpc], with `angles` [degrees] between the two wavevectors.
+    """B = ⟨δ(k₁) δ(k₂) δ(k₃)⟩/V of a periodic field, averaged over closed triangles.
+
+    Two sides are `k1` and `k2` [h/Mpc], with each of `angles` [degrees] between their wavevectors.
+    `deconvolve` is as in `power_spectrum`.
 
     Each side is a shell that reaches one fundamental either way. The shells are multiplied on the
     coarsest grid that has no aliased triangles.
@@ -87,13 +93,18 @@ def bispectrum(
 
 
 def triangle_sides(grid: Grid) -> tuple[float, float]:
-    """An eighth and a quarter of the Nyquist frequency, or on large grids 0.1 and 0.2 h/Mpc."""
+    """The two sides [h/Mpc] of the triangles at which the report compares bispectra.
+
+    They are an eighth and a quarter of the Nyquist frequency, or 0.1 and 0.2 h/Mpc if those are
+    lower. The first is at least the fundamental.
+    """
     k1 = max(min(grid.n / 16 * grid.fundamental, 0.1), grid.fundamental)
     return k1, 2 * k1
 
 
 def deconvolved(field: ArrayLike, grid: Grid, assignment: str) -> Array:
-    """With the window of a mass assignment divided out."""
+    """`field` with the window of its mass `assignment` divided out: "ngp", "cic", "tsc"
+    or "none"."""
     values, isotropic = _prepared(field, grid, assignment)
     return np.asarray(isotropic.split(values, [Band.whole(grid.n)])[0])
 
@@ -119,7 +130,7 @@ def _shell_products(field: Array, sides: Array) -> tuple[Array, Array]:
 
 @lru_cache
 def _unit_products(n: int, sides: tuple[float, ...]) -> tuple[Array, Array]:
-    """Those of a field whose modes are all 1, which count pairs and triangles."""
+    """`_shell_products` of a field whose modes are all 1, which count the pairs and triangles."""
     impulse = np.zeros((n, n, n))
     impulse[0, 0, 0] = 1
     return _shell_products(impulse, np.array(sides))

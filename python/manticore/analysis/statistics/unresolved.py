@@ -27,7 +27,8 @@ def voxel_dispersion(density: Array, spacing: float) -> Array:
 
 
 def linear_bulk_flow(cosmology: Cosmology, radii: ArrayLike) -> Array:
-    """The deviation [km/s] of one component of the mean velocity in random spheres [Mpc/h]."""
+    """The standard deviation [km/s] of one component of the mean velocity in randomly placed
+    spheres of `radii` [Mpc/h], today and in linear theory."""
     x = np.maximum(np.multiply.outer(radii, _K), 1e-9)
     window = 3 * spherical_jn(1, x) / x
     return np.asarray(np.sqrt(np.trapezoid(_velocity_power(cosmology, _K) * window**2, _K)))
@@ -55,7 +56,11 @@ class OuterFlow:
         self._k = np.interp((np.arange(64) + 0.5) / 64 * variance, below, _K)  # equal shares
 
     def covariance(self, directions: Array, distances: Array) -> Array:
-        """Between the radial velocities [km²/s²] of objects along unit vectors (Górski 1988)."""
+        """The covariance [km²/s²] that this flow gives radial velocities (Górski 1988).
+
+        The objects lie at `distances` [Mpc/h] along unit vectors `directions`, shape (objects, 3).
+        The result has shape (objects, objects).
+        """
         table = np.linspace(0, 2 * distances.max(initial=1), 4096)
         x = np.maximum(np.outer(table, self._k), 1e-9)
         across, along = 3 * spherical_jn(1, x) / x, -3 * spherical_jn(2, x) / x**2 * self._k**2

@@ -38,14 +38,21 @@ class Web:
     void_rule: str = defaults.VOID_RULE
 
     def maps(self, run: Run, samples: int | None = defaults.QUERY_SAMPLES) -> dict[str, Array]:
-        """Each probability on the grid, from at most so many samples."""
+        """The share of samples in which each voxel is in a void, and in each tidal class.
+
+        The keys are `VOID` and those in `TIDAL`, and each map has shape (n, n, n). It uses at most
+        `samples` samples.
+        """
         return _shares(run, self._classified(run, run.saved(samples)))
 
     def at(
         self, run: Run, which: Sequence[SampleIndex], positions: Iterable[Array]
     ) -> dict[str, Array]:
-        """`positions` [Mpc/h] has an array of shape (objects, 3) for each sample. The box is
-        periodic."""
+        """The same probabilities as `maps`, for objects, each with shape (objects,).
+
+        An object's place may differ between samples. So `positions` [Mpc/h] has an array of shape
+        (objects, 3) for each sample in `which`. The box is periodic.
+        """
         grid = run.grid
 
         def found(codes: Array, places: Array) -> Array:
@@ -59,7 +66,8 @@ class Web:
     def prepare(
         self, run: Run, samples: int | None = defaults.QUERY_SAMPLES, ranks: Ranks = ALONE
     ) -> None:
-        """The ranks share the work that `maps` or `at` would do, and leave it in the cache."""
+        """Classifies the samples ahead of `maps` or `at`, which then find them in the cache. The
+        `ranks` share the work."""
         for _ in self._classified(run, ranks.share(ranks.on_root(lambda: run.saved(samples)))):
             pass
         ranks.wait()

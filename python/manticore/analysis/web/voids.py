@@ -33,7 +33,7 @@ _BLOCK_VOXELS = 2**16  # so that a block's work stays in the processor's cache
 
 @dataclass(frozen=True)
 class Voids:
-    """Deepest first. Lengths are in Mpc/h.
+    """The voids of one set of initial conditions, deepest first. Lengths are in Mpc/h.
 
     labels: the number of each initial voxel's void, from 1, or 0 for none.
     depth: the smoothed linear contrast at each void's minimum, scaled to today.
@@ -48,8 +48,11 @@ class Voids:
 
 
 class VoidFinder:
-    """For white noise on `grid`. `smoothing` is a Gaussian's deviation [Mpc/h], and `threshold` the
-    smoothed linear contrast, scaled to today, at which a void ends."""
+    """Finds the voids that white noise on `grid` gives rise to.
+
+    smoothing: the deviation [Mpc/h] of the Gaussian that smooths the linear density.
+    threshold: the smoothed linear contrast, scaled to today, at which a void ends.
+    """
 
     def __init__(
         self,
@@ -65,6 +68,10 @@ class VoidFinder:
         self._filter = self._model.amplitude * gaussian_window(grid, smoothing)
 
     def voids(self, noise: ArrayLike) -> Voids:
+        """The catalogue of voids for white `noise`, shape (n, n, n).
+
+        Each local minimum below the threshold has one void, and 2LPT moves that minimum to today.
+        """
         from skimage.segmentation import watershed
 
         grid, field = self._grid, self._smoothed(noise)
@@ -86,8 +93,10 @@ class VoidFinder:
         return Voids(labels, field.ravel()[minima], position, np.cbrt(volume * 3 / (4 * np.pi)))
 
     def today(self, noise: ArrayLike, rule: str = VOID_RULE) -> Array:
-        """Whether `most` of each voxel's particles come from voids, or as in the paper `any`. An
-        empty voxel counts too.
+        """Whether each voxel is in a void today, shape (n, n, n), for white `noise` of that shape.
+
+        It is if "most" of the particles that end there come from voids, or with the paper's `rule`
+        if "any" do. A voxel that no particle reaches is in a void too.
 
         Each initial voxel has eight particles, which move by the grid's 2LPT displacement. Together
         the basins are all that lies below the threshold, so this needs no watershed.
@@ -106,7 +115,9 @@ class VoidFinder:
 
 
 def count_subparticles(displacement: Array, marked: Array) -> Array:
-    """How many end in each voxel: from unmarked voxels, and from `marked` ones; shape (2, n, n, n).
+    """Moves eight particles from each voxel, and counts how many end in each voxel.
+
+    The result has shape (2, n, n, n): those from unmarked voxels, and those from `marked` ones.
 
     The displacement, in voxels and with shape (3, n, n, n), is interpolated by Fourier shifts.
     They are made one axis at a time, so that particles share those along x and y.
