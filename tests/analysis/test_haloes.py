@@ -132,7 +132,7 @@ def test_m500c_converts_as_for_an_nfw_halo(colossus):
         m * np.interp(-2.5, -enclosed_share(radii, c) / radii**3, enclosed_share(radii, c))
         for m, c in zip(m200c, concentration(m200c, "200c", 0, "bhattacharya13"), strict=True)
     ]
-    np.testing.assert_allclose(m200c_from_m500c(COSMOLOGY, np.array(m500c)), m200c, rtol=2e-3)
+    np.testing.assert_allclose(m200c_from_m500c(COSMOLOGY, np.array(m500c)), m200c, rtol=2e-4)
 
 
 def test_counts_in_boxes_and_spheres():

@@ -31,7 +31,7 @@ def test_a_hubble_flow_has_no_bulk_flow_but_is_radial():
     )
     directions = unit_vectors(*random_sky(np.random.default_rng(0), 20))
     outward = cosmography.shell(velocity, grid, directions, 49.9, 50.1)
-    np.testing.assert_allclose(outward, 150 + directions @ drift, atol=0.01)
+    np.testing.assert_allclose(outward, 150 + directions @ drift, rtol=0, atol=1e-10)
 
 
 def test_the_constrained_radius_is_where_samples_stop_agreeing(known_run):
@@ -42,7 +42,7 @@ def test_the_constrained_radius_is_where_samples_stop_agreeing(known_run):
     density, velocity = (list(known_run.samples(name))[3] for name in ("density", "velocity"))
     assert volume.sphere_density[3, 3] == pytest.approx(1 + density[inside].mean(), rel=1e-5)
     np.testing.assert_allclose(
-        volume.bulk_flow[3, :, 3], velocity[:, inside].mean(axis=1), atol=0.01
+        volume.bulk_flow[3, :, 3], velocity[:, inside].mean(axis=1), atol=1e-3
     )
     assert radial.signal_radius(0.3 * noise(20), 1 + 0 * noise(20), known_run.grid) == 0
 
@@ -89,7 +89,7 @@ def test_a_run_rebuilds_its_model_without_its_spectrum_file(tmp_path):
     expected = cosmology.linear_power(k)
     (tmp_path / "pk.txt").unlink()
     np.testing.assert_allclose(run.cosmology.linear_power(k), expected, rtol=1e-6)
-    assert relative_error(run.model()(noise(12)), next(run.samples("density"))) < 1e-4
+    assert relative_error(run.model()(noise(12)), next(run.samples("density"))) < 1e-5
 
 
 def test_a_report_simulates_fewer_boxes_of_a_costlier_model():

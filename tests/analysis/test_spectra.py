@@ -48,9 +48,9 @@ def test_the_bispectrum_is_the_mean_over_closed_triangles(n):
     for i, side in enumerate(result.k3 / grid.fundamental):
         expected = products[shell(side)[third]].mean().real / 200**3
         p1, p2, p3 = (np.mean(abs(modes[shell(s)]) ** 2) / 200**3 for s in (*sides, side))
-        assert result.bispectrum[i] == pytest.approx(expected, rel=1e-9)
+        assert result.bispectrum[i] == pytest.approx(expected, rel=1e-12)
         assert result.reduced[i] == pytest.approx(
-            expected / (p1 * p2 + p1 * p3 + p2 * p3), rel=1e-9
+            expected / (p1 * p2 + p1 * p3 + p2 * p3), rel=1e-12
         )
     assert result.k3[0] > result.k3[-1]
 

@@ -50,7 +50,7 @@ def test_planted_voids_are_found_across_the_edge_and_pushed_apart():
     voids = finder.voids(noise_for(linear, GRID))
     field = smoothed(linear - linear.mean(), GRID, 5)
     np.testing.assert_array_equal(voids.labels > 0, field < -0.1)
-    np.testing.assert_allclose(voids.depth, field.ravel()[GRID.voxels(centres)], rtol=1e-3)
+    np.testing.assert_allclose(voids.depth, field.ravel()[GRID.voxels(centres)], rtol=2e-6)
     assert voids.labels[-2, 16, 18] == voids.labels[2, 16, 18] == 1
     assert voids.labels[6, 16, 18] == 2
     assert voids.initial_radius[0] > voids.initial_radius[1] > 10
@@ -66,7 +66,7 @@ def test_each_basin_of_a_random_field_drains_to_its_own_minimum():
     np.testing.assert_array_equal(voids.labels > 0, field < 0)
     numbers = np.arange(1, len(voids.depth) + 1)
     np.testing.assert_allclose(
-        ndimage.minimum(field, voids.labels, numbers), voids.depth, atol=1e-4
+        ndimage.minimum(field, voids.labels, numbers), voids.depth, atol=5e-6
     )
 
     shifts = np.indices((3, 3, 3)).reshape(3, -1).T - 1
@@ -161,5 +161,5 @@ def test_a_run_without_redshift_space_is_read_at_the_redshift_distance(tmp_path)
     by_redshift, by_distance = mc.query(run, [0], [0], z), mc.query(run, [0], [0], distance=[20])
     assert by_distance["velocity"] > 100
     for name in ("density", "velocity"):
-        assert by_redshift[name] == pytest.approx(by_distance[name], rel=1e-3)
+        assert by_redshift[name] == pytest.approx(by_distance[name], rel=1e-6)
     assert by_redshift["distance"] < 19

@@ -23,14 +23,14 @@ def test_growth_matches_the_hypergeometric_solution(w0):
     x = -(1 - 0.3) / 0.3 * a ** (-3 * w0)
     exact = a * hyp2f1(-1 / (3 * w0), (w0 - 1) / (2 * w0), 1 - 5 / (6 * w0), x)
     growth = mc.Cosmology.named("des-y3", omega_m=0.3, w0=w0).growth
-    np.testing.assert_allclose(growth.factors(a)[0], exact / exact[-1], rtol=1e-8)
-    np.testing.assert_allclose(growth.scale_factor(exact / exact[-1]), a, rtol=1e-8)
+    np.testing.assert_allclose(growth.factors(a)[0], exact / exact[-1], rtol=1e-10)
+    np.testing.assert_allclose(growth.scale_factor(exact / exact[-1]), a, rtol=1e-10)
 
 
 def test_second_order_growth():
     flat = mc.Cosmology.named("des-y3", omega_m=1.0).growth
-    np.testing.assert_allclose(flat.factors(0.5), [0.5, -3 / 28], rtol=1e-8)
-    np.testing.assert_allclose(flat.rates(0.5), [0.5, -6 / 28], rtol=1e-8)
+    np.testing.assert_allclose(flat.factors(0.5), [0.5, -3 / 28], rtol=2e-10)
+    np.testing.assert_allclose(flat.rates(0.5), [0.5, -6 / 28], rtol=2e-10)
     assert COSMOLOGY.growth.factors(1.0)[1] == pytest.approx(-3 / 7 * 0.306 ** (-1 / 143), rel=5e-4)
 
 
@@ -46,7 +46,7 @@ def test_distances_match_the_integral():
 
 
 def test_sigma8_is_met():
-    assert sigma8(COSMOLOGY) == pytest.approx(0.807, rel=1e-4)
+    assert sigma8(COSMOLOGY) == pytest.approx(0.807, rel=1e-6)
     assert COSMOLOGY.linear_power([[0.0, 0.1]]).shape == (1, 2)
     assert COSMOLOGY.linear_power(0.0) == 0
 
@@ -75,8 +75,8 @@ def test_a_table_is_used_as_it_is_or_rescaled(tmp_path):
     np.savetxt(path, np.c_[k, 2 * COSMOLOGY.linear_power(k)], header="k P")
     as_given = mc.Cosmology.named("des-y3", spectrum=path, sigma8=None)
     rescaled = mc.Cosmology.named("des-y3", spectrum=str(path))
-    np.testing.assert_allclose(as_given.linear_power(K), 2 * COSMOLOGY.linear_power(K), rtol=1e-4)
-    np.testing.assert_allclose(rescaled.linear_power(K), COSMOLOGY.linear_power(K), rtol=1e-4)
+    np.testing.assert_allclose(as_given.linear_power(K), 2 * COSMOLOGY.linear_power(K), rtol=5e-6)
+    np.testing.assert_allclose(rescaled.linear_power(K), COSMOLOGY.linear_power(K), rtol=5e-6)
     with pytest.raises(mc.InputError, match=r"covers k from 0\.001 to 3"):
         as_given.linear_power(5.0)
 
@@ -86,7 +86,7 @@ def test_tables_as_class_and_camb_write_them(data_folder, name):
     path = data_folder / "spectra" / name
     k, power = np.loadtxt(path).T
     cosmology = mc.Cosmology.named("des-y3", spectrum=path, sigma8=None)
-    np.testing.assert_allclose(cosmology.linear_power(k), power, rtol=1e-10)
+    np.testing.assert_allclose(cosmology.linear_power(k), power, rtol=1e-13)
 
 
 @pytest.mark.parametrize(

@@ -56,13 +56,13 @@ def saved(tmp_path, header, columns):
     ],
 )
 def test_headings_are_used(tmp_path, header, columns):
-    np.testing.assert_allclose(power_in(saved(tmp_path, header, columns)), POWER[1:-1], rtol=1e-6)
+    np.testing.assert_allclose(power_in(saved(tmp_path, header, columns)), POWER[1:-1], rtol=2e-8)
 
 
 @pytest.mark.parametrize("name", ["power.fits", "power.ecsv"])
 def test_a_formats_own_units_are_used(tmp_path, name):
     Table(WITHOUT_H, names=["k", "P"], units=["1/Mpc", "Mpc3"]).write(tmp_path / name)
-    np.testing.assert_allclose(power_in(tmp_path / name), POWER[1:-1], rtol=1e-6)
+    np.testing.assert_allclose(power_in(tmp_path / name), POWER[1:-1], rtol=1e-13)
 
 
 @pytest.mark.parametrize(

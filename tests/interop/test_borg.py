@@ -207,7 +207,7 @@ def test_a_chain_becomes_a_run_and_goes_back(manticore, converted, chain, tmp_pa
             file["scalars/s_field"], fields[index[1]] * 64 / 140**3, atol=1e-9
         )
         assert file["scalars/s_hat_field"].id.get_type().get_member_name(0) == b"r"
-        assert file["scalars/cosmology"]["sigma8"] == pytest.approx(0.807, abs=1e-3)
+        assert file["scalars/cosmology"]["sigma8"] == pytest.approx(0.807, abs=1e-9)
         assert restart["scalars/corner2"][0] == -70
         count = restart["scalars/NCAT"][0]
         assert sum(name.startswith("galaxy_nmean") for name in file["scalars"]) == count > 1

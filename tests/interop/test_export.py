@@ -40,7 +40,7 @@ def sample(run, format, out, **options):
 def assert_is_the_peak(values, positions, sign=1):
     """By the phases of the fundamental modes, which added small scales leave alone."""
     modes = np.exp(2j * np.pi * (positions - PEAK) / GRID.box).T @ values
-    np.testing.assert_allclose(np.angle(sign * modes) * GRID.box / (2 * np.pi), 0, atol=0.3)
+    np.testing.assert_allclose(np.angle(sign * modes) * GRID.box / (2 * np.pi), 0, atol=0.1)
 
 
 def lattice(n, offset):
@@ -61,7 +61,7 @@ def test_monofonic_gets_noise_on_nodes_and_the_spectrum(run, tmp_path, n):
         white = file[settings["random"]["ConstraintFieldName"]][...]
     assert_is_the_peak(white.ravel(), lattice(n, 0))
     np.testing.assert_allclose(
-        at_resolution(white, 16, None), next(run.samples("noise")), atol=1e-4
+        at_resolution(white, 16, None), next(run.samples("noise")), atol=2e-5
     )
     assert (settings["setup"].getint("GridRes"), settings["setup"].getfloat("BoxLength")) == (
         n,
@@ -117,7 +117,7 @@ def test_particles_fall_towards_the_peak_in_each_codes_units(run, tmp_path, form
     linear = np.mean(
         bump(lattice(16, 0)) * np.cos(2 * np.pi * (lattice(16, 0)[:, 0] - PEAK[0]) / 677.7)
     )
-    assert abs(overdensity) == pytest.approx(linear * COSMOLOGY.growth.factors(a)[0], rel=0.01)
+    assert abs(overdensity) == pytest.approx(linear * COSMOLOGY.growth.factors(a)[0], rel=2e-3)
 
 
 def test_swifts_parameters_agree_with_its_particles(run, tmp_path):
@@ -181,7 +181,7 @@ def test_cubes_hold_the_peak_and_its_infall(run, tmp_path):
             file["VELOCITY_Y"].data[z, y - 1, x] > 50 > -50 > file["VELOCITY_Y"].data[z, y + 1, x]
         )
     with h5py.File(tmp_path / "h" / "mean" / "fields.h5") as file:
-        np.testing.assert_allclose(file["velocity"][...], run.mean("velocity"), atol=1e-3)
+        np.testing.assert_array_equal(file["velocity"][...], np.float32(run.mean("velocity")))
 
 
 @pytest.mark.parametrize("frame", ["icrs", "galactic"])

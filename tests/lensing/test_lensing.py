@@ -48,7 +48,7 @@ def test_a_plane_wave_against_quadrature(frame, epoch):
     interpolation = np.prod(np.sinc(k * grid.spacing / (2 * np.pi)) ** 2)
     maps = list(convergence.maps(scale * painted for scale in range(1, 12)))
     assert relative_error(maps[0][oblique], interpolation * expected[oblique]) < 2e-3
-    np.testing.assert_allclose(maps, np.outer(range(1, 12), maps[0]), rtol=1e-4)
+    np.testing.assert_allclose(maps, np.outer(range(1, 12), maps[0]), rtol=2e-5)
 
 
 @pytest.mark.parametrize("box", [8000.0, 700.0])

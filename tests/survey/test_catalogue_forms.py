@@ -224,7 +224,7 @@ def test_published_tables_as_objects(manticore, known_run, data_folder, tmp_path
     for position in (("ra=_RAJ2000", "dec=_DEJ2000"), ("ra=RAJ2000", "dec=DEJ2000")):
         assert "4,315 objects" in query("hipass/HIPASS_catalog.fit", *position, "cz=RVCMB")
         velocities.append(Table.read(tmp_path / "out.csv")["velocity_km_s"])
-    assert np.nanmedian(abs(velocities[0] - velocities[1])) < 0.1
+    assert np.nanmedian(abs(velocities[0] - velocities[1])) < 0.01
     columns = "ra=RAJ2000", "dec=DEJ2000", "cz=Vcmb"
     assert "cut this export off" in query(
         "cosmicflows4/vizier_votable.tsv.gz", *columns, fails=True

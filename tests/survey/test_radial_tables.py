@@ -38,7 +38,7 @@ def shares(profile, edges):
 )
 def test_each_bin_keeps_its_count(tmp_path, header, columns):
     found = shares(profile_of(tmp_path, header, columns), EDGES)
-    np.testing.assert_allclose(found, COUNTS / COUNTS.sum(), atol=5e-4)
+    np.testing.assert_allclose(found, COUNTS / COUNTS.sum(), atol=1e-5)
 
 
 @pytest.mark.parametrize("top", ["z,nbar,", "z,nbar,\n-,-,", "z,n(z),\nnone,h^3/Mpc^3,"])

@@ -181,7 +181,7 @@ def test_a_truer_field_has_more_evidence_in_any_frame():
     evidences = [test.fit(prediction).log_evidence for prediction in (true, near, far)]
     assert (np.diff(evidences) < -10).all()
     # One of two draws explains the data, so the marginal is half of its evidence.
-    assert test.fit(near, far).log_evidence == pytest.approx(evidences[1] - np.log(2), abs=1e-3)
+    assert test.fit(near, far).log_evidence == pytest.approx(evidences[1] - np.log(2), abs=1e-4)
     assert evidences[1] - 10 > test.score_by_tracer([near, far]) > evidences[2] + 10
 
     odd, rotation = mc.Grid(95, 200.0), rotation_to("galactic")

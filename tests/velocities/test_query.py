@@ -102,7 +102,7 @@ def test_an_object_gets_the_same_answer_alone_as_among_farther_ones(n):
         at_objects(samples, grid, Sightlines.at_redshifts(directions[:m], z[:m], COSMOLOGY), 100.0)
         for m in (29, 30)
     )
-    np.testing.assert_allclose(near.velocity, every.velocity[:29], atol=0.05)
+    np.testing.assert_allclose(near.velocity, every.velocity[:29], atol=5e-3)
 
 
 def test_the_outer_flow_is_what_a_wider_box_adds():
@@ -152,7 +152,7 @@ def test_covariance_joins_the_samples_and_the_outer_flow(known_run):
         inner.covariance()[0, 2], np.cov(inner.samples["velocity"][[0, 2]], ddof=0)[0, 1]
     )
     added = (covariance - inner.covariance())[0, :4] / variance
-    np.testing.assert_allclose(added[[0, 1, 3]], [1, 1, 0], atol=1e-3)
+    np.testing.assert_allclose(added[[0, 1, 3]], [1, 1, 0], atol=1e-6)
     assert -1 < added[2] < -0.5  # on the other side of the sky
     assert np.linalg.eigvalsh(covariance[:4, :4]).min() > 0
     assert np.isnan(covariance[4]).all()
@@ -166,7 +166,7 @@ def test_beyond_the_box_nothing_is_known_and_nothing_wraps(known_run):
     assert np.isnan(found["density"][2:]).all()
     assert found["density"][0] == pytest.approx(
         interpolate(known_run.mean("density"), known_run.grid, np.array([[10.0, 0, 0]]))[0],
-        abs=1e-4,
+        abs=2e-6,
     )
     assert np.isnan(mc.query(known_run, [np.nan, 680], [0, 0], [0.01, 0.01])["velocity"]).all()
 
@@ -198,7 +198,7 @@ def test_heliocentric_redshifts_lose_the_suns_motion(known_run):
     apex = [168.04], [-7.02]
     found = mc.query(known_run, *apex, [0.01], redshift_frame="heliocentric", web=None)
     expected = mc.query(known_run, *apex, [1.01 / (1 - 371.3 / C) - 1], web=None)
-    assert found["distance"] == pytest.approx(expected["distance"], abs=0.01)
+    assert found["distance"] == pytest.approx(expected["distance"], abs=1e-3)
 
 
 def test_repeats_and_groups_share_one_velocity(known_run):
