@@ -23,7 +23,7 @@ import manticore as mc
 from manticore.config import Job, load_config
 from manticore.config.mocks import write_mock
 from manticore.cosmology.spectra import SPEED_OF_LIGHT, sigma8
-from manticore.survey.catalogue import SUN_VELOCITY
+from manticore.survey.redshifts import SUN_VELOCITY
 from manticore.survey.sky import unit_vectors
 from manticore.terms.parameter import NormalScores
 

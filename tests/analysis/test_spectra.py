@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import manticore as mc
+from manticore.shells import Shells
 from support import noise, wavevectors
 
 
@@ -23,6 +24,16 @@ def test_power_is_the_mean_over_each_shell(n, assignment, order):
     assert result.modes.sum() == n**3 - 1
     np.testing.assert_allclose(result.k, [k[s].mean() * grid.fundamental for s in shells])
     np.testing.assert_allclose(result.power, [np.mean(abs(modes[s]) ** 2) / 300**3 for s in shells])
+
+
+@pytest.mark.parametrize("n", [12, 15])
+def test_a_runs_shells_are_centred_on_whole_fundamentals(n):
+    grid, field = mc.Grid(n, 300.0), noise(n)
+    model = mc.ForwardModel(grid, mc.Cosmology.named("des-y3"), mc.Linear(), dtype="float64")
+    shells, nearest = Shells(model, fewest=1), np.rint(modes_of(field, grid, 0)[1])
+    power = abs(np.fft.fftn(field)) ** 2 / n**3
+    expected = [power[nearest == radius].mean() for radius in np.unique(nearest)]
+    np.testing.assert_allclose(shells.power(field), expected, rtol=1e-12)
 
 
 def test_the_linear_field_has_the_linear_spectrum():

@@ -13,7 +13,7 @@ from scipy import ndimage
 
 import manticore as mc
 from manticore.config import Job, load_config
-from manticore.survey.catalogue import in_cmb_frame
+from manticore.survey.redshifts import in_cmb_frame
 from manticore.survey.response import voxel_responses
 from manticore.survey.sky import unit_vectors
 from support import COSMOLOGY, northern_footprint, random_sky

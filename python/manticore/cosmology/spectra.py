@@ -18,7 +18,7 @@ from manticore.errors import extra
 Power = Callable[[Array], Array]
 
 SPEED_OF_LIGHT = 299_792.458  # km/s
-_CMB_TEMPERATURE = 2.7255  # K
+CMB_TEMPERATURE = 2.7255  # K
 _PIVOT = 0.05  # 1/Mpc
 _BOLTZMANN_K = np.geomspace(1e-4, 20, 1200)
 
@@ -51,7 +51,7 @@ def eisenstein_hu(cosmology: _Parameters, a_s: float) -> Power:
 
     def power(k: Array) -> Array:
         c = cosmology
-        transfer = modelEisenstein98(k, c.h, c.omega_m, c.omega_b, _CMB_TEMPERATURE)
+        transfer = modelEisenstein98(k, c.h, c.omega_m, c.omega_b, CMB_TEMPERATURE)
         curvature = 2 * np.pi**2 * a_s * (k * c.h / _PIVOT) ** (c.n_s - 1) / k**3
         poisson = 0.4 * (k * SPEED_OF_LIGHT / 100) ** 2 / c.omega_m
         return np.asarray(curvature * (poisson * transfer * c.growth.suppression) ** 2)
@@ -73,7 +73,7 @@ def camb(cosmology: _Parameters, a_s: float, nonlinear: bool = False) -> Power:
         w=c.w0,
         As=a_s,
         ns=c.n_s,
-        TCMB=_CMB_TEMPERATURE,
+        TCMB=CMB_TEMPERATURE,
         WantCls=False,
         halofit_version="mead2020",
         redshifts=[0.0],
@@ -97,7 +97,7 @@ def class_code(cosmology: _Parameters, a_s: float) -> Power:
         "Omega_cdm": c.omega_cdm,
         "A_s": a_s,
         "n_s": c.n_s,
-        "T_cmb": _CMB_TEMPERATURE,
+        "T_cmb": CMB_TEMPERATURE,
     }
     if c.m_nu:
         settings |= {"N_ncdm": 1, "m_ncdm": c.m_nu, "N_ur": 2.0308}  # N_eff stays 3.044

@@ -21,9 +21,9 @@ from manticore.machine import require_memory
 from manticore.randomness import stream, white_noise
 from manticore.runs import Run, files
 from manticore.runs.run import SampleIndex
-from manticore.survey.sky_map import COORDSYS
+from manticore.survey.sky_map import COORDSYS, require_nside
 
-_MOST_SHELLS, _LARGEST_NSIDE = 999, 2048
+_MOST_SHELLS = 999
 Writers = dict[str, Callable[[Path], None]]
 """Each fills a folder of that name."""
 
@@ -177,11 +177,7 @@ class HealpixShells:
         """The bytes of one sample's maps. It refuses impossible options, and maps too large to
         hold."""
         require_choice("frame", self.frame, COORDSYS)
-        require_count("nside", self.nside)
-        require(
-            self.nside.bit_count() == 1 and self.nside <= _LARGEST_NSIDE,
-            f"nside must be a power of 2, up to {_LARGEST_NSIDE}.",
-        )
+        require_nside(self.nside)
         size = 8 * 12 * self.nside**2 * (len(self._edges(run.grid)) - 1)
         require_memory(3 * size, "These maps", advice="Use a lower nside, or wider shells.")
         return size

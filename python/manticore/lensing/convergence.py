@@ -14,15 +14,14 @@ from manticore.analysis.statistics.spectra import deconvolved
 from manticore.arrays import Array
 from manticore.compiled import core
 from manticore.cosmology import Cosmology
-from manticore.cosmology.spectra import SPEED_OF_LIGHT
-from manticore.errors import require, require_choice, require_count
+from manticore.cosmology.spectra import CMB_TEMPERATURE, SPEED_OF_LIGHT
+from manticore.errors import require, require_choice
 from manticore.forward.light_cone import scale_factors
 from manticore.grid import Grid
 from manticore.runs import Run
-from manticore.survey.sky_map import FRAMES, pixel_directions
+from manticore.survey.sky_map import FRAMES, MAX_NSIDE, pixel_directions, require_nside
 
 SOURCE_REDSHIFT = 1089.8
-MAX_NSIDE = 2048
 _STEPS_PER_VOXEL = 2
 
 
@@ -31,7 +30,9 @@ def source_distance(cosmology: Cosmology) -> float:
     radiation counts."""
     from astropy.cosmology import FlatwCDM
 
-    universe = FlatwCDM(H0=100 * cosmology.h, Om0=cosmology.omega_m, w0=cosmology.w0, Tcmb0=2.7255)
+    universe = FlatwCDM(
+        H0=100 * cosmology.h, Om0=cosmology.omega_m, w0=cosmology.w0, Tcmb0=CMB_TEMPERATURE
+    )
     return float(universe.comoving_distance(SOURCE_REDSHIFT).to_value("Mpc") * cosmology.h)
 
 
@@ -87,11 +88,7 @@ class Convergence:
 
     def __post_init__(self) -> None:
         require_choice("frame", self.frame, FRAMES)
-        require_count("nside", self.nside)
-        require(
-            self.nside <= MAX_NSIDE and int(self.nside).bit_count() == 1,
-            f"nside must be a power of 2, up to {MAX_NSIDE}.",
-        )
+        require_nside(self.nside)
         self.grid.require_centred("Lensing")
         half = self.grid.box / 2
         require(0 <= self.near < self.far <= half, f"The shell must lie within {half:g} Mpc/h.")

@@ -13,12 +13,10 @@ from manticore.errors import InputError, require
 from manticore.outputs import writing
 from manticore.survey.cuts import Cuts
 from manticore.survey.datasets import locate
-from manticore.survey.redshifts import HIGHEST_TYPICAL, SUN_VELOCITY, in_cmb_frame, mostly_above
+from manticore.survey.redshifts import HIGHEST_TYPICAL, mostly_above
 from manticore.survey.sky_columns import as_quantity, columns_for, read_quantities
 from manticore.tables import Column, read_table
 from manticore.tables.filters import Filter
-
-__all__ = ["SUN_VELOCITY", "Catalogue", "Columns", "in_cmb_frame", "require_sky"]
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def read_map(
         return _in_ring_order(_of_ranges(ranges, values[: len(ranges)]), True), header
     if index is not None:
         values = _whole(index.astype(np.int64), values, nside or _stated_nside(header))
-    _require_size(values, nside or _stated_nside(header))
+    require_whole_map(values, nside or _stated_nside(header))
     is_nested = _ORDERINGS[ordering] if ordering else _stated_nesting(header, index_name or "")
     require(
         is_nested is not None or not _looks_nested(values),
@@ -191,7 +191,8 @@ def _of_ranges(ranges: Array, values: Array) -> Array:
     return np.asarray(np.diff(below))
 
 
-def _require_size(values: Array, nside: int | None) -> None:
+def require_whole_map(values: Array, nside: int | None = None) -> None:
+    """Refuses `values` unless they fill a HEALPix map, which must have any `nside` given."""
     import healpy
 
     is_map = values.ndim == 1 and len(values) and healpy.isnpixok(len(values))

@@ -10,9 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from manticore.arrays import Array
-from manticore.errors import InputError, require, require_choice, require_file, unknown
+from manticore.errors import (
+    InputError,
+    require,
+    require_choice,
+    require_count,
+    require_file,
+    unknown,
+)
 from manticore.survey.datasets import locate
-from manticore.survey.map_files import read_map
+from manticore.survey.map_files import read_map, require_whole_map
 from manticore.survey.sky import rotation_to
 
 COORDSYS = {"icrs": "C", "galactic": "G"}
@@ -24,6 +31,8 @@ _FRAME_WORDS = {
     "ecliptic": "E ECL ECLIPTIC",
 }
 _FINEST_ROTATED = 1024  # nside
+MAX_NSIDE = 2048
+"""The finest map that is made from a field."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +85,7 @@ class SkyMap:
 
         require_choice("frame", self.frame, FRAMES)
         values = np.ma.filled(np.ma.array(self.values, np.float32, copy=True), np.nan)
-        is_map = values.ndim == 1 and len(values) and healpy.isnpixok(len(values))
-        require(is_map, "this is not a HEALPix map.")
+        require_whole_map(values)
         values[healpy.mask_bad(values)] = np.nan
         object.__setattr__(self, "values", values)
 
@@ -129,3 +137,12 @@ def pixel_directions(nside: int, frame: str = "icrs") -> Array:
 
     vectors = np.transpose(healpy.pix2vec(nside, np.arange(12 * nside**2)))
     return np.asarray(vectors if frame == "icrs" else vectors @ rotation_to(frame))
+
+
+def require_nside(nside: int) -> None:
+    """Refuses an `nside` for a new map, unless it is a power of 2 up to `MAX_NSIDE`."""
+    require_count("nside", nside)
+    require(
+        nside <= MAX_NSIDE and int(nside).bit_count() == 1,
+        f"nside must be a power of 2, up to {MAX_NSIDE}.",
+    )
