@@ -1,5 +1,7 @@
+import gc
 import os
 import sys
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,35 @@ import pytest
 import manticore as mc
 from device_support import need_gpu
 from manticore.cli.app import main
+from manticore.report import page
+from pictures import Pictures
 from support import SMALL_CONFIG, noise, planted_run, small_mock
+
+# The heap holds a dozen large libraries, and at the default pace Python would spend a tenth of its
+# time searching them for garbage.
+gc.set_threshold(50_000)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """On several workers, the files with most slow tests go first, so that all end together."""
+    if hasattr(config, "workerinput"):
+        slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
+        items.sort(key=lambda item: -slow[item.path])
+
+
+@pytest.fixture(scope="session")
+def pictures():
+    """Its `figures` are those of the reports that the current test has written."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(page, "_embedded", recorder := Pictures(page._embedded))
+        yield recorder
+
+
+@pytest.fixture(autouse=True)
+def _own_pictures(pictures):
+    yield
+    pictures.figures.clear()
 
 
 @pytest.fixture(scope="session", autouse=True)

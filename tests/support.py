@@ -7,6 +7,8 @@ import healpy
 import numpy as np
 
 import manticore as mc
+from manticore.config import Job, load_config
+from manticore.config.mocks import write_mock
 from manticore.runs import files
 
 COSMOLOGY = mc.Cosmology.named("des-y3")
@@ -38,6 +40,12 @@ max_steps = 6
 parameter_trajectories = 1
 stages = [{ fraction = 0.4, gravity = { kind = "lpt" }, priors = { moments = false } }]
 """
+
+
+def small_config(folder):
+    """Writes a mock of `SMALL_CONFIG` into `folder`/mock, and returns the path of its config."""
+    (folder / "template.toml").write_text(SMALL_CONFIG)
+    return write_mock(Job(load_config(folder / "template.toml")), folder / "mock")
 
 
 def noise(n, seed=0):

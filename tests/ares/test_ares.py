@@ -1,79 +1,25 @@
 """ARES against dense linear algebra, on a small masked survey."""
 
+import json
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy import optimize, stats
+from scipy import stats
 
 import manticore as mc
+from ares.dense import OPTIONS, STORED_MARGINAL, Dense, Marginal
 from manticore.ares import large_scales
 from manticore.ares.sweeps import gibbs_iteration
 from manticore.randomness import stream
 from manticore.sampling import Phase
 from manticore.sampling.plain import Iteration, State
-from support import (
-    COSMOLOGY,
-    masked_survey,
-    noise,
-    relative_error,
-    wavevectors,
-)
+from support import masked_survey, noise, relative_error, wavevectors
 
 
 @pytest.fixture(autouse=True)
 def _coarser_grid(monkeypatch):
     monkeypatch.setattr(large_scales, "COARSE_GRID", 8)
-
-
-PRIORS = (
-    mc.Parameter("log_nbar", 3, 1, -5, 9),
-    mc.Parameter("bias", 1.2, 0.4, 0, 5),
-    mc.Parameter("log_excess_noise", 0.2, 0.5, -5, 5),
-)
-OPTIONS = {"reference": 2, "reference_bias": 1.1, "prior_modes": 8, "parameters": PRIORS}
-
-
-class Dense:
-    """Equations 2 and 3 of the paper, with a row for each voxel of each sub-catalogue."""
-
-    def __init__(self, ares):
-        survey, grid = ares.survey, ares.survey.grid
-        response = survey.response.toarray().astype(float)
-        self.voxel, self.column = np.nonzero(response)
-        self.response = response[self.voxel, self.column]
-        self.counts = survey.counts.toarray()[self.voxel, self.column]
-        z = COSMOLOGY.redshift(grid.radii().ravel()[self.voxel])
-        self.growth = COSMOLOGY.growth.factors(1 / (1 + z))[0]
-
-        k = np.linalg.norm(wavevectors(grid), axis=0)
-        shell = ares.shells.of_entry[np.rint((k / grid.fundamental) ** 2).astype(int)]
-        variance = COSMOLOGY.linear_power(k) / grid.spacing**3
-        nodes = np.indices(grid.shape).reshape(3, -1)
-        lags = tuple((nodes[:, :, None] - nodes[:, None]) % grid.n)
-        self.by_shell = np.array(
-            [np.fft.ifftn(variance * (shell == i)).real[lags] for i in range(shell.max() + 1)]
-        )
-        self.seen = self.by_shell[:, self.voxel][:, :, self.voxel]
-
-    def data(self, theta, ratios):
-        """The data, their response to δ, and their covariance."""
-        mean = np.exp(theta[0, self.column]) * self.response
-        gain = mean * theta[1, self.column] * self.growth
-        variance = mean * np.exp(theta[2, self.column])
-        covariance = np.outer(gain, gain) * np.tensordot(ratios, self.seen, 1) + np.diag(variance)
-        return self.counts - mean, gain, covariance
-
-    def wiener(self, theta, ratios):
-        data, gain, covariance = self.data(theta, ratios)
-        prior = np.tensordot(ratios, self.by_shell, 1)
-        cross = prior[:, self.voxel] * gain
-        filter_ = np.linalg.solve(covariance, cross.T).T
-        return filter_ @ data, prior - filter_ @ cross.T
-
-    def log_evidence(self, theta, ratios):
-        data, _, covariance = self.data(theta, ratios)
-        return -0.5 * (data @ np.linalg.solve(covariance, data) + np.linalg.slogdet(covariance)[1])
 
 
 def chain(ares, sampler, iterations, sample_parameters=True):
@@ -133,28 +79,16 @@ def test_the_wiener_mean_is_the_dense_one(problem):
 
 @pytest.fixture(scope="module")
 def marginal():
-    """Importance sampling of the parameters, with the field integrated out."""
-    ares = mc.Ares(masked_survey(9, 200.0), dtype="float64", **OPTIONS)
-    dense, rng = Dense(ares), np.random.default_rng(0)
-
-    def log_density(x):
-        theta, log_ratios = np.insert(x[:5], 3, 1.1).reshape(3, 2), x[5:]
-        of_ratios = stats.invgamma.logpdf(np.exp(log_ratios), 4, scale=4) + log_ratios
-        of_theta = -0.5 * (((x[:5] - [3, 3, 1.2, 0.2, 0.2]) / [1, 1, 0.4, 0.5, 0.5]) ** 2).sum()
-        inside = 0 if x[2] > 0 else -1e3
-        return dense.log_evidence(theta, np.exp(log_ratios)) + of_ratios.sum() + of_theta + inside
-
-    start = np.append([*ares.initial_theta()[0], 1.1, 0, 0], np.zeros(len(ares.shells.k)))
-    mean = optimize.minimize(lambda x: -log_density(x), start, method="Powell").x
-    covariance = np.diag(np.append([0.1, 0.1, 0.2, 0.3, 0.3], np.full(len(mean) - 5, 0.4)) ** 2)
-    for count in (2000, 4000, 16000):
-        proposal = stats.multivariate_t(mean, covariance, df=8)
-        points = proposal.rvs(count, rng)
-        log_weights = np.array([log_density(x) for x in points]) - proposal.logpdf(points)
-        weights = np.exp(log_weights - log_weights.max())
-        mean, covariance = np.average(points, 0, weights), np.cov(points.T, aweights=weights)
-    assert weights.sum() ** 2 / (weights**2).sum() > 4000
-    return ares, mean, np.sqrt(np.diag(covariance))
+    exact, stored = Marginal(), json.loads(STORED_MARGINAL.read_text())
+    mean, deviation = np.array(stored["mean"]), np.array(stored["deviation"])
+    np.testing.assert_allclose(
+        exact.fingerprint(mean, deviation),
+        stored["fingerprint"],
+        rtol=0,
+        atol=1e-3,
+        err_msg="The problem has changed. tests/ares/dense.py says how to remake its answer.",
+    )
+    return exact.ares, mean, deviation
 
 
 @pytest.mark.parametrize("accelerated", [True, False])

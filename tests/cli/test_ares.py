@@ -9,6 +9,7 @@ from manticore.ares.power_law_bias import ares_exponents, exponents_for
 from manticore.config import Job, load_config
 from manticore.config.exponents import holds_linear_biases
 from manticore.config.mocks import write_mock
+from pictures import curve, panel
 
 CONFIG = """
 [grid]
@@ -65,7 +66,7 @@ def test_the_mocks_biases_field_and_spectrum_are_found(ares):
     assert np.median(ratios[2:8]) == pytest.approx(1, abs=0.2)
 
 
-def test_status_report_query_and_check(ares, config, manticore, tmp_path):
+def test_status_report_query_and_check(ares, config, manticore, pictures, tmp_path):
     assert "400 sweeps" in manticore("status", ares.directory)
     assert "for each sweep" in manticore("check", config)
     (tmp_path / "mine.csv").write_text("ra,dec,v\n10,20,3000\n")
@@ -75,6 +76,12 @@ def test_status_report_query_and_check(ares, config, manticore, tmp_path):
     for text in ("The power spectrum", "against luminosity", "magenta", "through 20 Mpc/h"):
         assert text in page
     assert "Consistency with" not in page
+    with_legend = [figure for figure in pictures.figures if figure.axes[0].get_legend()]
+    _, power = curve(panel(with_legend, "P(k) [(Mpc/h)³]"), "median")
+    np.testing.assert_allclose(power, np.median(ares.draws("power"), axis=(0, 1)))
+    magnitudes, biases = curve(panel(pictures.figures, "bias"), "0 ≤ m < 13.5")
+    assert magnitudes.tolist() == [-24, -22]
+    np.testing.assert_allclose(biases, np.median(ares.draws("bias"), axis=(0, 1)))
 
     manticore("query", ares.directory, *table, "--out", tmp_path / "out.csv")
     header = (tmp_path / "out.csv").read_text().splitlines()[0].split(",")

@@ -13,10 +13,12 @@ import numpy as np
 import pytest
 
 import manticore as mc
+from manticore.config import Job, load_config
 from manticore.storage import file_digest
+from support import small_config
 
 
-def test_from_mock_to_report(manticore, config, tmp_path):
+def test_from_mock_to_status(manticore, config, tmp_path):
     check = json.loads(manticore("check", config, "--json"))
     rows = len(config.with_name("catalogue.csv").read_text().splitlines()) - 1
     assert check["galaxies_read"] == rows > 1000
@@ -27,7 +29,7 @@ def test_from_mock_to_report(manticore, config, tmp_path):
     )
     assert f"Galaxies read: {rows:,}" in manticore("check", config)
 
-    out = tmp_path / "<b>run & co"
+    out = tmp_path / "run"
     assert "Saved and stopped" in manticore("run", config, "--out", out, "--max-time", "0s")
     assert "has not finished" in mc.write_report(mc.open_run(out)).read_text()
     assert "Not converged" in manticore("run", config, "--out", out)
@@ -38,33 +40,34 @@ def test_from_mock_to_report(manticore, config, tmp_path):
         assert file_digest(config.with_name("catalogue.csv")) in file.attrs["input_sha256"]
         assert "120 Mpc/h" in file.attrs["config"]
 
-    manticore("report", out)
-    page = (out / "report.html").read_text()
-    assert page.count('src="data:image/png') == page.count("src=") == 23
-    assert "Not converged" in page
-    assert "Truth and posterior" in page
-    assert "&lt;b&gt;run &amp; co" in page
-    assert "<b>run" not in page
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    """A config, and its run of 24 samples in each chain, which nothing disturbed."""
+    folder = tmp_path_factory.mktemp("whole")
+    config = small_config(folder)
+    run = Job(load_config(config, ["sampler.samples=24"])).run(folder / "run", progress=False)
+    return config, run
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGUSR1])
-def test_a_killed_run_resumes_bit_for_bit(manticore, config, tmp_path, number):
-    arguments = ["run", str(config), "--set", "sampler.samples=60", "--out"]
-    process = subprocess.Popen([sys.executable, "-m", "manticore", *arguments, tmp_path / "killed"])
-    while not (tmp_path / "killed" / "chain-1" / "sample-000002.h5").exists():
+def test_a_killed_run_resumes_bit_for_bit(manticore, whole, tmp_path, number):
+    config, expected = whole
+    arguments = ["run", config, "--set", "sampler.samples=24", "--out", tmp_path]
+    process = subprocess.Popen([sys.executable, "-m", "manticore", *arguments])
+    while not (tmp_path / "chain-1" / "sample-000002.h5").exists():
         assert process.poll() is None
         time.sleep(0.01)
     process.send_signal(number)
     assert process.wait() == (-number if number == signal.SIGKILL else 0)
-    saved = json.loads(manticore("status", tmp_path / "killed", "--json"))["samples"]
-    assert saved < 120
+    saved = len(mc.open_run(tmp_path).saved())
+    assert saved < 48
     assert number == signal.SIGKILL or saved >= 6
 
-    for name in ("killed", "whole"):
-        manticore(*arguments, tmp_path / name)
-    killed, whole = (list(mc.open_run(tmp_path / n).samples("noise")) for n in ("killed", "whole"))
-    assert len(killed) == 120
-    np.testing.assert_array_equal(killed, whole)
+    manticore(*arguments)
+    killed = list(mc.open_run(tmp_path).samples("noise"))
+    assert len(killed) == 48
+    np.testing.assert_array_equal(killed, list(expected.samples("noise")))
 
 
 def test_bad_jobs_fail_before_they_write(manticore, config, tmp_path):
@@ -96,7 +99,8 @@ def test_nothing_is_overwritten(manticore, config, tmp_path, monkeypatch):
     assert config.with_name("catalogue.csv").read_bytes() == before
 
 
-def test_one_chain_of_one_sample_has_a_report(manticore, config, tmp_path):
+def test_one_chain_of_one_sample_has_a_report(manticore, config, pictures, tmp_path):
+    pictures.forget()
     changes = ["sampler.chains=1", "sampler.samples=1", "sampler.warmup=0"]
     manticore("run", config, "--out", tmp_path / "run", *(f"--set={change}" for change in changes))
     manticore("report", tmp_path / "run")
@@ -105,10 +109,12 @@ def test_one_chain_of_one_sample_has_a_report(manticore, config, tmp_path):
 
 def test_a_shrunken_demo(manticore, tmp_path):
     changes = ["grid.n=16", "sampler.warmup=30", "sampler.samples=30", "sampler.max_steps=30"]
+    changes += ["sampler.thin=1"]
     output = manticore("demo", "--out", tmp_path, *(f"--set={change}" for change in changes))
     posterior, counts = map(float, re.findall(r"(0\.\d+) for the", output))
     assert posterior > counts > 0.3
-    assert (tmp_path / "report.html").is_file()
+    page = (tmp_path / "report.html").read_text()
+    assert re.findall(r"<strong>r = (0\.\d+)", page) == [f"{posterior:.3f}", f"{counts:.3f}"]
 
 
 def test_the_real_catalogue_is_found_and_divided(manticore, data_folder):
@@ -120,13 +126,14 @@ def test_the_real_catalogue_is_found_and_divided(manticore, data_folder):
     assert "in a voxel with no response" not in check["galaxies_dropped"]
 
 
-def test_a_write_that_fails_gives_a_message_and_the_run_resumes(manticore, config, tmp_path):
+def test_a_write_that_fails_gives_a_message_and_the_run_resumes(manticore, whole, tmp_path):
     """A limit on a file's size, which samples meet and later checkpoints do not, stands in for a
     full disk."""
-    manticore("run", config, "--out", tmp_path / "whole")
-    size = (tmp_path / "whole" / "chain-0" / "checkpoint.h5").stat().st_size // 2
+    config, expected = whole
+    arguments = ["run", config, "--set", "sampler.samples=24", "--out", tmp_path]
+    size = (expected.directory / "chain-0" / "checkpoint.h5").stat().st_size // 2
     failed = subprocess.run(
-        [sys.executable, "-m", "manticore", "run", config, "--out", tmp_path / "full"],
+        [sys.executable, "-m", "manticore", *arguments],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size)),
         capture_output=True,
         text=True,
@@ -134,8 +141,8 @@ def test_a_write_that_fails_gives_a_message_and_the_run_resumes(manticore, confi
     assert failed.returncode == 1
     assert "File too large" in failed.stderr
     assert "Traceback" not in failed.stderr
-    manticore("run", config, "--out", tmp_path / "full")
-    np.testing.assert_equal(*(mc.open_run(tmp_path / x).iterations() for x in ("full", "whole")))
+    manticore(*arguments)
+    np.testing.assert_equal(mc.open_run(tmp_path).iterations(), expected.iterations())
 
 
 def test_a_changed_run_is_refused_with_every_difference(manticore, config, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections import defaultdict
 from functools import cache, partial
 from pathlib import Path
 from unittest import mock
@@ -162,18 +163,21 @@ CASES = {
 
 
 def main():
-    world, errors = mc.world(), {}
+    world, errors = mc.world(), defaultdict(dict)
     groups = [world.split(world.rank < size) for size in (2, 3, 4)]
     groups[0].reads_devices = True
     names = sys.argv[2:] or list(CASES)
     expected = world.map(lambda name: CASES[name](ALONE), names)
-    for name, serial in zip(names, expected, strict=True):
-        for slabs in (group for group in groups if group.size > 1):
+    for slabs in (group for group in groups if group.size > 1):
+        cases = list(zip(names, expected, strict=True))
+        # There are two pairs of ranks, so each takes half of the cases.
+        for name, serial in cases[world.rank // 2 :: 2] if slabs.size == 2 else cases:
             pairs = zip(CASES[name](slabs), serial, strict=True)
             error = np.max([np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in pairs])
-            errors.setdefault(name, {})[slabs.size] = float(error)
+            errors[name][slabs.size] = float(error)
+    of_other_pair = world.broadcast(errors, source=2)
     if world.is_root:
-        print(json.dumps(errors))
+        print(json.dumps({name: of_other_pair[name] | errors[name] for name in names}))
 
 
 if __name__ == "__main__":

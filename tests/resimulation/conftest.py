@@ -8,7 +8,7 @@ GRID = mc.Grid(16, 64.0)
 PEAK = np.array([12.0, -8.0, 4.0])
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def peaked_run(tmp_path_factory):
     """Its 6 samples share one high peak of the linear density, at `PEAK`."""
     offsets = GRID.positions(np.arange(GRID.size).reshape(GRID.shape)) - PEAK
@@ -19,6 +19,6 @@ def peaked_run(tmp_path_factory):
     return run
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def suite(peaked_run):
     return mc.resimulate(peaked_run, samples=3, resolution=32, steps=30, progress=False)

@@ -8,6 +8,7 @@ from astropy.table import Table
 
 import manticore as mc
 from manticore.survey.sky import angles
+from pictures import curve, panel
 
 HOSTILE = "=<b>[red]$x^$"
 
@@ -31,7 +32,7 @@ def test_resimulate(manticore, peaked_run, tmp_path):
     assert "Control boxes, with random phases: 2" in (tmp_path / "r.html").read_text()
 
 
-def test_clusters_with_every_output(manticore, peaked_run, suite, listed, tmp_path):
+def test_clusters_with_every_output(manticore, peaked_run, suite, listed, pictures, tmp_path):
     (tmp_path / "masses.csv").write_text(f"name,m500c,error,method\ncoma,4,1,{HOSTILE}\n")
     other = shutil.copytree(peaked_run.directory, tmp_path / "other")
     text = manticore(
@@ -60,6 +61,9 @@ def test_clusters_with_every_output(manticore, peaked_run, suite, listed, tmp_pa
     assert "<b>" not in page
     for caption in ("halo mass function", "Hubble diagram", "single samples", "each run&#39;s own"):
         assert caption in page
+    assert f"<td>{median / 1e14:.1f} +" in page
+    masses = curve(panel(pictures.figures, "M200c [M☉]"), "this run")[1]
+    np.testing.assert_allclose(masses, [median, np.nan], rtol=1e-6)
 
     points = np.loadtxt(tmp_path / "z" / suite.posterior[2].name / "Coma.txt")
     assert np.linalg.norm(64 * (points.mean(axis=0) - 0.5) - peaked_run.peak) < 2.5
