@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "buffer.hpp"
+#include "core/buffer.hpp"
 #include "core/slab_memory.hpp"
 #include "fft.hpp"
 #include "fixed_point.hpp"
@@ -23,7 +23,7 @@ class Backend {
   using Real = T;
   using Lanes = OneLane<T>;
   template <class Element>
-  using Buffer = gpu::Buffer<Runtime, Element>;
+  using Buffer = manticore::Buffer<Runtime, Element>;
 
   // Memory that holds a mesh or its spectrum, and transforms between the two without normalising.
   class Field : public SlabMemory<T, Buffer<T>> {
@@ -189,11 +189,16 @@ class Backend {
     return std::reduce(found.begin(), found.end());
   }
 
+  // Makes the field's window hold those particles' stencils. Its contents may be lost.
+  void cover(Field& field, const Placement<T>& placement, const Vec3<T>* displacement) {
+    field.cover([&] { return corner_planes(placement, displacement); });
+  }
+
   // Overwrites the field with the sum of deposit(batch, fraction, sink) over all particles.
   template <class Stencil, class Deposit>
   void scatter(Field& field, const Placement<T>& placement, const Vec3<T>* displacement,
                const Deposit& deposit) {
-    field.cover([&] { return corner_planes(placement, displacement); });
+    cover(field, placement, displacement);
     const Mesh<T> mesh = field.window();
     const Tiles tiles(mesh.slab);
     const Index particles = placement.lattice.batches();
@@ -205,7 +210,7 @@ class Backend {
     field.ghost_planes().fold(*this, field.mesh().data);
   }
 
-  // The field's window, ready for stencils to read at the particles that were last scattered on it.
+  // The field's window, ready for stencils to read at the particles that it last covered.
   Mesh<T> fill_ghosts(Field& field) {
     const Mesh<T> mesh = field.mesh();
     const int n = mesh.slab.n;

@@ -7,7 +7,7 @@
 #include <bit>
 #include <map>
 
-#include "buffer.hpp"
+#include "core/buffer.hpp"
 #include "core/transposition.hpp"
 #include "divider.hpp"
 #include "fft_shape.hpp"

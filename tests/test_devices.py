@@ -14,6 +14,7 @@ from manticore.fourier import Band, Isotropic, wavenumbers
 from manticore.galaxies.bias import BIAS_LAWS
 from manticore.randomness import stream, white_noise_like
 from manticore.sampling.adaptation import pyramid
+from painting_support import fields_and_gradients
 from support import COSMOLOGY, masked_survey, noise, relative_error, small_selection
 from threaded import on_ranks
 
@@ -134,6 +135,14 @@ def test_a_zoom(device, memory, dtype):
     options = {"particle_factor": 2, "rsd": True, "dtype": dtype, "memory": memory}
     gravity = mc.COLA(3, 4, zoom=0.7)
     assert_same_as_cpu(mc.ForwardModel(mc.Grid(12, 70.0), COSMOLOGY, gravity, **options), device)
+
+
+@both_precisions
+def test_every_painted_field(device, dtype):
+    model = mc.ForwardModel(mc.Grid(8, 80.0), COSMOLOGY, mc.LPT(1), dtype=dtype)
+    found = (fields_and_gradients(x, noise(8)) for x in (model.replace(device=device), model))
+    for ours, expected in zip(*found, strict=True):
+        assert relative_error(ours, expected) < TOLERANCES[dtype]
 
 
 @both_precisions

@@ -33,7 +33,6 @@ ModelSettings clustered_model(int n, int force_factor, int steps) {
   settings.n = n;
   settings.force_factor = force_factor;
   settings.taped_steps = steps;
-  settings.redshift_space = true;
   for (Index k2 = 0; k2 < squared_wavenumber_count(n); ++k2) {
     const double k = 2 * std::numbers::pi * std::sqrt(double(k2)) / (2.7 * n);
     const double power = 3.2e6 * k / std::pow(1 + k / 0.03, 3.2);
@@ -88,7 +87,8 @@ void time_stages(Backend& backend, const ModelSettings& settings, std::vector<fl
   report("paint CIC adjoint", [&] {
     backend.for_each_batch(placement.lattice, [=](Batch batch) {
       out[batch.index] =
-          deposit_adjoint<Cic, Lanes>(mesh, placement, batch, particles.position[batch.index]);
+          deposit_adjoint<Cic, Lanes>(mesh, placement, batch, particles.position[batch.index])
+              .gradient;
     });
   });
 }
@@ -113,9 +113,11 @@ int main(int count, char** arguments) {
   time_stages(backend, settings, noise);
 
   ParticleModel<Backend> model(backend, settings);
-  report("value", [&] { model.density(noise.data(), density.data(), false); });
+  const Painted wanted[] = {{Weight::kMass, true}};
+  float* const fields[] = {density.data()};
+  report("value", [&] { model.paint(noise.data(), wanted, fields, false); });
   report("value and gradient", [&] {
-    model.density(noise.data(), density.data(), true);
-    model.pullback(density.data(), gradient.data());
+    model.paint(noise.data(), wanted, fields, true);
+    model.pullback(wanted, fields, gradient.data());
   });
 }

@@ -6,7 +6,7 @@
 #include "bindings/messenger.hpp"
 #include "bindings/nbody.hpp"
 #include "bindings/posterior.hpp"
-#include "bindings/radial_blur.hpp"
+#include "bindings/smoothing.hpp"
 #include "bindings/vectors.hpp"
 
 namespace manticore::bindings {
@@ -23,6 +23,8 @@ void bind_core(py::module_& scope) {
   BoundIsotropic<Engine64>::bind(scope, "Isotropic64");
   BoundRadialBlur<Engine32>::bind(scope, "RadialBlur32");
   BoundRadialBlur<Engine64>::bind(scope, "RadialBlur64");
+  BoundSurroundings<Engine32>::bind(scope, "Surroundings32");
+  BoundSurroundings<Engine64>::bind(scope, "Surroundings64");
   BoundHistogram<Engine32>::bind(scope, "Histogram32");
   BoundHistogram<Engine64>::bind(scope, "Histogram64");
   BoundMessenger<Engine32>::bind(scope, "Messenger32");

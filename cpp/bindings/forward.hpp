@@ -7,6 +7,15 @@
 
 namespace manticore::bindings {
 
+// Python names a field by its weight, and by whether it is in redshift space.
+using Names = std::vector<std::pair<Weight, bool>>;
+
+inline std::vector<Painted> painted(const Names& names) {
+  std::vector<Painted> fields;
+  for (const auto& [weight, redshift_space] : names) fields.push_back({weight, redshift_space});
+  return fields;
+}
+
 template <class Engine>
 class BoundModel : Host<Engine> {
   using Base = Host<Engine>;
@@ -24,12 +33,12 @@ class BoundModel : Host<Engine> {
   static void bind(py::module_& scope, const char* name) {
     py::class_<BoundModel>(scope, name, py::module_local())
         .def(py::init<py::object, const ModelSettings&>())
-        .def_property_readonly("bytes", [](const BoundModel& self) { return self.model_.bytes(); })
+        .def("bytes", [](const BoundModel& self,
+                         const Names& names) { return self.model_.bytes(painted(names)); })
         .def_property_readonly("can_pull_back",
                                [](const BoundModel& self) { return self.model_.can_pull_back(); })
-        .def("density", &BoundModel::density)
+        .def("paint", &BoundModel::paint)
         .def("pullback", &BoundModel::pullback)
-        .def("real_space_fields", &BoundModel::real_space_fields)
         .def("particles", &BoundModel::particles);
   }
 
@@ -37,22 +46,29 @@ class BoundModel : Host<Engine> {
   const T* input(py::handle field) const { return Base::template address<const T>(field, voxels_); }
   static T* output(py::handle array, Index size) { return Base::template address<T>(array, size); }
 
-  void density(py::handle noise, py::handle contrast, bool record) {
-    const T* in = input(noise);
-    T* out = output(contrast, voxels_);
-    this->run([&] { model_.density(in, out, record); });
+  using Arrays = std::vector<py::object>;
+
+  template <class Element>
+  std::vector<Element*> addresses(const Names& names, const Arrays& arrays) const {
+    if (names.size() != arrays.size()) throw std::invalid_argument("each field needs one array");
+    std::vector<Element*> found;
+    for (size_t i = 0; i < names.size(); ++i) {
+      found.push_back(
+          Base::template address<Element>(arrays[i], components(names[i].first) * voxels_));
+    }
+    return found;
   }
 
-  void pullback(py::handle cotangent, py::handle gradient) {
-    const T* in = input(cotangent);
+  void paint(py::handle noise, const Names& names, const Arrays& fields, bool record) {
+    const T* in = input(noise);
+    const auto out = addresses<T>(names, fields);
+    this->run([&] { model_.paint(in, painted(names), out, record); });
+  }
+
+  void pullback(const Names& names, const Arrays& cotangents, py::handle gradient) {
+    const auto in = addresses<const T>(names, cotangents);
     T* out = output(gradient, voxels_);
-    this->run([&] { model_.pullback(in, out); });
-  }
-
-  void real_space_fields(py::handle noise, py::handle contrast, py::handle momentum) {
-    const T* in = input(noise);
-    T *first = output(contrast, voxels_), *second = output(momentum, 3 * voxels_);
-    this->run([&] { model_.real_space_fields(in, first, second); });
+    this->run([&] { model_.pullback(painted(names), in, out); });
   }
 
   void particles(py::handle noise, py::handle displacement, py::handle velocity) {
@@ -70,11 +86,11 @@ using StepRow = std::array<double, 4>;
 
 inline ModelSettings make_settings(int n, std::array<double, 3> centre, int particle_factor,
                                    int force_factor, bool centred_lattice, bool tsc,
-                                   bool redshift_space, int taped_steps,
-                                   std::vector<double> amplitude, Pair position, Pair move,
-                                   const std::vector<StepRow>& steps, double velocity_per_move,
-                                   Pair velocity, const std::vector<StepRow>& light_cone,
-                                   double light_cone_reach, int zoom_side, int outer_force_factor) {
+                                   int taped_steps, std::vector<double> amplitude, Pair position,
+                                   Pair move, const std::vector<StepRow>& steps,
+                                   double velocity_per_move, Pair velocity,
+                                   const std::vector<StepRow>& light_cone, double light_cone_reach,
+                                   int zoom_side, int outer_force_factor) {
   if (n < 1 || particle_factor < 1 || force_factor < 1) {
     throw std::invalid_argument("grid sizes must be positive");
   }
@@ -104,7 +120,6 @@ inline ModelSettings make_settings(int n, std::array<double, 3> centre, int part
           force_factor,
           centred_lattice,
           tsc ? Assignment::kTsc : Assignment::kCic,
-          redshift_space,
           taped_steps,
           std::move(amplitude),
           std::move(schedule),
@@ -117,9 +132,16 @@ inline void bind_settings(py::module_& scope) {
   using namespace pybind11::literals;
   py::class_<ModelSettings>(scope, "ModelSettings", py::module_local())
       .def(py::init(&make_settings), py::kw_only(), "n"_a, "centre"_a, "particle_factor"_a,
-           "force_factor"_a, "centred_lattice"_a, "tsc"_a, "redshift_space"_a, "taped_steps"_a,
-           "amplitude"_a, "position"_a, "move"_a, "steps"_a, "velocity_per_move"_a, "velocity"_a,
-           "light_cone"_a, "light_cone_reach"_a, "zoom_side"_a, "outer_force_factor"_a);
+           "force_factor"_a, "centred_lattice"_a, "tsc"_a, "taped_steps"_a, "amplitude"_a,
+           "position"_a, "move"_a, "steps"_a, "velocity_per_move"_a, "velocity"_a, "light_cone"_a,
+           "light_cone_reach"_a, "zoom_side"_a, "outer_force_factor"_a);
+  py::enum_<Weight>(scope, "Weight", py::module_local())
+      .value("density", Weight::kMass)
+      .value("momentum", Weight::kVelocity)
+      .value("linear_density", Weight::kLinear)
+      .value("linear_density_squared", Weight::kLinearSquared)
+      .value("tidal_squared", Weight::kTidalSquared)
+      .value("linear_density_laplacian", Weight::kLaplacian);
   scope.attr("ZOOM_MARGIN") = kZoomMargin;
   scope.attr("LIGHT_CONE_TERMS") = int(LightCone<double>::kTerms);
 }

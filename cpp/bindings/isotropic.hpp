@@ -32,7 +32,8 @@ class BoundIsotropic : Host<Engine> {
         .def("to_field", &BoundIsotropic::to_field)
         .def("combine", &BoundIsotropic::combine)
         .def("filter", &BoundIsotropic::filter)
-        .def("gradient", &BoundIsotropic::gradient)
+        .def("derivatives", &BoundIsotropic::derivatives)
+        .def("divergence", &BoundIsotropic::divergence)
         .def("split", &BoundIsotropic::split)
         .def("merge", &BoundIsotropic::merge)
         .def("power", &BoundIsotropic::power);
@@ -85,11 +86,19 @@ class BoundIsotropic : Host<Engine> {
     this->run([&] { operators_.filter(in, factors, out); });
   }
 
-  void gradient(py::handle field, py::handle table, py::handle result) {
+  void derivatives(py::handle field, py::handle table, int order, py::handle result) {
+    if (order != 1 && order != 2) throw std::invalid_argument("the order must be 1 or 2");
     const T* in = Base::template address<const T>(field, voxels_);
     const double* factors = Base::template address<const double>(table, entries_);
-    T* out = Base::template address<T>(result, 3 * voxels_);
-    this->run([&] { operators_.gradient(in, factors, out); });
+    T* out = Base::template address<T>(result, 3 * order * voxels_);
+    this->run([&] { operators_.derivatives(in, factors, order, out); });
+  }
+
+  void divergence(py::handle vectors, py::handle table, py::handle result) {
+    const T* in = Base::template address<const T>(vectors, 3 * voxels_);
+    const double* factors = Base::template address<const double>(table, entries_);
+    T* out = Base::template address<T>(result, voxels_);
+    this->run([&] { operators_.divergence(in, factors, out); });
   }
 
   // Each row is a band's grid size, table and values.

@@ -148,10 +148,9 @@ class Backend {
     });
   }
 
-  // Overwrites the field with the sum of deposit(batch, fraction, sink) over all particles.
-  template <class Stencil, class Deposit>
-  void scatter(Field& field, const Placement<T>& placement,
-               const Vec3<typename Lanes::Value>* displacement, const Deposit& deposit) {
+  // Makes the field's window hold those particles' stencils. Its contents may be lost.
+  void cover(Field& field, const Placement<T>& placement,
+             const Vec3<typename Lanes::Value>* displacement) {
     const Slab rows = placement.lattice.slab;
     row_bounds_.resize(ranks_.size > 1 || thread_count() > 1 ? Index(rows.planes) * rows.n : 0);
     PlaneRange* bounds = row_bounds_.empty() ? nullptr : row_bounds_.data();
@@ -160,12 +159,20 @@ class Backend {
       return std::accumulate(row_bounds_.begin(), row_bounds_.end(),
                              bounds ? *bounds : PlaneRange{0, -1}, std::mem_fn(&PlaneRange::with));
     });
+  }
+
+  // Overwrites the field with the sum of deposit(batch, fraction, sink) over all particles.
+  template <class Stencil, class Deposit>
+  void scatter(Field& field, const Placement<T>& placement,
+               const Vec3<typename Lanes::Value>* displacement, const Deposit& deposit) {
+    cover(field, placement, displacement);
+    const PlaneRange* bounds = row_bounds_.empty() ? nullptr : row_bounds_.data();
     cpu::scatter<Stencil>(field.window(), placement, displacement, bounds, deposit);
     field.ghost_planes().fold(*this, field.mesh().data);
     fold_within_planes(field.mesh());
   }
 
-  // The field's window, ready for stencils to read at the particles that were last scattered on it.
+  // The field's window, ready for stencils to read at the particles that it last covered.
   Mesh<T> fill_ghosts(Field& field) {
     const Mesh<T> mesh = field.mesh();
     const int n = mesh.slab.n;

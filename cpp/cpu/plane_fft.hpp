@@ -4,8 +4,8 @@
 // real columns go together as one complex line, and strips of lines are transposed in the cache.
 #pragma once
 
-#include "cpu/buffer.hpp"
 #include "cpu/fftw.hpp"
+#include "cpu/memory.hpp"
 #include "cpu/real_pairs.hpp"
 
 namespace manticore::cpu {

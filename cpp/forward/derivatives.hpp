@@ -6,7 +6,7 @@
 #include <numbers>
 #include <vector>
 
-#include "core/mesh.hpp"
+#include "kernels/tidal.hpp"
 
 namespace manticore {
 
@@ -18,13 +18,19 @@ class Derivatives {
   // n points span a box of `voxels`. Derivatives are per voxel; `shift` is in the points' spacing.
   Derivatives(int n, int voxels, double shift) : n_(n), factors_(tabulate(n, voxels, shift)) {}
 
+  Separable<T> none() const { return second(-1, -1); }
   Separable<T> first(int axis) const { return second(axis, -1); }
+  // A component of a `TidalField`.
+  Separable<T> tidal(int i) const {
+    return second(TidalField<T>::first_axis(i), TidalField<T>::second_axis(i));
+  }
+
+ private:
   Separable<T> second(int a, int b) const {
     const auto along = [&](int axis) { return factors_.data() + ((a == axis) + (b == axis)) * n_; };
     return {along(0), along(1), along(2)};
   }
 
- private:
   // (ik)^order exp(ik shift) for orders 0 to 2. A Nyquist mode is half +k and half -k.
   static std::vector<Complex<T>> tabulate(int n, int voxels, double shift) {
     std::vector<Complex<T>> factors(3 * n);

@@ -117,21 +117,29 @@ class IsotropicOperators {
     store_mesh(backend_, field_.mesh(), out);
   }
 
-  // The gradient of what `filter` gives, per voxel, as three fields one after another.
-  void gradient(const T* in, const double* table, T* out) {
-    const int n = n_;
-    const double normalisation = 1 / (double(n) * n * n);
-    const Derivatives<Backend> derivatives(n, n, 0);
-    Field& field = spare(n);
-    const Modes from = transformed(in), to = field.spectrum();
-    for (int axis = 0; axis < 3; ++axis) {
-      const auto along = derivatives.first(axis);
-      backend_.for_each_mode(n, [=] MC_DEVICE(Mode mode) {
-        to[mode] = from[mode] * along(mode) * T(table[squared_wavenumber(mode, n)] * normalisation);
-      });
+  // Derivatives of what `filter` gives, per voxel, as fields one after another: the gradient at
+  // order 1, and the components of a `TidalField` at order 2.
+  void derivatives(const T* in, const double* table, int order, T* out) {
+    const Derivatives<Backend> of(n_, n_, 0);
+    Field& field = spare(n_);
+    const Modes from = transformed(in);
+    for (int i = 0; i < 3 * order; ++i) {
+      differentiate(from, order == 1 ? of.first(i) : of.tidal(i), table, field.spectrum(), false);
       field.to_real();
-      store_mesh(backend_, field.mesh(), out + axis * field.mesh().slab.cells());
+      store_mesh(backend_, field.mesh(), out + i * field.mesh().slab.cells());
     }
+  }
+
+  // Of three filtered fields, per voxel. It is minus the adjoint of the gradient.
+  void divergence(const T* in, const double* table, T* out) {
+    const Derivatives<Backend> of(n_, n_, 0);
+    Field& sum = spare(n_);
+    for (int axis = 0; axis < 3; ++axis) {
+      const Modes from = transformed(in + axis * sum.mesh().slab.cells());
+      differentiate(from, of.first(axis), table, sum.spectrum(), axis > 0);
+    }
+    sum.to_real();
+    store_mesh(backend_, sum.mesh(), out);
   }
 
   // `gain`, here and below, is null or has a factor for each index along an axis. Each mode of the
@@ -181,6 +189,17 @@ class IsotropicOperators {
   }
 
   MC_LAUNCHERS
+
+  void differentiate(Modes from, Separable<T> along, const double* table, Modes to, bool add) {
+    const int n = n_;
+    const double normalisation = 1 / (double(n) * n * n);
+    backend_.for_each_mode(n, [=] MC_DEVICE(Mode mode) {
+      const Complex<T> term =
+          from[mode] * along(mode) * T(table[squared_wavenumber(mode, n)] * normalisation);
+      to[mode] = add ? to[mode] + term : term;
+    });
+  }
+
   void scale(Modes in, const double* table, double factor, Modes out) {
     const int n = n_;
     backend_.for_each_mode(n, [=] MC_DEVICE(Mode mode) {

@@ -1,20 +1,22 @@
-// White noise to the first- and second-order Lagrangian displacements, and the adjoint.
+// White noise to the Lagrangian displacements and operators at the particles, and the adjoint.
 //
 //   lap phi1 = delta_lin                                  psi1 = -grad phi1
 //   lap phi2 = sum_{i<j} phi1,ii phi1,jj - phi1,ij^2      psi2 = +grad phi2
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <set>
 #include <vector>
 
 #include "core/particles.hpp"
 #include "forward/derivatives.hpp"
 #include "forward/settings.hpp"
 #include "forward/transfer.hpp"
+#include "kernels/lagrangian_operators.hpp"
 #include "kernels/poisson.hpp"
 #include "kernels/resampling.hpp"
-#include "kernels/tidal.hpp"
 
 namespace manticore {
 
@@ -40,6 +42,8 @@ struct Displacements {
   }
 };
 
+using Weights = std::set<Weight>;
+
 template <class Backend>
 class Lpt {
   using T = typename Backend::Real;
@@ -55,6 +59,7 @@ class Lpt {
         sites_(voxels.refined(settings.particle_factor)),
         voxels_(settings.n),
         n_(settings.particles_per_side()),
+        second_order_(settings.schedule.lpt_order() > 1),
         at_particles_(n_, voxels_, settings.lattice_shift()),
         at_nodes_(n_, voxels_, 0),
         noise_to_potential_(tabulate_potential(settings)),
@@ -62,21 +67,25 @@ class Lpt {
         potential_(backend, n_),
         work_(backend, n_),
         source_cotangent_(backend, n_),
-        transforms_(backend, n_) {
-    const int components = settings.schedule.lpt_order() < 2 ? 0 : Tidal::kComponents;
-    for (int i = 0; i < components; ++i) tidal_.emplace_back(backend, n_);
-    of_first_ = outputs(at_particles_, components);
-    // The source was sampled at the particles, so its potential needs no further shift.
-    of_second_ = outputs(at_nodes_, 0);
+        laplacian_(backend, n_),
+        transforms_(backend, n_),
+        of_first_{outputs(at_particles_, 0), outputs(at_particles_, Tidal::kComponents)},
+        // The source was sampled at the particles, so its potential needs no further shift.
+        of_second_(outputs(at_nodes_, 0)) {
+    for (int i = 0; i < Tidal::kComponents; ++i) tidal_.emplace_back(backend, n_);
   }
 
-  Index bytes() const {
-    return noise_.bytes() + transforms_.bytes() +
-           (tidal_.empty() ? 2 : 3 + Tidal::kComponents) * work_.bytes();
+  Index bytes(const Weights& weights) const {
+    const Index fields = 2 + second_order_ + needs_tidal(weights) * Tidal::kComponents +
+                         weights.contains(Weight::kLaplacian) +
+                         std::count_if(weights.begin(), weights.end(), is_operator);
+    return noise_.bytes() + transforms_.bytes() + fields * work_.bytes();
   }
 
-  // `potential_` holds -phi1 and then phi2, so that each displacement is its gradient.
-  void forward(const T* noise, Displacements<T, V> psi) {
+  // It also keeps what the operators among `weights` need. `potential_` holds -phi1 and then phi2,
+  // so that each displacement is its gradient.
+  void forward(const T* noise, Displacements<T, V> psi, const Weights& weights = {}) {
+    with_cotangents_.clear();
     load_mesh(backend_, noise, noise_.mesh());
     noise_.to_fourier();
     const auto white = noise_.spectrum(), potential = potential_.spectrum();
@@ -84,8 +93,9 @@ class Lpt {
     const int n = n_;
     backend_.for_each_mode(
         n, [=] MC_DEVICE(Mode mode) { potential[mode] = refine(white, n, mode, factor); });
-    differentiate(of_first_, psi.first);
-    if (tidal_.empty()) return;
+    if (weights.contains(Weight::kLaplacian)) find_laplacian();
+    differentiate(of_first_[needs_tidal(weights)], psi.first);
+    if (!second_order_) return;
 
     const Tidal tidal = tidal_field();
     const auto source = potential_.mesh();
@@ -96,14 +106,33 @@ class Lpt {
     differentiate(of_second_, psi.second);
   }
 
+  // An operator of the last `forward`, from the particles' first site on. It is valid until the
+  // next call of this, of `forward` or of `adjoint`.
+  Mesh<T> operator_values(Weight weight) {
+    if (weight == Weight::kLaplacian) return at_sites(laplacian_);
+    const TidalOperator<T> value{weight, tidal_field()};
+    const auto work = work_.mesh();
+    backend_.for_each_node(work.slab, [=] MC_DEVICE(Node node) { work[node] = value(node); });
+    return at_sites(work_);
+  }
+
+  // Where to add that operator's cotangent, which the next `adjoint` uses up.
+  Mesh<T> operator_cotangent(Weight weight) {
+    Field& field = of_operator_.try_emplace(weight, backend_, n_).first->second;
+    if (with_cotangents_.insert(weight).second) clear(field);
+    return at_sites(field);
+  }
+
   // Uses the tidal field that the last `forward` left.
   void adjoint(Displacements<T, V> cotangent, T* noise_cotangent, Output output) {
-    if (!tidal_.empty()) {
+    if (second_order_) {
       differentiate_adjoint(of_second_, cotangent.second, source_cotangent_);
       invert_laplacian(source_cotangent_);
       source_cotangent_.to_real();
     }
-    differentiate_adjoint(of_first_, cotangent.first, potential_);
+    differentiate_adjoint(of_first_[needs_tidal(with_cotangents_)], cotangent.first, potential_);
+    if (with_cotangents_.contains(Weight::kLaplacian)) find_laplacian_adjoint();
+    with_cotangents_.clear();
 
     const auto white = noise_.spectrum(), potential = potential_.spectrum();
     const T* factor = noise_to_potential_.data();
@@ -134,8 +163,7 @@ class Lpt {
   // In order of their factor along x, which neighbours can then share.
   static Outputs outputs(const Derivatives<Backend>& derivatives, int tidal_components) {
     const auto factor = [&](int i) {
-      if (i < 3) return derivatives.first(i);
-      return derivatives.second(Tidal::first_axis(i - 3), Tidal::second_axis(i - 3));
+      return i < 3 ? derivatives.first(i) : derivatives.tidal(i - 3);
     };
     Outputs result{std::vector<int>(3 + tidal_components), {}};
     std::iota(result.number.begin(), result.number.end(), 0);
@@ -143,6 +171,11 @@ class Lpt {
                      [&](int i, int j) { return factor(i).x < factor(j).x; });
     for (int i : result.number) result.factor.push_back(factor(i));
     return result;
+  }
+
+  bool needs_tidal(const Weights& weights) const {
+    const auto is_among = [&](Weight weight) { return weights.contains(weight); };
+    return second_order_ || std::ranges::any_of(kTidalOperators, is_among);
   }
 
   Tidal tidal_field() const {
@@ -158,6 +191,36 @@ class Lpt {
         n_, [=] MC_DEVICE(Mode mode) { spectrum[mode] = spectrum[mode] * green(mode); });
   }
 
+  // lap delta = lap lap phi1, which is -k^4 times `potential_`.
+  void find_laplacian() {
+    times_minus_k4(potential_, work_, false);
+    const Separable<T> shift = at_particles_.none();
+    transforms_.to_real(work_, {&shift, 1}, Only{laplacian_}, [](int) {});
+  }
+
+  void find_laplacian_adjoint() {
+    const Separable<T> shift = at_particles_.none();
+    transforms_.to_fourier(work_, {&shift, 1}, Only{of_operator_.at(Weight::kLaplacian)});
+    times_minus_k4(work_, potential_, true);
+  }
+
+  struct Only {
+    Field& field;
+
+    Field& operator()(int) const { return field; }
+  };
+
+  void times_minus_k4(const Field& field, Field& result, bool add) {
+    const auto from = field.spectrum(), to = result.spectrum();
+    const T fundamental_squared = T(std::pow(2 * std::numbers::pi / voxels_, 2));
+    const int n = n_;
+    backend_.for_each_mode(n, [=] MC_DEVICE(Mode mode) {
+      const T k2 = fundamental_squared * T(squared_wavenumber(mode, n));
+      const Complex<T> term = from[mode] * (-k2 * k2);
+      to[mode] = add ? to[mode] + term : term;
+    });
+  }
+
   // From the spectrum in `potential_` to its gradient at the particles, and to `tidal_`.
   void differentiate(const Outputs& outputs, Vec3<V>* gradient) {
     const auto& number = outputs.number;
@@ -169,37 +232,55 @@ class Lpt {
         });
   }
 
-  // The tidal field's cotangent comes from `source_cotangent_`.
+  // The tidal field's cotangent comes from those of the source and of the operators.
   void differentiate_adjoint(const Outputs& outputs, const Vec3<V>* cotangent, Field& result) {
     transforms_.to_fourier(result, outputs.factor, [&](int i) -> Field& {
       const int number = outputs.number[i];
-      number < 3 ? from_particles(cotangent, number) : source_adjoint(number - 3);
+      number < 3 ? from_particles(cotangent, number) : tidal_adjoint(number - 3);
       return work_;
     });
   }
 
-  // `work_`, from the particles' first site on.
-  Mesh<T> work_at_sites() const {
-    Mesh<T> work = work_.mesh();
-    work.data += work.offset(sites_.first, sites_.first, sites_.first);
-    return work;
+  Mesh<T> at_sites(const Field& field) const {
+    Mesh<T> mesh = field.mesh();
+    mesh.data += mesh.offset(sites_.first, sites_.first, sites_.first);
+    return mesh;
   }
 
-  // These three read or fill `work_`.
+  void clear(Field& field) {
+    const auto mesh = field.mesh();
+    backend_.for_each_node(mesh.slab, [=] MC_DEVICE(Node node) { mesh[node] = 0; });
+  }
+
+  // The rest read or fill `work_`.
   void to_particles(Vec3<V>* vectors, int axis) {
-    const auto work = work_at_sites();
+    const auto work = at_sites(work_);
     backend_.for_each_batch(backend_.lattice(sites_.side), [=] MC_DEVICE(Batch batch) {
       vectors[batch.index][axis] = Lanes::load(&work[batch.site], batch);
     });
   }
 
   void from_particles(const Vec3<V>* vectors, int axis) {
-    const auto whole = work_.mesh(), work = work_at_sites();
-    if (sites_.side < n_) {
-      backend_.for_each_node(whole.slab, [=] MC_DEVICE(Node node) { whole[node] = 0; });
-    }
+    if (sites_.side < n_) clear(work_);
+    const auto work = at_sites(work_);
     backend_.for_each_batch(backend_.lattice(sites_.side), [=] MC_DEVICE(Batch batch) {
       Lanes::store(&work[batch.site], batch, vectors[batch.index][axis]);
+    });
+  }
+
+  void tidal_adjoint(int component) {
+    second_order_ ? source_adjoint(component) : clear(work_);
+    for (Weight weight : kTidalOperators) {
+      if (with_cotangents_.contains(weight)) add_operator_adjoint(weight, component);
+    }
+  }
+
+  void add_operator_adjoint(Weight weight, int component) {
+    const TidalOperator<T> value{weight, tidal_field()};
+    const auto cotangent = of_operator_.at(weight).mesh(), own = tidal_[component].mesh();
+    const auto work = work_.mesh();
+    backend_.for_each_node(work.slab, [=] MC_DEVICE(Node node) {
+      work[node] += cotangent[node] * value.slope(node, own[node], component < 3);
     });
   }
 
@@ -214,12 +295,16 @@ class Lpt {
   Backend& backend_;
   Cube sites_;
   int voxels_, n_;
+  bool second_order_;
   Derivatives<Backend> at_particles_, at_nodes_;
   typename Backend::template Buffer<T> noise_to_potential_;
-  Field noise_, potential_, work_, source_cotangent_;
-  std::vector<Field> tidal_;  // empty at first order
+  Field noise_, potential_, work_, source_cotangent_, laplacian_;
+  std::vector<Field> tidal_;
+  std::map<Weight, Field> of_operator_;
+  Weights with_cotangents_;
   typename Backend::SeparableTransforms transforms_;
-  Outputs of_first_, of_second_;
+  Outputs of_first_[2];  // without the tidal field, and with it
+  Outputs of_second_;
 };
 
 }  // namespace manticore

@@ -72,8 +72,9 @@ class NBody {
   void paint(int n, T* contrast, T* momentum) {
     const T scale = T(n) / T(lattice_.slab.n);
     Painter<Backend> painter(backend_, {lattice_, n, scale, scale / 2, scale}, Assignment::kTsc);
-    painter.density(displacement_.data(), contrast);
-    if (momentum) painter.momentum({displacement_.data(), move_.data(), {}, 1, {}}, momentum);
+    painter.begin({displacement_.data(), move_.data(), {}, 1, {}});
+    painter.paint({Weight::kMass}, contrast);
+    if (momentum) painter.paint({Weight::kVelocity}, momentum);
   }
 
   MC_LAUNCHERS

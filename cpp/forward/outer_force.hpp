@@ -124,7 +124,7 @@ class OuterForce {
     const Mesh<T> response = periodic_.potential_adjoint(x, of_outer, 1);
     backend_.for_each_batch(part_, [=] MC_DEVICE(Batch batch) {
       const Index i = batch.index;
-      of_x[i] = of_x[i] + deposit_adjoint<Cic, Lanes>(response, on_part, batch, x[i]);
+      of_x[i] = of_x[i] + deposit_adjoint<Cic, Lanes>(response, on_part, batch, x[i]).gradient;
     });
     collect(backend_, part_, of_x, T(-1), CubeVectors<T>{spare_.data(), own_sites()});
 

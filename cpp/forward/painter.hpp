@@ -1,5 +1,7 @@
-// Particles to fields on the output grid, in real or in redshift space, and the adjoint.
+// Weighted particles to fields on the output grid, in real or in redshift space, and the adjoint.
 #pragma once
+
+#include <utility>
 
 #include "forward/stepper.hpp"
 #include "kernels/redshift_space.hpp"
@@ -11,6 +13,20 @@ namespace manticore {
 struct Share {
   Cube sites;
   bool inside = false;
+};
+
+// The mass times a weight, in one space. With no weight but the mass, it is the contrast.
+struct Painted {
+  Weight weight = Weight::kMass;
+  bool redshift_space = false;
+
+  bool operator==(const Painted&) const = default;
+};
+
+// An operator at the particles' sites, and its cotangent. Other weights have neither.
+template <class T>
+struct AtSites {
+  Mesh<T> values{}, cotangent{};
 };
 
 template <class Backend>
@@ -26,60 +42,54 @@ class Painter {
                 {backend.lattice(voxels.side * settings.particle_factor), settings.n,
                  T(1.0 / settings.particle_factor),
                  T(voxels.first + settings.lattice_shift() / settings.particle_factor), T(1)},
-                settings.assignment, settings.redshift_space, settings.first_site<T>(voxels.first),
-                share) {}
+                settings.assignment, settings.first_site<T>(voxels.first), share) {}
 
   Painter(Backend& backend, const Placement<T>& placement, Assignment assignment,
-          bool redshift_space = false, Vec3<T> first_site = {}, Share share = {})
+          Vec3<T> first_site = {}, Share share = {})
       : backend_(backend),
         assignment_(assignment),
-        redshift_space_(redshift_space),
         first_site_(first_site),
         placement_(placement),
         mass_{placement.per_site * placement.per_site * placement.per_site, share},
         field_(backend, placement.cells),
-        shifted_(redshift_space ? placement.lattice.batches() : 0) {}
+        shifted_(placement.lattice.batches()) {}
 
-  Index bytes() const { return field_.bytes() + shifted_.bytes(); }
+  Index bytes(bool redshift_space) const {
+    return field_.bytes() + (redshift_space ? shifted_.bytes() : 0);
+  }
 
-  // The contrast that a survey sees: in redshift space, if the model is.
-  void observed_density(Particles<T, V> particles, T* contrast) {
-    if (redshift_space_) {
-      Vec3<V>* shifted = shifted_.data();
-      const auto placement = placement_;
-      const Vec3<T> first_site = first_site_;
-      backend_.for_each_batch(placement.lattice, [=] MC_DEVICE(Batch batch) {
-        const Vec3<V> x = particles.position[batch.index];
-        shifted[batch.index] = x + redshift_shift<T>(from_observer(placement, first_site, batch, x),
-                                                     particles.velocity(batch));
-      });
+  // Takes the particles that the next fields are painted from.
+  void begin(Particles<T, V> particles) {
+    particles_ = particles;
+    is_shifted_ = false;
+    covered_ = nullptr;
+  }
+
+  // A vector's components come one after another.
+  void paint(Painted painted, T* fields, AtSites<T> at_sites = {}) {
+    const bool is_mass = painted.weight == Weight::kMass;
+    const Output output = mass_.share.inside ? Output::kAdd
+                          : is_mass          ? Output::kContrast
+                                             : Output::kReplace;
+    covered_ = positions(painted.redshift_space);
+    for (int axis = 0; axis < components(painted.weight); ++axis) {
+      is_mass ? scatter(mass_)
+              : scatter(Weighted{mass_, painted.weight, particles_, axis, at_sites});
+      store_mesh(backend_, field_.mesh(), fields + axis * field_.mesh().slab.cells(), output);
     }
-    density(observed(particles), contrast);
   }
 
-  // It follows `observed_density`, with nothing painted in between.
-  void observed_density_adjoint(Particles<T, V> particles, const T* cotangent,
-                                ParticleCotangents<T, V> result) {
-    load_mesh(backend_, cotangent, field_.mesh());
-    assignment_ == Assignment::kCic ? pull_back<Cic>(particles, result)
-                                    : pull_back<Tsc>(particles, result);
-  }
-
-  void density(const Vec3<V>* position, T* contrast) {
-    const Mass mass = mass_;
-    paint(position, [=] MC_DEVICE(Batch batch) { return mass(batch); });
-    store_mesh(backend_, field_.mesh(), contrast,
-               mass_.share.inside ? Output::kAdd : Output::kContrast);
-  }
-
-  // (1 + delta) dx/dln(a) in real space, as three fields one after another.
-  void momentum(Particles<T, V> particles, T* fields) {
-    const Mass mass = mass_;
-    for (int axis = 0; axis < 3; ++axis) {
-      paint(particles.position,
-            [=] MC_DEVICE(Batch batch) { return particles.velocity(batch)[axis] * mass(batch); });
-      store_mesh(backend_, field_.mesh(), fields + axis * field_.mesh().slab.cells(),
-                 mass_.share.inside ? Output::kAdd : Output::kReplace);
+  // Sets the particles' cotangents, or else adds to them. It always adds to an operator's.
+  void paint_adjoint(Painted painted, const T* cotangent, AtSites<T> at_sites,
+                     ParticleCotangents<T, V> result, bool add) {
+    const Vec3<V>* position = positions(painted.redshift_space);
+    if (std::exchange(covered_, position) != position) backend_.cover(field_, placement_, position);
+    for (int axis = 0; axis < components(painted.weight); ++axis, add = true) {
+      load_mesh(backend_, cotangent + axis * field_.mesh().slab.cells(), field_.mesh());
+      const Weighted weighted{mass_, painted.weight, particles_, axis, at_sites};
+      assignment_ == Assignment::kCic
+          ? pull_back<Cic>(weighted, painted.redshift_space, result, add)
+          : pull_back<Tsc>(weighted, painted.redshift_space, result, add);
     }
   }
 
@@ -98,6 +108,36 @@ class Painter {
     }
   };
 
+  // The mass times one component of a weight.
+  struct Weighted {
+    Mass mass;
+    Weight weight;
+    Particles<T, V> particles;
+    int axis;
+    AtSites<T> at_sites;
+
+    MC_KERNEL V operator()(Batch batch) const {
+      if (weight == Weight::kMass) return mass(batch);
+      if (weight != Weight::kVelocity) {
+        return Lanes::load(&at_sites.values[batch.site], batch) * mass(batch);
+      }
+      const Vec3<V> velocity = particles.velocity(batch);
+      return (axis == 0 ? velocity[0] : axis == 1 ? velocity[1] : velocity[2]) * mass(batch);
+    }
+
+    // Adds to the cotangent of the velocity, or of the operator.
+    MC_KERNEL void adjoint(Batch batch, V cotangent, Vec3<V>& of_velocity) const {
+      if (weight == Weight::kMass) return;
+      const V of_weight = cotangent * mass(batch);
+      if (weight != Weight::kVelocity) {
+        T* sum = &at_sites.cotangent[batch.site];
+        return Lanes::store(sum, batch, Lanes::load(sum, batch) + of_weight);
+      }
+      MC_UNROLL
+      for (int i = 0; i < 3; ++i) of_velocity[i] += i == axis ? of_weight : V{};
+    }
+  };
+
   // Not wrapped into the box, so that the line of sight is continuous across its faces.
   MC_KERNEL static Vec3<V> from_observer(const Placement<T>& placement, Vec3<T> first_site,
                                          Batch batch, const Vec3<V>& displacement) {
@@ -105,55 +145,69 @@ class Painter {
            displacement;
   }
 
-  const Vec3<V>* observed(Particles<T, V> particles) const {
-    return redshift_space_ ? shifted_.data() : particles.position;
+  const Vec3<V>* positions(bool redshift_space) {
+    if (!redshift_space) return particles_.position;
+    Vec3<V>* shifted = shifted_.data();
+    if (std::exchange(is_shifted_, true)) return shifted;
+    const auto particles = particles_;
+    const auto placement = placement_;
+    const Vec3<T> first_site = first_site_;
+    backend_.for_each_batch(placement.lattice, [=] MC_DEVICE(Batch batch) {
+      const Vec3<V> x = particles.position[batch.index];
+      shifted[batch.index] = x + redshift_shift<T>(from_observer(placement, first_site, batch, x),
+                                                   particles.velocity(batch));
+    });
+    return shifted;
   }
 
-  template <class Weight>
-  void paint(const Vec3<V>* position, const Weight& weight) {
-    assignment_ == Assignment::kCic ? paint_with<Cic>(position, weight)
-                                    : paint_with<Tsc>(position, weight);
+  template <class Amount>
+  void scatter(const Amount& amount) {
+    assignment_ == Assignment::kCic ? scatter_with<Cic>(amount) : scatter_with<Tsc>(amount);
   }
 
-  template <class Scheme, class Weight>
-  void paint_with(const Vec3<V>* position, const Weight& weight) {
-    backend_.template scatter<Scheme>(field_, placement_, position,
-                                      [=]
-                                      MC_DEVICE(Batch batch, const Vec3<V>& fraction, auto& sink) {
-                                        deposit<Scheme, T>(weight(batch), fraction, sink);
-                                      });
+  template <class Scheme, class Amount>
+  void scatter_with(const Amount& amount) {
+    const auto body = [=] MC_DEVICE(Batch batch, const Vec3<V>& fraction, auto& sink) {
+      deposit<Scheme, T>(amount(batch), fraction, sink);
+    };
+    backend_.template scatter<Scheme>(field_, placement_, covered_, body);
   }
 
   template <class Scheme>
-  void pull_back(Particles<T, V> particles, ParticleCotangents<T, V> result) {
+  void pull_back(Weighted weighted, bool redshift_space, ParticleCotangents<T, V> result,
+                 bool add) {
     const auto mesh = backend_.fill_ghosts(field_);
-    const Vec3<V>* seen = observed(particles);
+    const Vec3<V>* seen = covered_;
     const auto placement = placement_;
-    const bool redshift_space = redshift_space_;
     const Vec3<T> first_site = first_site_;
-    const Mass mass = mass_;
     backend_.for_each_batch(placement.lattice, [=] MC_DEVICE(Batch batch) {
-      const Vec3<V> pull =
-          deposit_adjoint<Scheme, Lanes>(mesh, placement, batch, seen[batch.index]) * mass(batch);
-      PhaseCotangent<V> shift{};
+      const auto read = deposit_adjoint<Scheme, Lanes>(mesh, placement, batch, seen[batch.index]);
+      const Vec3<V> pull = read.gradient * weighted(batch);
+      PhaseCotangent<V> bar{};
       if (redshift_space) {
+        const Particles<T, V>& particles = weighted.particles;
         const Vec3<V> r =
             from_observer(placement, first_site, batch, particles.position[batch.index]);
-        shift = redshift_shift_adjoint<T>(r, particles.velocity(batch), pull);
+        bar = redshift_shift_adjoint<T>(r, particles.velocity(batch), pull);
       }
-      result.set(batch, pull + shift.position, shift.velocity);
+      weighted.adjoint(batch, read.value, bar.velocity);
+      bar.position = pull + bar.position;
+      add ? result.add(batch, bar.position, bar.velocity)
+          : result.set(batch, bar.position, bar.velocity);
     });
   }
 
  private:
   Backend& backend_;
   Assignment assignment_;
-  bool redshift_space_;
   Vec3<T> first_site_;
   Placement<T> placement_;
   Mass mass_;
   typename Backend::Field field_;
-  typename Backend::template Buffer<Vec3<V>> shifted_;
+  typename Backend::template Buffer<Vec3<V>> shifted_;  // the positions in redshift space
+  Particles<T, V> particles_{};
+  bool is_shifted_ = false;
+  const Vec3<V>* covered_ = nullptr;  // the positions that the field's window holds
 };
 
 }  // namespace manticore

@@ -1,4 +1,4 @@
-// White noise to density through LPT, time steps and painting, and the adjoint of the whole.
+// White noise to fields through LPT, time steps and painting, and the adjoint of the whole.
 //
 // With a zoom there are two sets of particles: coarse ones in the whole box, and fine ones in a
 // cube. The fine ones are a periodic box of their own, with `OuterForce` to make up the difference.
@@ -6,6 +6,7 @@
 
 #include <deque>
 #include <optional>
+#include <span>
 #include <stdexcept>
 
 #include "forward/outer_force.hpp"
@@ -36,48 +37,63 @@ class ParticleModel {
   }
   ParticleModel(const ParticleModel&) = delete;
 
-  // What a value and gradient needs.
-  Index bytes() const {
+  // What those fields and their gradient need.
+  Index bytes(std::span<const Painted> wanted) const {
+    const bool redshift_space = std::ranges::any_of(wanted, &Painted::redshift_space);
     Index total = outer_force_ ? outer_force_->bytes() : 0;
     Index scratch = 0;
     for (const Level& level : levels_) {
-      total += level.lpt.bytes() + level.stepper.bytes() + level.painter.bytes();
+      total += level.lpt.bytes(weights_of(wanted)) + level.stepper.bytes() +
+               level.painter.bytes(redshift_space);
       scratch = std::max(scratch, backend_.scratch_bytes(level.widest_mesh, level.lattice));
     }
     return total + scratch;
   }
-  bool can_pull_back() const { return recorded_; }
+  bool can_pull_back() const { return !recorded_.empty(); }
 
-  void density(const T* noise, T* contrast, bool record) {
-    evolve(noise, record);
-    for (Level& level : levels_)
-      level.painter.observed_density(level.stepper.particles(), contrast);
-    recorded_ = record;
-  }
-
-  void pullback(const T* cotangent, T* gradient) {
-    if (!recorded_) throw std::logic_error("a pullback needs a recorded forward run");
-    recorded_ = !outer_force_ && levels_[0].stepper.adjoint_keeps_state();
-    for (auto level = levels_.rbegin(); level != levels_.rend(); ++level) {
-      auto& stepper = level->stepper;
-      level->painter.observed_density_adjoint(stepper.particles(), cotangent, stepper.cotangents());
-      level->lpt.adjoint(stepper.adjoint(level->coupling), gradient,
-                         level == levels_.rbegin() ? Output::kReplace : Output::kAdd);
-    }
-  }
-
-  void real_space_fields(const T* noise, T* contrast, T* momentum) {
-    evolve(noise, false);
+  // One simulation gives each of the `wanted` fields, in the matching array.
+  void paint(const T* noise, std::span<const Painted> wanted, std::span<T* const> fields,
+             bool record) {
+    recorded_.clear();
     for (Level& level : levels_) {
-      level.painter.density(level.stepper.particles().position, contrast);
-      level.painter.momentum(level.stepper.particles(), momentum);
+      level.evolve(noise, weights_of(wanted), record);
+      level.painter.begin(level.stepper.particles());
+      for (size_t i = 0; i < wanted.size(); ++i) {
+        const Weight weight = wanted[i].weight;
+        const AtSites<T> at_sites{is_operator(weight) ? level.lpt.operator_values(weight)
+                                                      : Mesh<T>{}};
+        level.painter.paint(wanted[i], fields[i], at_sites);
+      }
+    }
+    if (record) recorded_.assign(wanted.begin(), wanted.end());
+  }
+
+  // One adjoint pass takes the cotangents of any of the recorded fields.
+  void pullback(std::span<const Painted> given, std::span<const T* const> cotangents, T* gradient) {
+    const auto is_recorded = [&](Painted field) { return std::ranges::count(recorded_, field); };
+    if (given.empty() || !std::ranges::all_of(given, is_recorded)) {
+      throw std::logic_error("a pullback needs a recorded run that painted its fields");
+    }
+    if (outer_force_ || !levels_[0].stepper.adjoint_keeps_state()) recorded_.clear();
+    for (auto level = levels_.rbegin(); level != levels_.rend(); ++level) {
+      auto& lpt = level->lpt;
+      for (size_t i = 0; i < given.size(); ++i) {
+        const Weight weight = given[i].weight;
+        AtSites<T> at_sites;
+        if (is_operator(weight))
+          at_sites = {lpt.operator_values(weight), lpt.operator_cotangent(weight)};
+        level->painter.paint_adjoint(given[i], cotangents[i], at_sites, level->stepper.cotangents(),
+                                     i > 0);
+      }
+      lpt.adjoint(level->stepper.adjoint(level->coupling), gradient,
+                  level == levels_.rbegin() ? Output::kReplace : Output::kAdd);
     }
   }
 
   // The displacement and dx/dln(a) of the whole box's particles, as arrays of shape (3, lattice).
   void particles(const T* noise, T* displacement, T* velocity) {
-    recorded_ = false;
-    levels_[0].evolve(noise, false);
+    recorded_.clear();
+    levels_[0].evolve(noise, {}, false);
     const auto particles = levels_[0].stepper.particles();
     store_vectors(backend_, levels_[0].lattice, displacement,
                   [=] MC_DEVICE(Batch batch) { return particles.position[batch.index]; });
@@ -97,8 +113,8 @@ class ParticleModel {
           stepper(backend, settings.within(voxels)),
           painter(backend, settings, voxels, share) {}
 
-    void evolve(const T* noise, bool record) {
-      lpt.forward(noise, stepper.displacements());
+    void evolve(const T* noise, const Weights& weights, bool record) {
+      lpt.forward(noise, stepper.displacements(), weights);
       stepper.forward(record, coupling);
     }
 
@@ -110,16 +126,17 @@ class ParticleModel {
     Painter<Backend> painter;
   };
 
-  void evolve(const T* noise, bool record) {
-    recorded_ = false;
-    for (Level& level : levels_) level.evolve(noise, record);
+  static Weights weights_of(std::span<const Painted> fields) {
+    Weights weights;
+    for (const Painted& field : fields) weights.insert(field.weight);
+    return weights;
   }
 
   Backend& backend_;
   Coupling<T, V> uncoupled_;
   std::optional<OuterForce<Backend>> outer_force_;
   std::deque<Level> levels_;
-  bool recorded_ = false;
+  std::vector<Painted> recorded_;
 };
 
 }  // namespace manticore

@@ -53,7 +53,6 @@ struct ModelSettings {
   int particle_factor = 1, force_factor = 1;
   bool centred_lattice = true;
   Assignment assignment = Assignment::kCic;
-  bool redshift_space = false;
   // A gradient stores this many of the first steps, and finds the others by running time backwards.
   int taped_steps = 0;
   std::vector<double> amplitude;  // sqrt(P n^3 / L^3), indexed by the integer k^2

@@ -34,11 +34,16 @@ struct ParticleCotangents {
   T velocity_per_move;
   LptMix velocity_mix;
 
-  // The adjoint of `Particles`.
+  // The adjoint of `Particles`. The first painted field sets the cotangents, and the rest add.
   MC_KERNEL void set(Batch batch, const Vec3<V>& of_position, const Vec3<V>& of_velocity) const {
     position[batch.index] = of_position;
     if (move) move[batch.index] = of_velocity * velocity_per_move;
     psi.set(batch, velocity_mix, of_velocity);
+  }
+  MC_KERNEL void add(Batch batch, const Vec3<V>& of_position, const Vec3<V>& of_velocity) const {
+    position[batch.index] = position[batch.index] + of_position;
+    if (move) move[batch.index] = move[batch.index] + of_velocity * velocity_per_move;
+    psi.mix_adjoint(batch, velocity_mix, of_velocity);
   }
 };
 
@@ -276,7 +281,7 @@ class Stepper {
       const Index i = batch.index;
       const Vec3<V> u_bar = bar.move[i];
       Vec3<V> x_bar =
-          bar.position[i] + deposit_adjoint<Cic, Lanes>(response, placement, batch, x[i]);
+          bar.position[i] + deposit_adjoint<Cic, Lanes>(response, placement, batch, x[i]).gradient;
       if (jacobian) x_bar = x_bar + Lanes::streamed(jacobian, i).transposed_times(of_force[i]);
       bar.psi.mix_adjoint(batch, step.lpt, u_bar);
       bar.position[i] = x_bar;

@@ -70,10 +70,11 @@ MC_KERNEL void deposit(V mass, const Vec3<V>& fraction, Sink& sink) {
 template <class V>
 struct Interpolated {
   V value;
-  Vec3<V> gradient;  // per cell
+  Vec3<V> gradient;
 };
 
-// Interpolates one axis after another. fill_line(x, y, line) gives the nodes along z.
+// Interpolates one axis after another, with the gradient per cell. fill_line(x, y, line) gives the
+// nodes along z.
 template <class Scheme, class T, class V, class FillLine>
 MC_KERNEL Interpolated<V> interpolate(const Vec3<V>& fraction, FillLine fill_line) {
   constexpr int kWidth = Scheme::kWidth;
@@ -101,10 +102,11 @@ MC_KERNEL Interpolated<V> interpolate(const Vec3<V>& fraction, FillLine fill_lin
   return {value(planes, 0), {slope(planes, 0), value(planes_dy, 0), value(planes_dz, 0)}};
 }
 
-// The adjoint of `deposit`: the gradient of sum(mesh * deposited) with respect to displacement.
+// The adjoint of `deposit`: the derivatives of sum(mesh * deposited) by the mass, which is the
+// mesh's `value` at the particle, and for unit mass by the displacement.
 template <class Scheme, class Lanes, class T, class V>
-MC_KERNEL Vec3<V> deposit_adjoint(const Mesh<T>& mesh, const Placement<T>& placement, Batch batch,
-                                  const Vec3<V>& displacement) {
+MC_KERNEL Interpolated<V> deposit_adjoint(const Mesh<T>& mesh, const Placement<T>& placement,
+                                          Batch batch, const Vec3<V>& displacement) {
   const auto location = placement.template locate<Scheme, Lanes>(mesh.slab, batch, displacement);
   const typename Lanes::Reader reader(mesh, location.corner, Scheme::kWidth);
   const auto fill_line = [&](int x, int y, V* line) {
@@ -114,7 +116,8 @@ MC_KERNEL Vec3<V> deposit_adjoint(const Mesh<T>& mesh, const Placement<T>& place
       reader.read_pair(x, y, z, line[z], z + 1 < Scheme::kWidth ? line[z + 1] : unused);
     }
   };
-  return interpolate<Scheme, T>(location.fraction, fill_line).gradient * placement.per_voxel;
+  const Interpolated<V> found = interpolate<Scheme, T>(location.fraction, fill_line);
+  return {found.value, found.gradient * placement.per_voxel};
 }
 
 }  // namespace manticore

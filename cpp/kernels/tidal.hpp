@@ -1,4 +1,5 @@
-// The source of the second-order Lagrangian potential, sum_{i<j} phi,ii phi,jj - phi,ij^2.
+// The tidal field, and the source of the second-order Lagrangian potential that it gives:
+// sum_{i<j} phi,ii phi,jj - phi,ij^2.
 #pragma once
 
 #include "core/mesh.hpp"
@@ -13,6 +14,10 @@ struct TidalField {
   static constexpr int second_axis(int i) { return (i + i / 3) % 3; }
 
   Mesh<T> component[kComponents];
+
+  MC_KERNEL T trace(Node node) const {
+    return component[0][node] + component[1][node] + component[2][node];
+  }
 
   // The derivative of the source with respect to one component.
   struct Slope {

@@ -31,6 +31,7 @@ class Band:
 
     @classmethod
     def whole(cls, n: int) -> Band:
+        """The band that passes, unchanged, every mode that a grid of n³ can hold."""
         return cls(n, np.ones_like(wavenumbers(n)))
 
 
@@ -62,12 +63,13 @@ class Isotropic:
         self._band_tables: WeakKeyDictionary[Band, object] = WeakKeyDictionary()
 
     def modes(self, field: Field) -> Modes:
+        """The field's unnormalised Fourier transform, for this object's other methods."""
         array = self.device.empty((self._core.modes_size,), self.dtype)
         self._core.to_modes(*map(self.device.expose, (field, array)))
         return Modes(array)
 
     def field(self, modes: Modes, table: Array | None = None) -> Field:
-        """The inverse of `modes`, after any filter."""
+        """The field that has those modes, each times table[k²] if a table is given."""
         expose, result = self.device.expose, self.device.empty(self.slabs.shape(self.n), self.dtype)
         self._core.to_field(expose(modes.array), self._exposed(table), expose(result))
         return result
@@ -78,20 +80,28 @@ class Isotropic:
         self._core.combine(expose(modes.array), expose(other.array), self._exposed(tables))
 
     def filter(self, field: Field, table: Array) -> Field:
-        """irfftn(rfftn(field) · table[k²]), which is its own adjoint."""
+        """The filtered field irfftn(rfftn(field) · table[k²]). A filter is its own adjoint."""
         expose, result = self.device.expose, self.device.empty(field.shape, self.dtype)
         self._core.filter(expose(field), self._exposed(table), expose(result))
         return result
 
     def gradient(self, field: Field, table: Array) -> Field:
-        """That of `filter`'s result, per voxel, with shape (3, ...)."""
-        expose, result = self.device.expose, self.device.empty((3, *field.shape), self.dtype)
-        self._core.gradient(expose(field), self._exposed(table), expose(result))
-        return result
+        """The gradient of the filtered field, per voxel, with shape (3, planes, n, n)."""
+        return self._derivatives(field, table, 1)
+
+    def second_derivatives(self, field: Field, table: Array) -> Field:
+        """The derivatives xx, yy, zz, xy, yz and zx of the filtered field, per voxel squared.
+
+        They have shape (6, planes, n, n). With the table −1/k², for k in radians per voxel, they
+        are the field's tidal tensor.
+        """
+        return self._derivatives(field, table, 2)
 
     def divergence(self, vectors: Field, table: Array) -> Field:
         """The divergence, per voxel, of filtered vectors. It is minus the adjoint of `gradient`."""
-        return sum(self.gradient(vectors[axis, ...], table)[axis, ...] for axis in range(3))
+        expose, result = self.device.expose, self.device.empty(vectors.shape[1:], self.dtype)
+        self._core.divergence(expose(vectors), self._exposed(table), expose(result))
+        return result
 
     def split(self, field: Field | Modes, bands: Sequence[Band]) -> list[Field]:
         """The field through each band's filter, on that band's grid."""
@@ -100,22 +110,22 @@ class Isotropic:
         return parts
 
     def merge_into(self, modes: Modes, parts: Sequence[Field], bands: Sequence[Band]) -> None:
-        """Adds the adjoint of `split`."""
+        """Adds to `modes`, in place, the transform of what `merge` gives."""
         self._core.merge(self._rows(bands, parts), self.device.expose(modes.array))
 
     def merge(self, parts: Sequence[Field], bands: Sequence[Band]) -> Field:
-        """The adjoint of `split`."""
+        """The adjoint of `split`: the sum of the parts, each filtered and put on the n³ grid."""
         modes = Modes(self.device.empty((self._core.modes_size,), self.dtype))
         modes.array[...] = 0
         self.merge_into(modes, parts, bands)
         return self.field(modes)
 
     def coarse(self, field: Field | Modes, band: Band) -> Array:
-        """`split` for one small grid, which comes whole to every rank's host."""
+        """The field through one band's filter. Its whole small grid comes to every rank's host."""
         return self.slabs.whole(self.device.to_host(self.split(field, [band])[0]))
 
     def own_part(self, values: Array) -> Field:
-        """Of a whole small grid, as `merge` takes it."""
+        """This rank's slab of a whole small grid, on the device, as `merge` takes it."""
         return self.device.upload(values[self.slabs.planes(len(values))])
 
     def power(self, field: Field | Modes, other: Field | Modes | None = None) -> Array:
@@ -125,6 +135,12 @@ class Isotropic:
         """
         second = None if other is None else self._source(other)
         return self._core.power(self._source(field), second, self._exposed(self._gain))
+
+    def _derivatives(self, field: Field, table: Array, order: int) -> Field:
+        result = self.device.empty((3 * order, *field.shape), self.dtype)
+        expose = self.device.expose
+        self._core.derivatives(expose(field), self._exposed(table), order, expose(result))
+        return result
 
     def _source(self, field: Field | Modes) -> tuple[object, bool]:
         is_modes = isinstance(field, Modes)
@@ -147,7 +163,7 @@ def largest_modes(isotropic: Isotropic, field: Field) -> Array:
 
 
 def wavenumbers(n: int) -> Array:
-    """|k| of each table entry, in units of the fundamental."""
+    """The |k| of each entry of a table for n³ fields, in units of the fundamental 2π/L."""
     return np.sqrt(np.arange(3 * (n // 2) ** 2 + 1))
 
 

@@ -3,8 +3,8 @@
 
 #include <complex>
 
-#include "../../cuda/buffer.hpp"
 #include "../../cuda/line_fft.hpp"
+#include "core/buffer.hpp"
 
 namespace manticore::tests {
 
@@ -31,7 +31,7 @@ double line_fft_error(int n, Operation operation) {
   for (int i = 0; i < n * kPerPoint; ++i) {
     given.push_back({float(std::sin(1.0 * i * i)), float(std::cos(0.7 * i * i))});
   }
-  gpu::Buffer<Runtime, Complex<float>> data(given), roots(gpu::roots_of_unity<float>(n));
+  Buffer<Runtime, Complex<float>> data(given), roots(gpu::roots_of_unity<float>(n));
   const gpu::Lines<float> lines{data.data(), kPerPoint, kColumns, kRows, kColumns};
   gpu::transform_lines<Runtime>(n, lines, roots.data(), operation);
   Runtime::download(found.data(), data.data(), data.bytes());

@@ -50,7 +50,7 @@ def test_recomputed_steps_give_the_stored_gradient(integrator):
     assert lean.bytes == model_of(integrator(80), 12, rsd=True, memory=0).bytes
     expected = stored.vjp(w)[1](cotangent)
     for model in (lean, partly):
-        assert relative_error(model.vjp(w)[1](cotangent), expected) < 1e-10
+        assert relative_error(model.vjp(w)[1](cotangent), expected) < 1e-13
 
 
 def test_bullfrog_is_recomputed_when_its_first_step_forgets_the_velocity():
@@ -81,5 +81,5 @@ def test_float32_follows_float64(memory):
         for dtype in ("float32", "float64")
     )
     assert single[0].dtype == single[1](cotangent).dtype == np.float32
-    assert relative_error(single[0], double[0]) < 1e-5
-    assert relative_error(single[1](cotangent), double[1](cotangent)) < 1e-3
+    assert relative_error(single[0], double[0]) < 5e-6
+    assert relative_error(single[1](cotangent), double[1](cotangent)) < 1e-5

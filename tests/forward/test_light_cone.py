@@ -20,7 +20,7 @@ def pair(grid, order, z, **options):
 
 @pytest.mark.parametrize("order", [1, 2])
 @pytest.mark.parametrize(("lattice", "factor"), [("centre", 1), ("node", 1), ("centre", 2)])
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 2e-6), ("float32", 2e-4)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 2e-6), ("float32", 4e-6)])
 def test_each_particle_is_at_the_epoch_of_its_site(order, lattice, factor, dtype, tolerance):
     grid, white = mc.Grid(10, 10_000.0), 300 * noise(10)
     sites = np.indices((10 * factor,) * 3) + 0.5 * (lattice == "centre")
@@ -43,11 +43,11 @@ def test_a_thin_shell_equals_the_snapshot_at_its_epoch(z, order, rsd):
     grid, white = mc.Grid(96, 3750.0), noise(96)
     cone, snapshot = pair(grid, order, z, rsd=rsd)
     shell = abs(grid.radii() - BACKGROUND.comoving_distance(z).value) < grid.spacing / 4
-    assert relative_error(cone(white)[shell], snapshot(white)[shell]) < 0.015
+    assert relative_error(cone(white)[shell], snapshot(white)[shell]) < 0.006
     today = snapshot.replace(scale_factor=1)
     assert relative_error(cone(white)[shell], today(white)[shell]) > 0.07
     velocities = [model.fields(white)["velocity"][:, shell] for model in (cone, snapshot)]
-    assert relative_error(*velocities) < 0.005
+    assert relative_error(*velocities) < 0.002
 
 
 def test_the_painted_field_follows_the_linear_one_at_three_quarters_of_nyquist():
@@ -69,7 +69,7 @@ def test_the_adjoint_matches_finite_differences(n, factor, order, rsd):
     white, cotangent, direction = 3000 * noise(n, 1), noise(n, 2), 3000 * noise(n, 3)
     assert 0.2 < model(white).std() < 3
     expected = slope_along(lambda x: (model(x) * cotangent).sum(), white, direction, 1e-7)
-    assert (model.vjp(white)[1](cotangent) * direction).sum() == pytest.approx(expected, rel=2e-6)
+    assert (model.vjp(white)[1](cotangent) * direction).sum() == pytest.approx(expected, rel=5e-7)
 
 
 def test_a_light_cone_has_no_other_epoch():

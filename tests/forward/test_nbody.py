@@ -112,6 +112,6 @@ def test_painting_on_any_grid_matches_a_direct_sum(n):
     cells = (sites(11) + particles["displacement"] / lattice.spacing) * n / 11
     fields = Painting(particles, lattice).fields(n)
     mass = paint(cells, n, "tsc")
-    np.testing.assert_allclose(1 + fields["density"], mass, atol=1e-4)
+    np.testing.assert_allclose(1 + fields["density"], mass, atol=2e-5)
     momentum = paint(cells, n, "tsc", particles["velocity"][1])
-    assert relative_error(fields["velocity"][1] * mass, momentum) < 5e-3
+    assert relative_error(fields["velocity"][1] * mass, momentum) < 1.5e-3

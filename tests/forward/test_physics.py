@@ -25,16 +25,18 @@ def test_linear_field_follows_its_definition(n):
     model, w = model_of(mc.Linear(), n), noise(n)
     power = COSMOLOGY.linear_power(np.linalg.norm(wavevectors(model.grid), axis=0))
     expected = np.fft.ifftn(np.fft.fftn(w) * np.sqrt(power * n**3 / model.grid.box**3)).real
-    np.testing.assert_allclose(model(w), expected, atol=1e-12)
-    np.testing.assert_allclose(model.initial_density(w), expected, atol=1e-12)
+    np.testing.assert_allclose(model(w), expected, atol=1e-13)
+    np.testing.assert_allclose(model.initial_density(w), expected, atol=1e-13)
 
 
 @pytest.mark.parametrize("n", [2, 5, 8, 9])
 def test_power_sums_obey_parseval_and_count_every_mode(n):
     w, k = noise(n), np.rint(wavevectors(mc.Grid(n, 2 * np.pi))).astype(int)
     squares, sums = (k**2).sum(axis=0).ravel(), model_of(mc.Linear(), n).isotropic.power(w)
-    np.testing.assert_allclose(sums, np.bincount(squares, abs(np.fft.fftn(w).ravel()) ** 2) / n**3)
-    assert sums.sum() == pytest.approx((w**2).sum())
+    np.testing.assert_allclose(
+        sums, np.bincount(squares, abs(np.fft.fftn(w).ravel()) ** 2) / n**3, rtol=1e-13
+    )
+    assert sums.sum() == pytest.approx((w**2).sum(), rel=1e-13)
     np.testing.assert_array_equal(mode_counts(n), np.bincount(squares))
 
 
@@ -55,8 +57,8 @@ def test_2lpt_of_two_crossed_waves(n, particle_factor, lattice):
     )
     second *= -3 / 7 * a * b / (5 * k)
     particles = model.particles(w)
-    np.testing.assert_allclose(particles["displacement"], first + second, atol=1e-8)
-    np.testing.assert_allclose(particles["velocity"], 100 * (first + 2 * second), atol=1e-6)
+    np.testing.assert_allclose(particles["displacement"], first + second, atol=1e-11)
+    np.testing.assert_allclose(particles["velocity"], 100 * (first + 2 * second), atol=1e-9)
 
 
 @pytest.mark.parametrize("assignment", ["cic", "tsc"])
@@ -122,8 +124,8 @@ def test_bullfrog_matches_a_plain_numpy_simulation(force_factor, particle_factor
         x = x + v / 6
 
     ours = model_of(mc.BullFrog(2, force_factor, 1 / 3), n, **options).particles(w)
-    np.testing.assert_allclose(ours["displacement"], 8 * x, atol=1e-7)
-    np.testing.assert_allclose(ours["velocity"], 800 * v, atol=1e-5)
+    np.testing.assert_allclose(ours["displacement"], 8 * x, atol=1e-9)
+    np.testing.assert_allclose(ours["velocity"], 800 * v, atol=2e-7)
 
 
 def test_integrators_converge_to_one_solution():
@@ -132,8 +134,8 @@ def test_integrators_converge_to_one_solution():
         for gravity in (mc.BullFrog(200, 2, 0.1), mc.COLA(200, 2, 0.1), mc.Leapfrog(400, 2, 0.1))
     ]
     for other in results[1:]:
-        assert relative_error(other["displacement"], results[0]["displacement"]) < 1e-3
-        assert relative_error(other["velocity"], results[0]["velocity"]) < 3e-3
+        assert relative_error(other["displacement"], results[0]["displacement"]) < 6e-5
+        assert relative_error(other["velocity"], results[0]["velocity"]) < 6e-5
 
 
 @pytest.mark.parametrize(
@@ -145,9 +147,9 @@ def test_a_long_faint_wave_grows_and_flows_as_in_linear_theory(gravity):
     fields = model.fields(noise_for(1e-3 * np.cos(k * y), model.grid))
     growth = COSMOLOGY.growth
     speed = 100 * 0.8 * growth.expansion_rate(0.8) * growth.rates(0.8)[0] * 1e-3 / k
-    assert relative_error(fields["density"], 1e-3 * growth.factors(0.8)[0] * np.cos(k * y)) < 0.02
+    assert relative_error(fields["density"], 1e-3 * growth.factors(0.8)[0] * np.cos(k * y)) < 0.003
     assert (
-        relative_error(fields["velocity"], speed * np.array([0 * y, -np.sin(k * y), 0 * y])) < 0.02
+        relative_error(fields["velocity"], speed * np.array([0 * y, -np.sin(k * y), 0 * y])) < 0.006
     )
 
 
@@ -156,7 +158,7 @@ def test_an_off_centre_peak_stays_in_its_voxel():
     peak[3, 12, 7] = 3
     density = model(noise_for(peak, model.grid))
     assert np.unravel_index(density.argmax(), density.shape) == (3, 12, 7)
-    assert density[2, 12, 7] == pytest.approx(density[4, 12, 7], abs=1e-8)
+    assert density[2, 12, 7] == pytest.approx(density[4, 12, 7], abs=1e-13)
     assert model.grid.voxels(np.array([-40.0, 32.0, -8.0])) == density.argmax()
 
 

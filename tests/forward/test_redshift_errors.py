@@ -26,7 +26,7 @@ def test_a_clump_spreads_as_its_objects_do_when_their_redshifts_are_scattered():
 
     clump = np.exp(-0.5 * ((POSITIONS.T - centre) ** 2).sum(axis=-1).T / width**2)
     spread = blur(clump)
-    assert spread.sum() == pytest.approx(clump.sum(), rel=1e-10)
+    assert spread.sum() == pytest.approx(clump.sum(), rel=1e-13)
     points = POSITIONS.reshape(3, -1)
     mean = points @ spread.ravel() / spread.sum()
     found = (points * spread.ravel()) @ points.T / spread.sum() - np.outer(mean, mean)
@@ -41,20 +41,20 @@ def test_a_radial_wave_is_damped_by_a_gaussian(of_nyquist):
     z = COSMOLOGY.redshift(radii)
     step = COSMOLOGY.comoving_distance(z + 1e-4) - radii
     damping = np.exp(-0.5 * (k * error * (1 + z) * step / 1e-4) ** 2)
-    assert relative_error(blur(wave, error=error)[shell], (damping * wave)[shell]) < 0.03
+    assert relative_error(blur(wave, error=error)[shell], (damping * wave)[shell]) < 0.015
 
 
 def test_a_field_that_depends_on_direction_alone_is_kept():
     radii = np.maximum(GRID.radii(), 1)
     field, shell = POSITIONS[0] * POSITIONS[2] / radii**2, (radii > 1000) & (radii < 1600)
-    assert relative_error(blur(field)[shell], field[shell]) < 2e-3
+    assert relative_error(blur(field)[shell], field[shell]) < 1e-5
 
 
 @pytest.mark.parametrize("n", [2, 5, 16])
 def test_it_is_symmetric_and_never_amplifies(n):
     grid, (first, second) = mc.Grid(n, 20.0 * n), (noise(n, seed) for seed in (1, 2))
     blurred = blur(first, grid)
-    assert (blurred * second).sum() == pytest.approx((first * blur(second, grid)).sum())
+    assert (blurred * second).sum() == pytest.approx((first * blur(second, grid)).sum(), rel=1e-11)
     assert blurred.var() < first.var()
 
 
@@ -67,7 +67,7 @@ def test_the_models_gradient_and_its_sharp_fields():
     density, pullback = model.vjp(w)
     assert density.var() < 0.7 * sharp(w).var()
     expected = slope_along(lambda x: (model(x) * cotangent).sum(), w, direction)
-    assert (pullback(cotangent) * direction).sum() == pytest.approx(expected, rel=1e-6)
+    assert (pullback(cotangent) * direction).sum() == pytest.approx(expected, rel=2e-8)
     np.testing.assert_equal(model.fields(w), sharp.fields(w))
 
 

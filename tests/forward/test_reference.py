@@ -38,19 +38,24 @@ def test_displacements_match_pmwd(load, order, dtype):
     arrays = load("pm_box250.npz")
     model = mc.ForwardModel(GRID, COSMOLOGY, mc.LPT(order), lattice="node", dtype=dtype)
     displacement = model.particles(noise_for(arrays["delta_lin"], GRID))["displacement"]
-    assert relative_error(np.moveaxis(displacement, 0, -1), arrays[f"psi_{order}lpt_pmwd"]) < 1e-5
+    assert relative_error(np.moveaxis(displacement, 0, -1), arrays[f"psi_{order}lpt_pmwd"]) < 1e-6
 
 
 @pytest.mark.parametrize(
-    "gravity", [mc.BullFrog(100, 2, 0.02), mc.COLA(100, 2, 0.02), mc.Leapfrog(400, 2, 0.02)]
+    ("gravity", "from_jaxpm"),
+    [
+        (mc.BullFrog(100, 2, 0.02), 1e-3),
+        (mc.COLA(100, 2, 0.02), 1.3e-3),
+        (mc.Leapfrog(400, 2, 0.02), 2.4e-3),
+    ],
 )
-def test_particle_mesh_matches_jaxpm_and_discodj(load, gravity):
+def test_particle_mesh_matches_jaxpm_and_discodj(load, gravity, from_jaxpm):
     arrays = load("pm_box250.npz")
     density = mc.ForwardModel(GRID, COSMOLOGY, gravity, lattice="node")(
         noise_for(arrays["delta_lin"], GRID)
     )
-    for code in ("jaxpm", "discodj"):
-        assert relative_error(density, arrays[f"delta_pm_fd4_shift_{code}"]) < 1e-2
+    for code, bound in (("jaxpm", from_jaxpm), ("discodj", 4e-3)):
+        assert relative_error(density, arrays[f"delta_pm_fd4_shift_{code}"]) < bound
 
 
 def test_linear_field_and_spectrum_match_borg(borg):
@@ -66,10 +71,10 @@ def test_linear_field_and_spectrum_match_borg(borg):
 
 def test_densities_match_borg(borg):
     arrays, model, noise = borg
-    assert relative_error(model()(noise), arrays["delta_lpt"]) < 1e-10
-    assert relative_error(model(particle_factor=2)(noise), arrays["delta_lpt_ss2"]) < 1e-10
+    assert relative_error(model()(noise), arrays["delta_lpt"]) < 1e-13
+    assert relative_error(model(particle_factor=2)(noise), arrays["delta_lpt_ss2"]) < 1e-13
     inside = (slice(4, -4),) * 3  # BORG wraps particles before it takes their line of sight
-    assert relative_error(model(rsd=True)(noise)[inside], arrays["delta_lpt_rsd"][inside]) < 1e-8
+    assert relative_error(model(rsd=True)(noise)[inside], arrays["delta_lpt_rsd"][inside]) < 5e-10
     # BORG keeps ik at Nyquist in the second-order source, and has D₂ = −3/7.
     assert relative_error(model(order=2)(noise), arrays["delta_2lpt"]) < 0.06
 
@@ -78,4 +83,4 @@ def test_gradient_matches_borg_off_the_nyquist_planes(borg):
     arrays, model, noise = borg
     gradient = model().vjp(noise)[1](arrays["cotangent"])
     kept = (abs(wavevectors(GRID)) < 0.999 * np.pi / GRID.spacing).all(axis=0)
-    assert relative_error(np.fft.fftn(gradient)[kept], np.fft.fftn(arrays["grad_lpt"])[kept]) < 1e-3
+    assert relative_error(np.fft.fftn(gradient)[kept], np.fft.fftn(arrays["grad_lpt"])[kept]) < 1e-5

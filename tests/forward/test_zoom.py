@@ -26,7 +26,7 @@ def test_a_zoom_that_refines_nothing_changes_nothing(integrator, n, zoom):
     plain, zoomed = (model_of(integrator(4, 1, zoom=z), n, (30, 0, -9)) for z in (1, zoom))
     assert zoomed.bytes > plain.bytes
     for ours, expected in zip(results(zoomed), results(plain), strict=True):
-        assert relative_error(ours, expected) < 1e-9
+        assert relative_error(ours, expected) < 1e-13
 
 
 def test_the_centre_has_the_full_resolution_and_the_mass_is_kept():
@@ -38,7 +38,7 @@ def test_the_centre_has_the_full_resolution_and_the_mass_is_kept():
     centre = np.s_[..., 15:25, 15:25, 15:25]
     for field in (lambda model: model(w), lambda model: model.fields(w)["velocity"]):
         expected = field(full)[centre]
-        assert relative_error(field(zoomed)[centre], expected) < 0.02
+        assert relative_error(field(zoomed)[centre], expected) < 0.005
         assert relative_error(field(coarse)[centre], expected) > 0.1
     assert abs(zoomed(w).mean()) < 1e-6
 
@@ -55,7 +55,7 @@ def test_its_gradient_matches_finite_differences(gravity, n, particle_factor, me
     expected = slope_along(lambda x: (model(x) * cotangent).sum(), w, direction, 1e-8)
     pullback = model.vjp(w)[1]
     gradient = pullback(cotangent)
-    assert (gradient * direction).sum() == pytest.approx(expected, rel=2e-6)
+    assert (gradient * direction).sum() == pytest.approx(expected, rel=1e-6)
     np.testing.assert_array_equal(pullback(cotangent), gradient)
 
 

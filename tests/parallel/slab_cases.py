@@ -14,6 +14,7 @@ import manticore as mc
 from manticore.parallel import ALONE
 from manticore.runs import files
 from manticore.survey.sky_map import pixel_directions
+from painting_support import fields_and_gradients
 from support import COSMOLOGY, noise, small_mock, small_selection
 
 GRAVITIES = {
@@ -98,6 +99,12 @@ def forward_case(options, slabs):
     return [whole(slabs, model.device.to_host(field)) for field in fields]
 
 
+def painting_case(slabs):
+    """Particles reach other planes in redshift space than in real space."""
+    model = model_on(slabs, 26, mc.COLA(2), assignment="tsc")
+    return [whole(slabs, x) for x in fields_and_gradients(model, 3 * noise(26))]
+
+
 def run_case(name, sampler, slabs):
     """It is stopped and resumed."""
     directory = Path(sys.argv[1], f"{name}-{slabs.size}-{slabs.broadcast(mc.world().rank)}")
@@ -153,6 +160,7 @@ CASES = {
     "large-gather": large_gather_case,
     **{name: partial(posterior_case, gravity) for name, gravity in GRAVITIES.items()},
     "extensions": extensions_case,
+    "painting": painting_case,
     **{
         f"{name}-{device}": partial(forward_case, options | {"device": device})
         for name, options in SHAPES.items()

@@ -33,5 +33,5 @@ __all__ = ["core", "kernels"]
 
 
 def kernels(dtype: np.dtype[np.generic]) -> _Host:
-    """The galaxy laws and the sums that take NumPy's arrays: in float32, or else in float64."""
+    """The compiled galaxy laws and sums for NumPy's arrays: in float32, or else in float64."""
     return core.host32 if dtype.char == "f" else core.host64

@@ -17,7 +17,7 @@ from manticore.devices import get_device
 from manticore.errors import InputError, require, require_choice, require_count
 from manticore.forward.gravity.particles import ParticleSolver
 from manticore.forward.light_cone import when_seen
-from manticore.forward.painted import DENSITY, OBSERVED_DENSITY, VELOCITY, Painted
+from manticore.forward.painted import DENSITY, OBSERVED_DENSITY, VELOCITY, Painted, add_to
 from manticore.forward.redshift_errors import RedshiftErrors
 from manticore.forward.solver import Fields, FieldsPullback, Gravity, Pullback, Setup, solver_of
 from manticore.fourier import Isotropic
@@ -44,7 +44,7 @@ class ForwardModel:
     lattice: "centre" starts particles half a lattice cell off the nodes; "node" starts them on.
     assignment: "cic" or "tsc", for painting the output. Forces always use CIC.
     rsd: whether the density is in radial redshift space.
-    redshift_error: σ_z/(1 + z). It blurs the density along the lines of sight, but not `fields`.
+    redshift_error: σ_z/(1 + z). It blurs what is observed along the lines of sight, not `fields`.
     device: "cpu" or "cuda". Results are arrays on it: NumPy's or CuPy's. Inputs may be NumPy's too.
     memory: the bytes that a gradient may use to store its steps: by default half of the machine's,
         or most of what is free on the GPU. Steps that do not fit are recomputed.
@@ -130,16 +130,15 @@ class ForwardModel:
         The lattice has m = n·particle_factor sites along each side. With a zoom, these are the
         whole box's coarse particles, and m = n.
         """
-        solver = getattr(self._solver, "_solver", self._solver)
-        if not isinstance(solver, ParticleSolver):
+        if not isinstance(self._solver, ParticleSolver):
             raise InputError(f"{type(self.gravity).__name__} gravity has no particles.")
-        displacement, flow = solver.particles(self._checked(noise))
+        displacement, flow = self._solver.particles(self._checked(noise))
         sites = np.arange(flow.shape[-1]) + 0.5 * (self.lattice == "centre")
         axis = (sites / len(sites) - 0.5) * self.grid.box
         return {"displacement": displacement, "velocity": flow * self._velocity_unit(axis)}
 
     def white_noise(self, rng: np.random.Generator) -> Array:
-        """A random input, on the host. It is the same field on any number of ranks."""
+        """Random unit white noise on the host. It is the same field on any number of ranks."""
         return white_noise(rng, self.grid.shape, self.dtype, self.planes)
 
     @property
@@ -191,27 +190,27 @@ class ForwardModel:
         self, noise: ArrayLike, wanted: Iterable[Painted], gradient: bool
     ) -> tuple[Fields, FieldsPullback]:
         sources = {field: self.setup.unblurred(field) for field in _in_order(wanted)}
-        self.device.require_memory(self.bytes_for(sources), "This forward model")
-        checked = self.device.as_field("The noise", noise, self.shape, self.dtype)
-        xp = namespace(checked)
-        if sources:
-            painted, adjoint = self._solver.paint(checked, _in_order(sources.values()), gradient)
+        distinct = _in_order(sources.values())
+        checked = self._checked(noise, distinct)
+        if distinct:
+            painted, adjoint = self._solver.paint(checked, distinct, gradient)
 
         def pullback(cotangents: Mapping[Painted, Field]) -> Field:
             summed: Fields = {}
             for field in _in_order(cotangents):
                 require(field in sources, f"A cotangent is for {field}, which was not painted.")
-                shape, source = (*field.components, *self.shape), sources[field]
+                shape = (*field.components, *self.shape)
                 part = self.device.as_field("The cotangent", cotangents[field], shape, self.dtype)
-                part = self._in_km_s(field, self._blurred(field, part))
-                summed[source] = summed[source] + part if source in summed else part
-            return adjoint(summed) if summed else xp.zeros_like(checked)
+                add_to(summed, sources[field], self._in_km_s(field, self._blurred(field, part)))
+            return (
+                adjoint(summed) if summed else self.device.upload(np.zeros(self.shape, self.dtype))
+            )
 
         fields: Fields = {}
         for field, source in sources.items():
             values = self._blurred(field, self._in_km_s(field, painted[source]))
             is_shared = any(values is other for other in fields.values())
-            fields[field] = xp.asarray(values, copy=True) if is_shared else values
+            fields[field] = namespace(values).asarray(values, copy=True) if is_shared else values
         return fields, pullback
 
     def _blurred(self, field: Painted, values: Field) -> Field:
@@ -236,8 +235,8 @@ class ForwardModel:
         distance = np.sqrt(x[self.slabs.planes(len(axis)), None, None] + y[:, None] + z)
         return self.device.upload(when_seen(at, distance, self.cosmology).astype(self.dtype))
 
-    def _checked(self, noise: ArrayLike) -> Field:
-        self.device.require_memory(self.bytes, "This forward model")
+    def _checked(self, noise: ArrayLike, wanted: Iterable[Painted] = ()) -> Field:
+        self.device.require_memory(self.bytes_for(wanted), "This forward model")
         return self.device.as_field("The noise", noise, self.shape, self.dtype)
 
 
@@ -245,5 +244,6 @@ def _in_order(fields: Iterable[Painted]) -> list[Painted]:
     """A set's order differs between processes, but sums must repeat and ranks must keep in step."""
     distinct = set(fields)
     for field in distinct:
-        require(isinstance(field, Painted), f"A field is named by a Painted, not by {field!r}.")
+        if not isinstance(field, Painted):
+            raise InputError(f"A field is named by a Painted, not by {field!r}.")
     return sorted(distinct, key=lambda field: (field.space, field.quantity))

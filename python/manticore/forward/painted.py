@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from manticore.arrays import Field
 from manticore.errors import require_choice
 
 VECTORS = ("momentum", "velocity")
@@ -72,3 +73,8 @@ OBSERVED_DENSITY = Painted("density", "observed")
 """The contrast that `model(noise)` gives, and that the galaxy counts trace."""
 
 DENSITY, MOMENTUM, VELOCITY = (Painted(quantity) for quantity in ("density", *VECTORS))
+
+
+def add_to(sums: dict[Painted, Field], field: Painted, values: Field) -> None:
+    """Adds `values` to the sum for `field`, or starts that sum. No array is changed in place."""
+    sums[field] = sums[field] + values if field in sums else values

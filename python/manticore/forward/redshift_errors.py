@@ -25,7 +25,7 @@ _FIELDS = 10
 
 
 def distance_error(error: float, distance: Array, cosmology: Cosmology) -> Array:
-    """c σ_z / H [Mpc/h] at each distance, for σ_z = `error` (1 + z)."""
+    """The error c σ_z / H [Mpc/h] of each distance [Mpc/h], for σ_z = `error` (1 + z)."""
 
     def at(a: Array) -> Array:
         return np.asarray(error * SPEED_OF_LIGHT / (100 * a * cosmology.growth.expansion_rate(a)))
@@ -34,7 +34,11 @@ def distance_error(error: float, distance: Array, cosmology: Cosmology) -> Array
 
 
 class RedshiftErrors:
-    """exp ∇·(½ σ² r̂ r̂·∇), which keeps mass and a uniform field, and is its own adjoint."""
+    """Blurs a field along the lines of sight, by the set-up's `redshift_error`.
+
+    The blur is the diffusion exp ∇·(½ σ² r̂ r̂·∇), where σ is the `distance_error` at each place. It
+    keeps the mass, leaves a uniform field as it is, and is its own adjoint.
+    """
 
     def __init__(self, setup: Setup) -> None:
         self._grid, self._device, self._dtype = setup.grid, setup.device, setup.dtype

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -79,7 +79,7 @@ class Setup:
         """The field that a solver paints for `field`: "observed" becomes "real" or "redshift"."""
         if field.space != "observed":
             return field
-        return replace(field, space="redshift" if self.rsd else "real")
+        return Painted(field.quantity, "redshift" if self.rsd else "real")
 
 
 class DensitySolver(Protocol):

@@ -22,9 +22,11 @@ class ParticleGravity(ABC):
     """Gravity that moves particles. A new integrator needs only a `schedule`."""
 
     @abstractmethod
-    def schedule(self, growth: Growth, a_end: float) -> Schedule: ...
+    def schedule(self, growth: Growth, a_end: float) -> Schedule:
+        """The coefficients that take particles to the scale factor `a_end`."""
 
     def solver(self, setup: Setup) -> ParticleSolver:
+        """The solver that follows the `schedule` to the set-up's scale factor."""
         return ParticleSolver(setup, self.schedule(setup.cosmology.growth, setup.scale_factor))
 
 
@@ -32,7 +34,7 @@ class ParticleGravity(ABC):
 class LPT(ParticleGravity):
     """The Zel'dovich approximation (`order` 1), or 2LPT.
 
-    light_cone: each particle is at the epoch at which its lattice site is seen.
+    light_cone: whether each particle is at the epoch at which its lattice site is seen.
     """
 
     order: int = 2
@@ -42,6 +44,7 @@ class LPT(ParticleGravity):
         require(self.order in (1, 2), f"The order of LPT must be 1 or 2, not {self.order!r}.")
 
     def schedule(self, growth: Growth, a_end: float) -> Schedule:
+        """The displacement D₁ψ₁ + D₂ψ₂ at `a_end`, or its first term alone, with no steps."""
         kept = np.array([1, self.order == 2])
         return Schedule(
             position=kept * growth.factors(a_end),
@@ -52,6 +55,7 @@ class LPT(ParticleGravity):
         )
 
     def solver(self, setup: Setup) -> ParticleSolver:
+        """The solver for one epoch, or else for the light cone."""
         if not self.light_cone:
             return super().solver(setup)
         require(setup.scale_factor == 1, "A light cone ends today, so scale_factor must be 1.")
@@ -85,6 +89,7 @@ class _ParticleMesh(ParticleGravity):
         require(0 < self.zoom <= 1, f"zoom must lie in (0, 1], not {self.zoom}.")
 
     def schedule(self, growth: Growth, a_end: float) -> Schedule:
+        """The coefficients of the steps from `a_start` to the scale factor `a_end`."""
         require(self.a_start < a_end, f"a_start must come before the final scale factor, {a_end}.")
         return replace(
             self._schedule(growth, a_end), force_factor=self.force_factor, zoom=self.zoom
@@ -98,7 +103,7 @@ class BullFrog(_ParticleMesh):
     """Steps uniform in D₁, each of which agrees with 2LPT (Rampf, List & Hahn 2024)."""
 
     def edges(self, growth: Growth, a_end: float) -> Array:
-        """D₁ at the ends of the steps."""
+        """The growth factor D₁ at the ends of the steps, from `a_start` to `a_end`."""
         return np.linspace(
             growth.factors(self.a_start)[0], growth.factors(a_end)[0], self.steps + 1
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from manticore.arrays import Array, Field, namespace
 from manticore.errors import require
-from manticore.forward.painted import DENSITY, MOMENTUM, OBSERVED_DENSITY, VELOCITY, Painted
+from manticore.forward.painted import DENSITY, MOMENTUM, OBSERVED_DENSITY, VELOCITY, Painted, add_to
 from manticore.forward.solver import Fields, FieldsPullback, Setup, Solver
 from manticore.fourier import Isotropic, wavenumbers
 from manticore.grid import Grid
@@ -56,8 +56,8 @@ class LinearSolver(Solver):
         def pullback(cotangents: Mapping[Painted, Field]) -> Field:
             of = dict(cotangents)
             if MOMENTUM in of:
-                of[DENSITY] = of.get(DENSITY, 0) + xp.sum(of[MOMENTUM] * flow, axis=0)
-                of[VELOCITY] = of.get(VELOCITY, 0) + of[MOMENTUM] * mass
+                add_to(of, DENSITY, xp.sum(of[MOMENTUM] * flow, axis=0))
+                add_to(of, VELOCITY, of[MOMENTUM] * mass)
             parts = [isotropic.filter(of[DENSITY], self._to_density)] if DENSITY in of else []
             if VELOCITY in of:
                 parts.append(isotropic.divergence(of[VELOCITY], -self._to_potential))

@@ -13,7 +13,8 @@ from manticore.cosmology import Cosmology, Growth
 from manticore.devices import Device, get_device
 from manticore.errors import require, require_count
 from manticore.forward.gravity.integrators import BullFrog
-from manticore.forward.gravity.particles import MAX_MESH, mean_flow
+from manticore.forward.gravity.particles import MAX_MESH
+from manticore.forward.mean_flow import MeanFlow
 from manticore.grid import Grid
 from manticore.parallel import ALONE
 
@@ -30,12 +31,16 @@ class _EvenInTime(BullFrog):
     """Steps even in a^(3/2). Those even in growth would end too long for the orbits in haloes."""
 
     def edges(self, growth: Growth, a_end: float) -> Array:
+        """The growth factor D₁ at the ends of the steps."""
         times = np.linspace(self.a_start**1.5, a_end**1.5, self.steps + 1)
         return np.asarray(growth.factors(times ** (2 / 3))[0])
 
 
 def default_steps(grid: Grid, softening: float = SOFTENING) -> int:
-    """In a cusp, an orbit's period goes as the root of its radius."""
+    """The number of steps that resolves orbits down to the `softening` [lattice spacings].
+
+    In a halo's cusp, an orbit's period goes as the square root of its radius.
+    """
     return max(round(26.25 / (softening * grid.spacing) ** 0.5), 20)
 
 
@@ -69,17 +74,18 @@ class NBody:
 
     @property
     def bytes(self) -> int:
-        """On its device, with the copy that `state` makes."""
+        """The memory that it needs on its device, with the copy that `state` makes."""
         return self._core.bytes + 6 * self.dtype.itemsize * self.grid.size
 
     def evolve(self, particles: Particles) -> Particles:
+        """Takes the particles at `a_start` through every step, and gives today's."""
         self.start(particles)
         while self.done < self.steps:
             self.advance()
         return self.particles()
 
     def start(self, particles: Particles) -> None:
-        """From the particles at `a_start`."""
+        """Loads the particles at `a_start`, and drifts them to the first force."""
         a = self._a_start
         per_velocity = 100 * a * self._growth.expansion_rate(a) * self._growth.rates(a)[0]
         move = particles["velocity"] * float(self._schedule.move[0] / per_velocity)
@@ -87,23 +93,29 @@ class NBody:
         self.restore({name: x / self.grid.spacing for name, x in state.items()}, 0)
 
     def advance(self) -> None:
+        """Makes the next step: one kick by the mesh's and the pairs' forces, and one drift."""
         keep, kick = self._schedule.steps[self.done, :2]
         self._core.step(keep, kick)
         self.done += 1
 
     def state(self) -> dict[str, Array]:
-        """All that `restore` needs to carry on, bit for bit."""
+        """All that `restore` needs to carry on bit for bit.
+
+        That is each particle's `displacement` and latest drift, `move`, in lattice spacings. Both
+        are on the host, with shape (3, n, n, n).
+        """
         arrays = [self.device.empty((3, *self.grid.shape), self.dtype) for _ in range(2)]
         self._core.store(*map(self.device.expose, arrays))
         return dict(zip(("displacement", "move"), map(self.device.to_host, arrays), strict=True))
 
     def restore(self, state: Mapping[str, Array], done: int) -> None:
+        """Loads a `state` that was taken after `done` steps."""
         self.device.require_memory(self.bytes, "This simulation", "Use fewer particles.")
         _load(self._core, self.device, self.grid, self.dtype, state["displacement"], state["move"])
         self.done = done
 
     def particles(self) -> Particles:
-        """Today's, once every step has been made."""
+        """Today's `displacement` [Mpc/h] and `velocity` [km/s], once every step has been made."""
         require(self.done == self.steps, "The simulation has not reached today.")
         displacement, velocity = self.state().values()
         displacement *= self.grid.spacing
@@ -121,17 +133,18 @@ class Painting:
         _load(self._core, self._device, lattice, np.float32, in_spacings, particles["velocity"])
 
     def density(self, n: int) -> Array:
-        """The contrast."""
+        """The density contrast on n³ nodes, on the host."""
         contrast = self._device.empty((n, n, n), np.float32)
         self._core.paint(n, self._device.expose(contrast), None)
         return self._device.to_host(contrast)
 
     def fields(self, n: int) -> dict[str, Array]:
-        """The `density` contrast, and the mass-weighted `velocity` [km/s]."""
+        """The `density` contrast on n³ nodes, and the mass-weighted `velocity` [km/s] there."""
         device = self._device
         contrast, momentum = (device.empty((*more, n, n, n), np.float32) for more in ((), (3,)))
         self._core.paint(n, device.expose(contrast), device.expose(momentum))
-        fields = {"density": contrast, "velocity": mean_flow(contrast, momentum)}
+        velocity, _ = MeanFlow(n, np.float32, device)(contrast, momentum)
+        fields = {"density": contrast, "velocity": velocity}
         return {name: device.to_host(field) for name, field in fields.items()}
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import threading
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,29 +13,34 @@ import numpy as np
 from manticore.arrays import Array, Field, namespace
 from manticore.errors import require
 from manticore.forward.light_cone import LightCone
-from manticore.forward.solver import Pullback, Setup
-from manticore.parallel import ALONE, Ranks
+from manticore.forward.mean_flow import MeanFlow
+from manticore.forward.painted import OBSERVED_DENSITY, Painted, add_to
+from manticore.forward.solver import Fields, FieldsPullback, Setup, Solver
 
 if TYPE_CHECKING:
-    from manticore.compiled.generic import _ParticleModel
+    from manticore.compiled.generic import Weight, _ParticleModel
 
 MAX_MESH = 16_384
-_EMPTY = 1e-3
-"""The density, in units of the mean, below which a voxel takes its surroundings' velocity."""
+_FLOW_FIELDS = 16  # scalar arrays that a velocity and its adjoint need, beyond the momentum's
+_POWER_OF_LENGTH = {"momentum": 1, "velocity": 1, "linear_density_laplacian": -2}
+"""The core's unit of length is the voxel."""
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Each pair multiplies the Lagrangian displacements ψ₁ and ψ₂.
+    """The coefficients that move particles from their lattice sites to the final epoch.
 
-    Particles start with displacement x = `position` and u = `move`. A row (keep, kick, c₁, c₂) of
-    `steps` then does
+    Each pair of numbers multiplies the first- and second-order Lagrangian displacements ψ₁ and ψ₂.
+    A particle starts with the displacement x = `position`, and u = `move` is how far it drifts
+    between two forces. Each row (keep, kick, c₁, c₂) of `steps` then does
 
         u ← keep·u + kick·A(x) + c₁ψ₁ + c₂ψ₂;   x ← x + u,   where ∇·A = −δ.
 
     At the end, dx/dln a = `velocity_per_move`·u + `velocity`.
 
-    With a `light_cone`, there are no steps, and x and u come from its polynomials.
+    force_factor: the cells of the force mesh along each side of a voxel.
+    light_cone: if given, there are no steps, and x and u come from its polynomials.
+    zoom: the side of the central cube that has the full resolution, over the box's.
     """
 
     position: Array
@@ -47,13 +54,18 @@ class Schedule:
 
 
 class Zoom(NamedTuple):
-    """`side` is in voxels, and is 0 if the whole box has the full resolution."""
+    """The sizes of a zoom, which has the full resolution in a central cube of the box alone.
+
+    side: the cube's, in voxels. It is 0 if the whole box has the full resolution.
+    outer_force_factor: the force cells along each side of a voxel outside the cube.
+    """
 
     side: int
     outer_force_factor: int
 
     @classmethod
     def of(cls, setup: Setup, schedule: Schedule) -> Zoom:
+        """The schedule's zoom in whole voxels, once the set-up is known to allow it."""
         n = setup.grid.n
         side = n - 2 * round(n * (1 - schedule.zoom) / 2)
         if side == n:
@@ -65,11 +77,18 @@ class Zoom(NamedTuple):
         return cls(side, max(schedule.force_factor // 2, 1))
 
 
-class ParticleSolver:
+class ParticleSolver(Solver):
+    """Moves particles by a `Schedule` in the compiled core, and paints every kind of field.
+
+    The core holds the record of one simulation. A pullback whose record has been replaced or used
+    up runs its simulation again.
+    """
+
     def __init__(self, setup: Setup, schedule: Schedule) -> None:
+        super().__init__(setup)
         finest = setup.grid.n * max(setup.particle_factor, schedule.force_factor)
         require(finest <= MAX_MESH, f"A mesh of {finest}³ is past the limit of {MAX_MESH}³.")
-        device = self._device = setup.device
+        device = setup.device
         cone, zoom = schedule.light_cone, Zoom.of(setup, schedule)
 
         def compiled(taped_steps: int) -> _ParticleModel:
@@ -80,7 +99,6 @@ class ParticleSolver:
                 force_factor=schedule.force_factor,
                 centred_lattice=setup.lattice == "centre",
                 tsc=setup.assignment == "tsc",
-                redshift_space=setup.rsd,
                 taped_steps=taped_steps,
                 amplitude=setup.amplitude,
                 position=schedule.position.tolist(),
@@ -98,71 +116,87 @@ class ParticleSolver:
             )
             return built
 
-        least = compiled(0).bytes
-        per_step = max(compiled(1).bytes - least, 1)
+        seen = self._names([setup.unblurred(OBSERVED_DENSITY)])
+        least = compiled(0).bytes(seen)
+        per_step = max(compiled(1).bytes(seen) - least, 1)
         affordable = int(np.clip((setup.memory - least) / per_step, 0, len(schedule.steps)))
         self._core = compiled(min(setup.slabs.gather(affordable)))
-        self._grid, self._dtype, self._slabs = setup.grid, setup.dtype, setup.slabs
+        self._mean_flow = MeanFlow(setup.grid.n, setup.dtype, device, setup.slabs)
         self._lattice = setup.grid.n * (1 if zoom.side else setup.particle_factor)
         self._recorded_noise: Field | None = None
         self._lock = threading.RLock()
 
-    @property
-    def bytes(self) -> int:
-        return self._core.bytes
+    def paint(
+        self, noise: Field, wanted: Sequence[Painted], gradient: bool
+    ) -> tuple[Fields, FieldsPullback]:
+        """Any fields from one simulation, as `Solver.paint` describes."""
+        if gradient:
+            noise = namespace(noise).asarray(noise, copy=True)
+        weighted = _weighted(wanted)
+        fields, flow_pullbacks = self._simulate(noise, weighted, gradient), {}
+        for field in wanted:
+            if field.quantity == "velocity":
+                parts = (fields[part] for part in _weighted([field]))
+                fields[field], flow_pullbacks[field] = self._mean_flow(*parts)
 
-    def density(self, noise: Field) -> Field:
-        return self._density(noise, record=False)
-
-    def vjp(self, noise: Field) -> tuple[Field, Pullback]:
-        noise = namespace(noise).asarray(noise, copy=True)
-
-        def pullback(cotangent: Field) -> Field:
-            gradient = self._empty()
+        def pullback(cotangents: Mapping[Painted, Field]) -> Field:
+            summed: Fields = {}
+            for field, cotangent in cotangents.items():
+                scaled = self._in_mpc(field, cotangent)
+                shares = flow_pullbacks[field](scaled) if field in flow_pullbacks else [scaled]
+                for part, share in zip(_weighted([field]), shares, strict=True):
+                    add_to(summed, part, share)
+            result, expose = self._empty(), self.setup.device.expose
             with self._lock:
                 if self._recorded_noise is not noise or not self._core.can_pull_back:
-                    self._density(noise, record=True)
-                self._core.pullback(*map(self._device.expose, (cotangent, gradient)))
-            return gradient
+                    self._simulate(noise, weighted, record=True)
+                arrays = [expose(x) for x in summed.values()]
+                self._core.pullback(self._names(summed), arrays, expose(result))
+            return result
 
-        return self._density(noise, record=True), pullback
+        return {field: self._in_mpc(field, fields[field]) for field in wanted}, pullback
 
-    def fields(self, noise: Field) -> tuple[Field, Field]:
-        contrast, momentum = self._empty(), self._empty(3)
-        with self._lock:
-            self._core.real_space_fields(*map(self._device.expose, (noise, contrast, momentum)))
-        return contrast, mean_flow(contrast, momentum, self._slabs) * self._grid.spacing
+    def bytes_for(self, wanted: Sequence[Painted]) -> int:
+        """The core's memory, and that of each array and cotangent beyond the first field's."""
+        weighted = _weighted(wanted)
+        arrays = 4 * max(sum(math.prod(field.components) for field in weighted) - 1, 0)
+        arrays += _FLOW_FIELDS * sum(field.quantity == "velocity" for field in wanted)
+        return self._core.bytes(self._names(weighted)) + arrays * self.setup.field_bytes
 
     def particles(self, noise: Field) -> tuple[Field, Field]:
-        """Displacements and dx/dln a [Mpc/h], each of shape (3, lattice)."""
-        shape = (3, *self._slabs.shape(self._lattice))
-        displacement, flow = (self._device.empty(shape, self._dtype) for _ in range(2))
+        """The displacements and dx/dln a [Mpc/h] of a lattice of m³, as (3, planes, m, m)."""
+        setup = self.setup
+        shape = (3, *setup.slabs.shape(self._lattice))
+        displacement, flow = (setup.device.empty(shape, setup.dtype) for _ in range(2))
         with self._lock:
-            self._core.particles(*map(self._device.expose, (noise, displacement, flow)))
-        return displacement * self._grid.spacing, flow * self._grid.spacing
+            self._core.particles(*map(setup.device.expose, (noise, displacement, flow)))
+        return displacement * setup.grid.spacing, flow * setup.grid.spacing
 
-    def _density(self, noise: Field, record: bool) -> Field:
-        contrast = self._empty()
+    def _simulate(self, noise: Field, weighted: Sequence[Painted], record: bool) -> Fields:
+        fields = {field: self._empty(*field.components) for field in weighted}
+        expose = self.setup.device.expose
         with self._lock:
             self._recorded_noise = noise if record else None
-            self._core.density(self._device.expose(noise), self._device.expose(contrast), record)
-        return contrast
+            arrays = [expose(x) for x in fields.values()]
+            self._core.paint(expose(noise), self._names(fields), arrays, record)
+        return fields
+
+    def _names(self, fields: Iterable[Painted]) -> list[tuple[Weight, bool]]:
+        weights = self.setup.device.core.Weight
+        return [(getattr(weights, x.quantity), x.space == "redshift") for x in fields]
+
+    def _in_mpc(self, field: Painted, values: Field) -> Field:
+        power = _POWER_OF_LENGTH.get(field.quantity)
+        return values * float(self.setup.grid.spacing) ** power if power else values
 
     def _empty(self, *components: int) -> Field:
-        return self._device.empty((*components, *self._slabs.shape(self._grid.n)), self._dtype)
+        return self.setup.device.empty((*components, *self.setup.shape), self.setup.dtype)
 
 
-def mean_flow(contrast: Field, momentum: Field, slabs: Ranks = ALONE) -> Field:
-    """The mass-weighted mean in each voxel."""
-    moved, mass = (slabs.periodic(_with_surroundings, x, 2) for x in (momentum, abs(1 + contrast)))
-    return moved / (mass + _EMPTY**3)
-
-
-def _with_surroundings(field: Field) -> Field:
-    """Adds a trace of the field smoothed over two voxels on each side."""
-    xp, smooth = namespace(field), field
-    for axis in (-3, -2, -1) * 2:
-        smooth = 0.5 * smooth + 0.25 * (
-            xp.roll(smooth, 1, axis=axis) + xp.roll(smooth, -1, axis=axis)
-        )
-    return field + _EMPTY * smooth
+def _weighted(fields: Sequence[Painted]) -> list[Painted]:
+    """What the core paints for those fields. A velocity needs the density and the momentum."""
+    parts = []
+    for field in fields:
+        is_ratio = field.quantity == "velocity"
+        parts += [Painted(x, field.space) for x in ("density", "momentum")] if is_ratio else [field]
+    return list(dict.fromkeys(parts))

@@ -1,4 +1,4 @@
-// Zeroed device memory that is allocated on first use and then kept.
+// Zeroed memory that is allocated on first use and then kept.
 #pragma once
 
 #include <algorithm>
@@ -7,21 +7,19 @@
 
 #include "core/portability.hpp"
 
-namespace manticore::gpu {
+namespace manticore {
 
-template <class Runtime, class Element>
+// `Memory` is the host's or a device's. It can allocate, clear, upload and release bytes.
+template <class Memory, class Element>
 class Buffer {
  public:
   explicit Buffer(Index size) : size_(size) {}
   explicit Buffer(std::span<const Element> values) : size_(values.size()) {
-    Runtime::upload(data(), values.data(), bytes());
+    Memory::upload(data(), values.data(), bytes());
   }
 
   Element* data() const {
-    if (!memory_) {
-      memory_.reset(static_cast<Element*>(Runtime::allocate(std::max<Index>(bytes(), 1))));
-      Runtime::clear(memory_.get(), bytes());
-    }
+    if (!memory_) allocate();
     return memory_.get();
   }
   Index bytes() const { return size_ * Index(sizeof(Element)); }
@@ -34,11 +32,17 @@ class Buffer {
 
  private:
   struct Release {
-    void operator()(Element* memory) const { Runtime::release(memory); }
+    void operator()(Element* memory) const { Memory::release(memory); }
   };
+
+  void allocate() const {
+    const Index size = std::max<Index>(bytes(), 1);
+    memory_.reset(static_cast<Element*>(Memory::allocate(size)));
+    Memory::clear(memory_.get(), size);
+  }
 
   Index size_;
   mutable std::unique_ptr<Element, Release> memory_;
 };
 
-}  // namespace manticore::gpu
+}  // namespace manticore
