@@ -69,7 +69,7 @@ def test_a_new_setting_strands_it_only_if_that_is_used(stored, monkeypatch):
     sampler = with_a_new_field(mc.MCLMC, default=3)
     monkeypatch.setitem(job.SAMPLERS, "mclmc", sampler())
     monkeypatch.setattr(job, "Plan", with_a_new_field(Plan, default_factory=lambda: 7))
-    monkeypatch.setattr(job, "LPT", with_a_new_field(mc.LPT, default=5))
+    monkeypatch.setitem(job.GRAVITY_MODELS, "LPT", with_a_new_field(mc.LPT, default=5))
     config = load_config(stored / "config.toml", ["sampler.samples=5"])
     assert len(Job(config).run(stored / "run", progress=False).saved()) == 10
     monkeypatch.setitem(job.SAMPLERS, "mclmc", sampler(new_option=0))

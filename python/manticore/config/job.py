@@ -247,7 +247,7 @@ class Job:
         require_choice("gravity", section.kind, kinds)
         require(section.kind == "lpt" or not section.light_cone, 'A light cone needs kind = "lpt".')
         kind = kinds[section.kind]
-        gravity: Gravity = kind(**{x.name: getattr(section, x.name) for x in fields(kind)})
+        gravity: Gravity = kind(**section.model_dump(include={x.name for x in fields(kind)}))
         if (grid, gravity) not in self._models:
             config = self.config
             options = config.forward.model_dump(exclude_none=True)
