@@ -175,7 +175,8 @@ class Lpt {
 
   bool needs_tidal(const Weights& weights) const {
     const auto is_among = [&](Weight weight) { return weights.contains(weight); };
-    return second_order_ || std::ranges::any_of(kTidalOperators, is_among);
+    return second_order_ ||
+           std::any_of(std::begin(kTidalOperators), std::end(kTidalOperators), is_among);
   }
 
   Tidal tidal_field() const {

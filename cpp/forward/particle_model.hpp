@@ -39,7 +39,8 @@ class ParticleModel {
 
   // What those fields and their gradient need.
   Index bytes(std::span<const Painted> wanted) const {
-    const bool redshift_space = std::ranges::any_of(wanted, &Painted::redshift_space);
+    const bool redshift_space =
+        std::any_of(wanted.begin(), wanted.end(), [](Painted x) { return x.redshift_space; });
     Index total = outer_force_ ? outer_force_->bytes() : 0;
     Index scratch = 0;
     for (const Level& level : levels_) {
@@ -70,8 +71,10 @@ class ParticleModel {
 
   // One adjoint pass takes the cotangents of any of the recorded fields.
   void pullback(std::span<const Painted> given, std::span<const T* const> cotangents, T* gradient) {
-    const auto is_recorded = [&](Painted field) { return std::ranges::count(recorded_, field); };
-    if (given.empty() || !std::ranges::all_of(given, is_recorded)) {
+    const auto is_recorded = [&](Painted field) {
+      return std::count(recorded_.begin(), recorded_.end(), field);
+    };
+    if (given.empty() || !std::all_of(given.begin(), given.end(), is_recorded)) {
       throw std::logic_error("a pullback needs a recorded run that painted its fields");
     }
     if (outer_force_ || !levels_[0].stepper.adjoint_keeps_state()) recorded_.clear();
