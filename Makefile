@@ -5,20 +5,34 @@ BUILD := build/develop
 CPP_FILES := $(shell find cpp cuda bench tests -name '*.cpp' -o -name '*.hpp' -o -name '*.cu*')
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(wildcard external/*) $(CPP_FILES)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# Without bytecode, each of the tests' many processes would compile the package afresh.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test sanitized-check clang-check bench lint format install develop gpu-kit gpu-check ptx-check registers clean
+.PHONY: demo test check python-check sanitized-check clang-check bench lint format \
+	install develop gpu-kit gpu-check ptx-check registers clean
 
 demo: install
 	$(BIN)/manticore demo
 
-# The first three checks each use one core, so they share the time.
-test: develop
-	$(MAKE) --jobs=3 lint clang-check sanitized-check
-	MANTICORE_EVERY_KERNEL=1 OMP_NUM_THREADS=1 \
-		$(BIN)/pytest --numprocesses=auto --dist=loadfile --ignore=tests/parallel
+# Each download, build and check starts as soon as what it needs is there.
+TOGETHER := --jobs --no-print-directory
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=auto --dist=loadfile \
+	--no-loadscope-reorder
+
+test:
+	$(MAKE) $(TOGETHER) lint clang-check sanitized-check python-check
+
+check: develop
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(PYTEST) -q -rfE -m 'not slow'
+
+# Ranks wait for each other by spinning, so the tests of MPI get the cores to themselves.
+python-check: .venv/developing
+	MANTICORE_EVERY_KERNEL=1 $(PYTEST) --ignore=tests/parallel
 	$(BIN)/pytest tests/parallel
 
-sanitized-check: develop
+sanitized-check: .venv/developing
 	$(BIN)/ctest --test-dir $(BUILD) --output-on-failure
 
 # As on a Mac: Clang, libc++ and no OpenMP. It checks the whole module without generating its code,
@@ -27,9 +41,8 @@ CLANG := clang++ -std=c++20 -stdlib=libc++ -pthread -Icpp -fopenmp-simd \
 	-Wall -Wextra -Werror -Wno-unknown-pragmas
 AVX2 := $(if $(filter x86_64,$(shell uname -m)),-mavx2 -mfma)
 
-clang-check: develop
-	echo '#include <version>' | $(CLANG) -E -x c++ - >/dev/null 2>&1 || \
-		PYTHON=$(PYTHON) sh external/system-packages.sh clang libc++-dev libc++abi-dev
+clang-check: .venv/system
+	mkdir -p $(BUILD)
 	$(CLANG) $(AVX2) $$($(BIN)/python -m pybind11 --includes) -DMC_MODULE=avx2 -fsyntax-only \
 		cpp/bindings/cpu.cpp
 	$(CLANG) $(foreach name,fft painting random threads,-include tests/cpp/$(name).cpp) \
@@ -43,7 +56,7 @@ bench: install
 	$(BIN)/python bench/speed/library.py
 	$(BIN)/python bench/speed/commands.py
 
-lint: develop
+lint: .venv/developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
@@ -55,7 +68,9 @@ format: develop
 	$(BIN)/clang-format -i $(CPP_FILES)
 
 install: .venv/installed
-develop: .venv/developing
+
+develop:
+	@$(MAKE) $(TOGETHER) .venv/developing
 
 clean:
 	rm -rf .venv build
@@ -78,16 +93,41 @@ CUFFT_12 := nvidia-cufft-cu12
 CUFFT_13 := 'nvidia-cufft>=12,<12.1'
 CUFFT := $(CUFFT_$(CUDA_MAJOR))
 
-# Adds the test tools, an MPI, the C++ unit executable, the emulated GPU and the kernel benchmark.
-# classy and NaMaster come as source, and go first because each builds in its own environment.
-.venv/developing: .venv/ready $(BUILD_INPUTS)
-	command -v mpiexec || PYTHON=$(PYTHON) sh external/system-packages.sh openmpi-bin
-	$(BIN)/pip wheel --quiet --no-deps --wheel-dir build/wheels classy & \
-		PYTHON=$(PYTHON) sh external/namaster.sh $(BIN)/pip && wait $$!
-	$(BIN)/pip install --quiet --find-links build/wheels classy
+# What the tests need of the system: Clang, an MPI and NaMaster's libraries. It is one step, because
+# apt runs only one at a time.
+CLANG_PACKAGES = $(shell echo | $(CLANG) -include version -E -x c++ - >/dev/null 2>&1 || \
+	echo clang libc++-dev libc++abi-dev)
+
+.venv/system: .venv/ready
+	PYTHON=$(PYTHON) sh external/system-packages.sh $(CLANG_PACKAGES) \
+		$$(command -v mpiexec >/dev/null || echo openmpi-bin) \
+		libchealpix-dev libgsl-dev libcfitsio-dev autoconf automake libtool
+	touch $@
+
+# classy and NaMaster come as source. Neither needs debugging symbols, and classy's wrapper, which
+# takes CFLAGS, gains nothing from the optimiser.
+WHEEL_HOUSE := .venv/wheels
+
+$(WHEEL_HOUSE)/classy: | .venv/ready
+	OPTFLAG=-O2 CCFLAG=-fPIC CFLAGS='-O0 -g0' CXXFLAGS='-O0 -g0' \
+		$(BIN)/pip wheel --quiet --no-deps --wheel-dir $@ classy
+
+$(WHEEL_HOUSE)/namaster: | .venv/system
+	CFLAGS=-g0 PYTHON=$(PYTHON) sh external/namaster.sh $(BIN)/pip $@
+
+.venv/dependencies: pyproject.toml $(WHEEL_HOUSE)/classy $(WHEEL_HOUSE)/namaster
+	$(BIN)/pip install --quiet --no-deps $(WHEEL_HOUSE)/*/*.whl
+	$(BIN)/pip install --quiet --no-build-isolation --only-deps '.[dev]'
+	touch $@
+
+# The core, with the C++ unit executable, the emulated GPU and the kernel benchmark.
+.venv/compiled: .venv/ready $(BUILD_INPUTS)
 	$(if $(CUFFT),$(BIN)/pip install --quiet --no-deps $(CUFFT))
 	$(EDITABLE) --config-settings=cmake.define.MANTICORE_DEVELOPER=ON \
-		--config-settings=cmake.define.MANTICORE_CUDA=$(if $(CUFFT),ON,AUTO) --editable '.[dev]'
+		--config-settings=cmake.define.MANTICORE_CUDA=$(if $(CUFFT),ON,AUTO) --no-deps --editable .
+	touch $@
+
+.venv/developing: .venv/dependencies .venv/compiled
 	touch $@ .venv/installed
 
 registers: develop

@@ -1,9 +1,10 @@
 #!/bin/sh
-# Installs NaMaster with the given pip. It has no wheel, and its own build would download HEALPix's
-# C library with no hash, so it is given the system's.
+# Installs NaMaster with the given pip; or, given a folder too, only builds its wheel there. Its own
+# build would download HEALPix's C library with no hash, so it is given the system's.
 set -eu
 pip=$1
-"$pip" show --quiet pymaster 2>/dev/null && exit
+wheels=${2:-}
+[ -z "$wheels" ] && "$pip" show --quiet pymaster 2>/dev/null && exit
 sh "$(dirname "$0")/system-packages.sh" \
     libchealpix-dev libgsl-dev libcfitsio-dev autoconf automake libtool
 
@@ -13,4 +14,8 @@ trap 'rm -rf "$work"' EXIT
 tar -xzf "$work"/*.tar.gz -C "$work" --strip-components=1
 mkdir -p "$work/_deps/lib"
 ln -s "$(realpath "$(cc -print-file-name=libchealpix.so)")" "$work/_deps/lib/libchealpix.a"
-"$pip" install --quiet "$work"
+if [ -n "$wheels" ]; then
+    "$pip" wheel --quiet --no-deps --wheel-dir "$wheels" "$work"
+else
+    "$pip" install --quiet "$work"
+fi
