@@ -46,6 +46,15 @@ def _private_cache(tmp_path_factory):
     os.environ["MANTICORE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _cache_of_each_file(tmp_path_factory):
+    """A calibration that another file made on another device would differ by rounding, and so
+    results would depend on how the workers share out the files."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MANTICORE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def data_folder():
     if not Path(os.environ.get("MANTICORE_DATA", "/nonexistent"), "2mpp").is_dir():

@@ -37,11 +37,11 @@ def test_where_two_boxes_overlap_they_see_the_same(options):
     grid, w = mc.Grid(32, 800.0), noise(32)
     centred = mc.ForwardModel(grid, COSMOLOGY, rsd=True, dtype="float64", **options)
     model, near = centred.replace(grid=moved(grid)), moved(grid).radii() < 150
-    np.testing.assert_allclose(model(rolled(w))[near], rolled(centred(w))[near], atol=2e-3)
+    np.testing.assert_allclose(model(rolled(w))[near], rolled(centred(w))[near], atol=2e-4)
     velocities = model.fields(rolled(w))["velocity"], rolled(centred.fields(w)["velocity"])
-    np.testing.assert_allclose(*(v[:, near] for v in velocities), atol=1e-3)
+    np.testing.assert_allclose(*(v[:, near] for v in velocities), atol=1e-6)
     slope = slope_along(lambda x: (model(x) * w).sum(), w, noise(32, 1), 1e-8)
-    assert (model.vjp(w)[1](w) * noise(32, 1)).sum() == pytest.approx(slope, rel=1e-4)
+    assert (model.vjp(w)[1](w) * noise(32, 1)).sum() == pytest.approx(slope, rel=1e-5)
 
 
 def test_redshift_space_from_outside_the_box():
@@ -51,7 +51,7 @@ def test_redshift_space_from_outside_the_box():
     r = np.meshgrid(*grid.axes + grid.spacing / 2, indexing="ij") + particles["displacement"]
     seen = r * (1 + (r * particles["velocity"] / 100).sum(axis=0) / (r * r).sum(axis=0))
     cells = (seen - grid.axes[:, :1, None, None]) / grid.spacing
-    np.testing.assert_allclose(1 + model(noise(8)), paint(cells, 8), atol=1e-8)
+    np.testing.assert_allclose(1 + model(noise(8)), paint(cells, 8), atol=1e-10)
 
 
 def test_a_run_answers_alike_in_either_box(tmp_path):
@@ -67,9 +67,9 @@ def test_a_run_answers_alike_in_either_box(tmp_path):
     objects = [10, 100, 250], [-40, 5, 70], [0.004, 0.007, 0.01]
     found, expected = (mc.query(each, *objects) for each in (run, centred))
     for name in ("density", "velocity", "velocity_error", "void_probability"):
-        np.testing.assert_allclose(found[name], expected[name], rtol=1e-3, atol=1e-3)
+        np.testing.assert_allclose(found[name], expected[name], rtol=1e-5, atol=1e-5)
     flows = [mc.local_volume(each).bulk_flow[..., :4] for each in (run, centred)]
-    np.testing.assert_allclose(*flows, atol=0.01)
+    np.testing.assert_allclose(*flows, atol=1e-3)
 
     far = mc.query(run, *angles(np.array([[1, 0, 0], [-1, 0, 0]])), distance=[130, 80], web=None)
     assert far.in_box.tolist() == [True, False]

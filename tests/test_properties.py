@@ -31,7 +31,7 @@ def test_painting_is_the_direct_sum(n, factor, assignment, lattice, amplitude):
     w = amplitude * noise(n)
     sites = (np.indices((n * factor,) * 3) + 0.5 * (lattice == "centre")) / factor
     cells = sites + model.particles(w)["displacement"] / model.grid.spacing
-    np.testing.assert_allclose(1 + model(w), paint(cells, n, assignment), atol=1e-9)
+    np.testing.assert_allclose(1 + model(w), paint(cells, n, assignment), atol=1e-11)
 
 
 KEYS = ["seed", "grid.n", "grid.box", "grid.centre", "survey", "survey.columns", "survey.filters"]

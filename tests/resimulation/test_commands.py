@@ -62,7 +62,7 @@ def test_clusters_with_every_output(manticore, peaked_run, suite, listed, pictur
     for caption in ("halo mass function", "Hubble diagram", "single samples", "each run&#39;s own"):
         assert caption in page
     assert f"<td>{median / 1e14:.1f} +" in page
-    masses = curve(panel(pictures.figures, "M200c [M☉]"), "this run")[1]
+    masses = curve(panel(pictures.figures, "M200c [M☉]"), " this run")[1]
     np.testing.assert_allclose(masses, [median, np.nan], rtol=1e-6)
 
     points = np.loadtxt(tmp_path / "z" / suite.posterior[2].name / "Coma.txt")
@@ -95,7 +95,7 @@ def test_a_mock_is_judged_by_its_own_clusters(manticore, peaked_run, tmp_path):
     truth = mc.open_resimulations(mc.open_run(copy)).truth.haloes.m200c[0] / 0.681
     (row,) = json.loads(manticore("clusters", copy, "--json"))["clusters"]
     assert (row["detections"], row["estimates"][0]["m200c_msun"]) == (2, pytest.approx(truth))
-    assert row["m200c_msun"] == pytest.approx(truth, rel=0.3)
+    assert row["m200c_msun"] == pytest.approx(truth, rel=0.1)
 
 
 def test_query_with_resimulated_fields(manticore, peaked_run, suite, listed, tmp_path):

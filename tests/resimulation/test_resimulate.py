@@ -110,7 +110,7 @@ def test_query_and_evidence_take_the_resimulated_fields(peaked_run, suite):
     place = suite.grid.positions(np.array([suite.mean("density").argmax()]))
     arguments = {"distance": np.linalg.norm(place, axis=1), "resimulations": suite}
     result = mc.query(peaked_run, *angles(place), **arguments)
-    assert result["density"][0] == pytest.approx(suite.mean("density").max(), rel=1e-3)
+    assert result["density"][0] == pytest.approx(suite.mean("density").max(), rel=1e-6)
     assert result.samples["density"].shape == (1, 3)
 
     rng = np.random.default_rng(0)

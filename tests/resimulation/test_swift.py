@@ -73,9 +73,9 @@ def test_every_analysis_of_an_import_matches_our_own(peaked_run, suite, snapshot
     catalogue = write(tmp_path / "soap.hdf5", soap(ours.haloes))
     mc.import_swift(peaked_run, catalogue, out=out)
     box = mc.import_swift(peaked_run, catalogue, write(tmp_path / "snap.hdf5", snapshot), out=out)
-    np.testing.assert_allclose(box.field("density"), ours.field("density"), atol=2e-3)
-    np.testing.assert_allclose(box.field("velocity"), ours.field("velocity"), atol=1)
-    np.testing.assert_allclose(box.clustering().power, ours.clustering().power, 1e-3)
+    np.testing.assert_allclose(box.field("density"), ours.field("density"), atol=2e-5)
+    np.testing.assert_allclose(box.field("velocity"), ours.field("velocity"), atol=2e-3)
+    np.testing.assert_allclose(box.clustering().power, ours.clustering().power, 1e-5)
     np.testing.assert_allclose(box.lagrangian_region(0), ours.lagrangian_region(0), atol=1e-4)
 
     control = write(tmp_path / "control.hdf5", soap(suite.controls[0].haloes))
@@ -121,7 +121,7 @@ def test_files_that_are_not_of_this_universe_today(peaked_run, suite, snapshot, 
     box = mc.import_swift(
         peaked_run, path, write(tmp_path / "s.hdf5", renumbered), out=tmp_path / "o"
     )
-    np.testing.assert_allclose(box.field("density"), suite.posterior[0].field("density"), atol=2e-3)
+    np.testing.assert_allclose(box.field("density"), suite.posterior[0].field("density"), atol=5e-4)
     with pytest.raises(mc.InputError, match="do not count through the lattice"):
         box.lagrangian_region(0)
 
