@@ -19,6 +19,7 @@ from manticore.sampling.plain import Iteration
 from support import COSMOLOGY, noise, relative_error
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [*SAMPLERS, "every voxel"])
 @pytest.mark.parametrize("phase", [Phase.LEARNING, Phase.SAMPLING], ids=["learning", "sampling"])
 def test_no_field_crosses_to_the_host_in_an_iteration(
@@ -90,6 +91,7 @@ def test_cuda_fits_the_tape_to_free_memory_and_takes_back_what_cupy_holds(card):
     assert relative_error(gradient, card.to_host(roomy.vjp(w)[1](w))) < 0.05
 
 
+@pytest.mark.slow
 def test_a_missing_gpu_is_an_error_before_any_work(tmp_path):
     command = [sys.executable, "-m", "manticore", "run", "2mpp-quick", "--out", tmp_path / "run"]
     hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}

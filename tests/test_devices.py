@@ -48,6 +48,7 @@ def assert_same_as_cpu(model, device):
         assert relative_error(ours, expected) < TOLERANCES[model.dtype.name]
 
 
+@pytest.mark.slow
 @both_precisions
 @pytest.mark.parametrize("rsd", [False, True])
 @pytest.mark.parametrize("gravity", GRAVITIES, ids=str)
@@ -58,6 +59,7 @@ def test_every_gravity_model(device, gravity, rsd, dtype):
     assert_same_as_cpu(model, device)
 
 
+@pytest.mark.slow
 @both_precisions
 @pytest.mark.parametrize("memory", [None, 0])
 @pytest.mark.parametrize("lattice", ["node", "centre"])
@@ -70,6 +72,7 @@ def test_odd_shapes_and_recomputation(device, n, particle_factor, lattice, memor
     assert_same_as_cpu(model, device)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mesh", [32, 64, 128, 256, 512, 1024])
 def test_gravity_on_each_mesh_that_has_its_own_fft(device, mesh):
     skip_if_slow(device, mesh)
@@ -100,6 +103,7 @@ def skip_if_slow(device, n):
         pytest.skip("too large to emulate")
 
 
+@pytest.mark.slow
 @both_precisions
 @pytest.mark.parametrize("size", [2, 3])
 def test_slabs(device, size, dtype):
@@ -115,6 +119,7 @@ def test_slabs(device, size, dtype):
         assert relative_error(np.concatenate(parts, axis=-3), whole) < TOLERANCES[dtype]
 
 
+@pytest.mark.slow
 @both_precisions
 @pytest.mark.parametrize("size", [1, 1001, 3_000_001])
 def test_random_numbers_and_dot_products(device, size, dtype):
@@ -220,6 +225,7 @@ def test_results_repeat_to_the_bit_even_after_an_overflow(device, dtype):
     assert relative_error(particles, model.replace(device="cpu").particles(w)["velocity"]) < 1e-4
 
 
+@pytest.mark.slow
 @both_precisions
 @pytest.mark.parametrize("bias", BIAS_LAWS)
 def test_the_whole_posterior(device, mock_survey, bias, dtype, tmp_path, monkeypatch):
@@ -234,6 +240,7 @@ def test_the_whole_posterior(device, mock_survey, bias, dtype, tmp_path, monkeyp
     assert relative_error(gradient, expected_gradient) < TOLERANCES[dtype]
 
 
+@pytest.mark.slow
 @both_precisions
 @pytest.mark.parametrize(
     "likelihood",
@@ -255,6 +262,7 @@ def test_a_term_for_every_voxel(device, mock_survey, bias, likelihood, dtype):
         assert relative_error(found, expected) < TOLERANCES[dtype]
 
 
+@pytest.mark.slow
 @both_precisions
 def test_a_chain_with_every_extension_agrees(device, mock_survey, dtype, tmp_path):
     model, survey = mock_survey[0].replace(dtype=dtype), mock_survey[2]
@@ -285,6 +293,7 @@ def test_a_mock_is_the_same(device, mock_survey):
     np.testing.assert_allclose(mock.catalogue.z, expected.catalogue.z)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "dtype"), [*((kind, "float32") for kind in SAMPLERS), ("mclmc", "float64")]
 )
@@ -309,6 +318,7 @@ def test_a_short_chain_agrees_and_resumes_on_the_other_device(
             )
 
 
+@pytest.mark.slow
 @both_precisions
 def test_a_chain_agrees_after_its_grid_and_gravity_change(device, mock_survey, dtype, tmp_path):
     def run(name):
@@ -325,6 +335,7 @@ def test_a_chain_agrees_after_its_grid_and_gravity_change(device, mock_survey, d
     assert relative_error(run(device), run("cpu")) < CHAIN_TOLERANCES[dtype]
 
 
+@pytest.mark.slow
 @both_precisions
 @pytest.mark.parametrize("n", [11, 32, 36])
 def test_ares_agrees_and_resumes_on_the_other_device(device, n, dtype, tmp_path):
@@ -346,6 +357,7 @@ def test_ares_agrees_and_resumes_on_the_other_device(device, n, dtype, tmp_path)
     assert relative_error(mean, ares("cpu").wiener_mean()) < max(TOLERANCES[dtype], 1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(
     not os.environ.get("MANTICORE_EVERY_KERNEL"), reason="needs all the tests above in this process"
 )

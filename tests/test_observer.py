@@ -24,6 +24,7 @@ def rolled(field):
     return np.roll(field, -SHIFT, (-3, -2, -1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -54,6 +55,7 @@ def test_redshift_space_from_outside_the_box():
     np.testing.assert_allclose(1 + model(noise(8)), paint(cells, 8), atol=1e-10)
 
 
+@pytest.mark.slow
 def test_a_run_answers_alike_in_either_box(tmp_path):
     grid, noises = mc.Grid(20, 200.0), [noise(20, seed) for seed in range(3)]
     selection = small_selection(max_distance=45.0, flux_bins=[mc.FluxBin(5, 11.5)])
@@ -80,6 +82,7 @@ def test_a_run_answers_alike_in_either_box(tmp_path):
         mc.resimulate(run)
 
 
+@pytest.mark.slow
 def test_check_suggests_a_box_in_which_a_cone_runs(manticore, tmp_path):
     (tmp_path / "template.toml").write_text(SMALL_CONFIG)
     cone = "--set=survey.min_declination=50"

@@ -40,6 +40,7 @@ def test_a_command_replaces_only_what_it_wrote(tmp_path):
     assert path.read_text() == "fourth"
 
 
+@pytest.mark.slow
 def test_nothing_replaces_a_runs_files_or_inputs(run, config, tmp_path):
     (tmp_path / "link").symlink_to(run.directory)
     (tmp_path / "link.h5").symlink_to(run.directory / "run.h5")
@@ -61,6 +62,7 @@ def test_nothing_replaces_a_runs_files_or_inputs(run, config, tmp_path):
     require_writable(run.directory / "found.h5")
 
 
+@pytest.mark.slow
 def test_each_command_asks_before_it_replaces(run, config, manticore, tmp_path):
     commands = {
         "mine.toml": ("init", "2mpp-quick", "--out", tmp_path / "mine.toml"),

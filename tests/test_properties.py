@@ -17,6 +17,7 @@ from support import COSMOLOGY, noise, paint
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 
 
+@pytest.mark.slow
 @seeded
 @given(
     n=st.integers(2, 13),
@@ -39,6 +40,7 @@ KEYS += ["survey.flux_bins.0", "survey.schechter.alpha", "sampler.stages", "gala
 VALUES = ["1", "-1", "0.5", "true", "none", "[]", "[1]", "{}", "{a=1}", "3 Mpc", "['1 Mpc']", "nan"]
 
 
+@pytest.mark.slow
 @settings(seeded, max_examples=300)
 @given(
     preset=st.sampled_from(list(PRESETS)),
@@ -57,6 +59,7 @@ NUMBERS = st.floats(-1e6, 1e6).filter(lambda x: x == 0 or abs(x) > 1e-300)
 NAMES = st.text(st.sampled_from('ab Z,;"|=+é\n'), min_size=1, max_size=6).map("N{}x".format)
 
 
+@pytest.mark.slow
 @settings(seeded, max_examples=200)
 @given(
     rows=st.lists(st.tuples(NAMES, NUMBERS, NUMBERS), min_size=1, max_size=8),

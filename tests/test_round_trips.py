@@ -28,6 +28,7 @@ def passed_through(source, ending, columns=None):
     return after
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_text_and_identifiers_stay_as_they_were(tmp_path, ending, monkeypatch):
     monkeypatch.setattr(writing, "_CELLS", 50)
@@ -50,6 +51,7 @@ def test_text_and_identifiers_stay_as_they_were(tmp_path, ending, monkeypatch):
     assert after.values["dec"][0] == -5.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ENDINGS)
 @pytest.mark.parametrize("kind", ["votable", "fits"])
 def test_typed_columns_keep_their_values_and_blanks(tmp_path, kind, ending):
@@ -65,6 +67,7 @@ def test_typed_columns_keep_their_values_and_blanks(tmp_path, kind, ending):
     assert ending != "csv" or ",'=1+1," in found.path.read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_units_and_equinoxes_survive(tmp_path, ending):
     (source := tmp_path / "in.csv").write_text("name,ra,dec,v\n,h,rad,m/s\nComa,13,0.5,7e6\n")

@@ -40,6 +40,7 @@ VARIANTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_text_as_people_save_it(tmp_path, variant):
     path = tmp_path / "galaxies.csv"
@@ -139,6 +140,7 @@ def with_line(tmp_path, line, position, separator=","):
     return tmp_path / "t.csv"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("position", range(6))
 @pytest.mark.parametrize("separator", [",", " "])
 def test_each_line_below_the_header_is_kept_counted_or_named(tmp_path, position, separator):

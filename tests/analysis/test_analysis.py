@@ -40,6 +40,7 @@ def test_a_peak_is_found_at_its_distance_and_on_its_side_of_the_sky(peak):
     assert here > opposite == 0
 
 
+@pytest.mark.slow
 def test_only_long_mixed_chains_count_as_converged():
     draws = np.random.default_rng(0).standard_normal((2, 400, 30))
     assert Mixing.of("", draws).converged

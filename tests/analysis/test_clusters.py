@@ -27,6 +27,7 @@ def test_p_values_of_unclustered_haloes_are_poissons(significance):
     np.testing.assert_allclose(significance(r, mass), expected, rtol=0.08)
 
 
+@pytest.mark.slow
 def test_p_values_of_clustered_haloes_are_the_share_of_random_points():
     parents, rng = random_haloes(300, BOX, 0), np.random.default_rng(1)
     haloes = random_haloes(1800, BOX, 2)
@@ -38,6 +39,7 @@ def test_p_values_of_clustered_haloes_are_the_share_of_random_points():
     assert p(17, 1e14) < 0.6 * (1 - np.exp(-4 / 3 * np.pi * 17**3 * 1800 / BOX**3))
 
 
+@pytest.mark.slow
 def test_a_halo_heavier_than_any_control_gets_tinkers_abundance():
     light = CONTROLS[0][CONTROLS[0].m200c < 5e14]
     expected = 4 / 3 * np.pi * 2**3 * tinker_abundance(COSMOLOGY, 3e15)
@@ -71,6 +73,7 @@ def test_a_cluster_keeps_its_own_halo_from_one_that_has_none(significance):
     assert match(at, haloes, significance)[1].tolist() == [0, 0]
 
 
+@pytest.mark.slow
 def test_planted_counterparts_and_a_null():
     clusters = mc.Clusters.at(["A", "B"], [30, 200], [0, -40], COSMOLOGY, distance=[60, 90])
     samples = []
@@ -107,6 +110,7 @@ def clumped_haloes(seed):
     return replace(haloes, position=places)
 
 
+@pytest.mark.slow
 def test_chance_matches_in_other_boxes_pass_as_often_as_their_p_says():
     rng = np.random.default_rng(0)
     clusters = mc.Clusters(tuple("ABCDEFGHIJKLMN"), rng.uniform(-110, 110, (14, 3)), np.zeros(14))
@@ -118,6 +122,7 @@ def test_chance_matches_in_other_boxes_pass_as_often_as_their_p_says():
     assert 0.15 < (found.p_value <= 0.2).mean() < 0.2
 
 
+@pytest.mark.slow
 def test_the_least_p_values_are_the_volumes_around_the_haloes(significance):
     # The k-th heaviest of a box passes in a share p/k of it, and the shares add.
     trials = np.sum(1 / np.arange(1, 1501))

@@ -68,6 +68,7 @@ def test_landmarks_lie_near_their_best_known_members():
     assert np.linalg.norm(places["Perseus–Pisces"] - places["Perseus (A426)"]) < 15
 
 
+@pytest.mark.slow
 def test_a_plot_has_the_catalogue_and_keeps_names_as_text(known_run, tmp_path):
     sky = SkyCoord(l=[15, 15, 200], b=[0, 60, 1], unit="deg", frame="galactic").icrs
     rows = zip(sky.ra.deg, sky.dec.deg, [3000, 3000, -100], strict=True)
@@ -89,6 +90,7 @@ def test_a_plot_has_the_catalogue_and_keeps_names_as_text(known_run, tmp_path):
     assert axes.get_xlabel() == "GX [Mpc/h]"
 
 
+@pytest.mark.slow
 def test_infall_squeezes_a_peak_along_the_line_of_sight(tmp_path):
     white = noise_for(np.exp(-squared_distance(np.array([40, 0, 0])) / 200), GRID)
     real, shifted = ensemble.redshift_space_means(planted_run(tmp_path, GRID, [white], rsd=False))

@@ -34,6 +34,7 @@ def brute_force(x, v, box, mass):
     return np.array(rows)
 
 
+@pytest.mark.slow
 def test_the_finder_matches_a_brute_force_one():
     grid = mc.Grid(16, 12.0)
     start = SimulationStart(1.5 * noise(16, 3), grid, COSMOLOGY, 69.0, 2, 0)
@@ -154,6 +155,7 @@ def test_counts_in_boxes_and_spheres():
         abundance.around_observer(boxes, edges, 101)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("controls", [1, 2])
 def test_spheres_in_few_controls_scatter_as_those_of_independent_boxes(controls):
     """The spheres fill half of a box, whose fixed total alone would halve the variance."""

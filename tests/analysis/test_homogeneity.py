@@ -22,6 +22,7 @@ def test_a_loud_octant_and_a_uniform_flow_show_up():
     assert found.angular[1, 0, :3] == pytest.approx([0, 4 * np.pi * 100**2 / 9, 0], abs=10)
 
 
+@pytest.mark.slow
 def test_two_runs_agree_on_the_scales_that_they_share(tmp_path):
     def run(name, grid, w):
         return planted_run(tmp_path / name, grid, [w], mc.Linear(), rsd=False)

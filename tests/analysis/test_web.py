@@ -124,6 +124,7 @@ def run(tmp_path_factory):
     return planted_run(tmp_path_factory.mktemp("web"), GRID, noises)
 
 
+@pytest.mark.slow
 def test_query_gives_the_probabilities_of_the_maps(run):
     maps = mc.Web().maps(run)
     finder = mc.VoidFinder(GRID, COSMOLOGY)
@@ -143,17 +144,20 @@ def test_query_gives_the_probabilities_of_the_maps(run):
     assert web.VOID not in mc.query(run, [0], [0], [0.01], web=None).columns
 
 
+@pytest.mark.slow
 def test_the_cache_tells_settings_apart(run):
     shares = [mc.Web(void_threshold=x).maps(run, 2)[web.VOID].mean() for x in (0, -0.3, 0)]
     assert shares[0] == shares[2] > shares[1] + 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [(-1,), (40,), (5, np.nan), (5, 0, np.inf), (5, 0, 0, "all")])
 def test_bad_settings(run, settings):
     with pytest.raises(mc.InputError, match=r"smoothing|threshold|rule"):
         mc.Web(*settings).maps(run)
 
 
+@pytest.mark.slow
 def test_a_run_without_redshift_space_is_read_at_the_redshift_distance(tmp_path):
     white = noise_for(2.5 * blob([32, 0, 0], 8), GRID)
     run = planted_run(tmp_path, GRID, [white, 1.01 * white], rsd=False)

@@ -51,6 +51,7 @@ def problem(request):
     return SimpleNamespace(ares=ares, mean=mean, covariance=covariance)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("accelerated", "sweeps"), [(True, 5), (False, 20)])
 def test_field_draws_match_the_dense_wiener_posterior(problem, accelerated, sweeps):
     draws = chain(problem.ares, mc.Messenger(sweeps, accelerated), 2000, sample_parameters=False)
@@ -68,6 +69,7 @@ def test_field_draws_match_the_dense_wiener_posterior(problem, accelerated, swee
         assert np.mean(scores**2) == pytest.approx(1, abs=0.01)
 
 
+@pytest.mark.slow
 def test_the_wiener_mean_is_the_dense_one(problem):
     ares = problem.ares
     assert relative_error(ares.wiener_mean().ravel(), problem.mean) < 2e-3
@@ -91,6 +93,7 @@ def marginal():
     return exact.ares, mean, deviation
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("accelerated", [True, False])
 def test_the_spectrum_and_biases_follow_their_exact_marginal(marginal, accelerated):
     ares, mean, deviation = marginal
@@ -106,6 +109,7 @@ def test_the_spectrum_and_biases_follow_their_exact_marginal(marginal, accelerat
         assert abs(excess.mean(axis=0) / errors).max() < 3.5
 
 
+@pytest.mark.slow
 def test_the_coarse_sweeps_alone_draw_the_largest_modes_given_the_others(problem):
     ares, rng = problem.ares, stream(0, "coarse")
     n, ratios = ares.model.grid.n, np.ones(len(ares.shells.k))
@@ -132,6 +136,7 @@ def test_the_coarse_sweeps_alone_draw_the_largest_modes_given_the_others(problem
     assert abs(np.cov(scores.T) - np.eye(18)).max() < 0.2
 
 
+@pytest.mark.slow
 def test_the_log_likelihood_is_the_direct_sum(problem):
     dense, draw = Dense(problem.ares), list(chain(problem.ares, mc.Messenger(4), 2))[-1]
     data, gain, _ = dense.data(draw.theta, np.ones(len(dense.seen)))
@@ -151,6 +156,7 @@ def test_the_messengers_variance_is_within_every_voxels_bound(problem):
         assert largest * (1 - 1e-12) <= likelihood.precision_bound(theta) < 1.2 * largest
 
 
+@pytest.mark.slow
 def test_a_run_resumes_bit_for_bit_and_holds_linear_fields(tmp_path):
     ares = mc.Ares(masked_survey(12), free_noise=False)
     options = {"sampler": mc.Messenger(4), "progress": False}
@@ -173,6 +179,7 @@ def test_a_run_resumes_bit_for_bit_and_holds_linear_fields(tmp_path):
     assert "power spectrum" in groups
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "message"),
     [

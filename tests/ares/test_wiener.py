@@ -37,6 +37,7 @@ def problem():
     return model, data, precision, mean, variance
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", SAMPLERS, ids=str)
 def test_the_mean_and_variance_are_wieners(problem, sampler):
     model, data, precision, mean, variance = problem

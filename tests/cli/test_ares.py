@@ -52,6 +52,7 @@ def ares(config):
     return Job(load_config(config)).run(config.parent.parent / "run", progress=False)
 
 
+@pytest.mark.slow
 def test_the_mocks_biases_field_and_spectrum_are_found(ares):
     found = mc.luminosity_bias(ares)
     assert found.bias[1] == pytest.approx([1.5, 1], abs=0.15)
@@ -66,6 +67,7 @@ def test_the_mocks_biases_field_and_spectrum_are_found(ares):
     assert np.median(ratios[2:8]) == pytest.approx(1, abs=0.2)
 
 
+@pytest.mark.slow
 def test_status_report_query_and_check(ares, config, manticore, pictures, tmp_path):
     assert "400 sweeps" in manticore("status", ares.directory)
     assert "for each sweep" in manticore("check", config)
@@ -89,12 +91,14 @@ def test_status_report_query_and_check(ares, config, manticore, pictures, tmp_pa
     assert "void_probability" not in header
 
 
+@pytest.mark.slow
 def test_it_has_no_initial_conditions(ares, manticore, tmp_path):
     for command in (["resimulate"], ["export", "--format", "swift"]):
         assert "only today's density" in manticore(*command, ares.directory, fails=True)
     manticore("export", ares.directory, "--format", "hdf5", "--samples", 1, "--out", tmp_path)
 
 
+@pytest.mark.slow
 def test_the_wiener_command_is_near_the_posterior_mean(ares, config, manticore, tmp_path):
     manticore("wiener", config, "--out", tmp_path / "mean.h5")
     observed = ares.read("survey/uniform_counts") > 10
@@ -106,6 +110,7 @@ def test_the_wiener_command_is_near_the_posterior_mean(ares, config, manticore, 
     assert "exists" in manticore("wiener", config, "--out", tmp_path / "mine.h5", fails=True)
 
 
+@pytest.mark.slow
 def test_exponents_come_from_an_ares_run(ares, config, tmp_path):
     job = Job(load_config(config, [*BORG, f"galaxies.exponents={ares.directory}"]))
     run, biases = job.run(tmp_path, progress=False), np.median(ares.draws("bias"), axis=(0, 1))
@@ -134,6 +139,7 @@ def test_exponents_come_from_an_ares_run(ares, config, tmp_path):
             ).check()
 
 
+@pytest.mark.slow
 def test_a_run_that_holds_the_biases_themselves_resumes_with_them(ares, config, tmp_path):
     biases = np.median(ares.draws("bias"), axis=(0, 1)).tolist()
     short = [*BORG, "sampler.chains=1", "sampler.warmup=2", "sampler.thin=1"]
@@ -143,6 +149,7 @@ def test_a_run_that_holds_the_biases_themselves_resumes_with_them(ares, config, 
     assert (len(run.saved()), run.settings["held"]["alpha"]) == (2, biases)
 
 
+@pytest.mark.slow
 def test_a_power_law_is_recovered_from_its_linear_bias():
     """In a whole box, with the reference's Wiener mean for δ, and another field's phases."""
     grid, cosmology, rng = (
@@ -164,6 +171,7 @@ def test_a_power_law_is_recovered_from_its_linear_bias():
     assert found == pytest.approx([1.7, 1], abs=0.06)
 
 
+@pytest.mark.slow
 def test_the_presets_depart_from_the_paper_by_one_key_each():
     table = [1.70, 1.20, 1.15, 1.74, 1.21, 1.00]
     assert load_config("ares-2mpp").ares.free_noise
@@ -177,6 +185,7 @@ def test_the_presets_depart_from_the_paper_by_one_key_each():
     assert ours.config.galaxies.exponents == pytest.approx(matching, abs=0.06)
 
 
+@pytest.mark.slow
 def test_an_unfinished_run_gives_no_exponents(config, tmp_path):
     Job(load_config(config)).run(tmp_path, max_time=0, progress=False)
     with pytest.raises(mc.InputError, match="has not finished"):

@@ -18,6 +18,7 @@ from manticore.storage import file_digest
 from support import small_config
 
 
+@pytest.mark.slow
 def test_from_mock_to_status(manticore, config, tmp_path):
     check = json.loads(manticore("check", config, "--json"))
     rows = len(config.with_name("catalogue.csv").read_text().splitlines()) - 1
@@ -50,6 +51,7 @@ def whole(tmp_path_factory):
     return config, run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM, signal.SIGUSR1])
 def test_a_killed_run_resumes_bit_for_bit(manticore, whole, tmp_path, number):
     config, expected = whole
@@ -70,6 +72,7 @@ def test_a_killed_run_resumes_bit_for_bit(manticore, whole, tmp_path, number):
     np.testing.assert_array_equal(killed, list(expected.samples("noise")))
 
 
+@pytest.mark.slow
 def test_bad_jobs_fail_before_they_write(manticore, config, tmp_path):
     for change, message in {
         "survey.catalogue=nowhere.csv": "There is no file",
@@ -99,6 +102,7 @@ def test_nothing_is_overwritten(manticore, config, tmp_path, monkeypatch):
     assert config.with_name("catalogue.csv").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_one_chain_of_one_sample_has_a_report(manticore, config, pictures, tmp_path):
     pictures.forget()
     changes = ["sampler.chains=1", "sampler.samples=1", "sampler.warmup=0"]
@@ -107,6 +111,7 @@ def test_one_chain_of_one_sample_has_a_report(manticore, config, pictures, tmp_p
     assert "too few iterations" in (tmp_path / "run" / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_shrunken_demo(manticore, tmp_path):
     changes = ["grid.n=16", "sampler.warmup=30", "sampler.samples=30", "sampler.max_steps=30"]
     changes += ["sampler.thin=1"]
@@ -117,6 +122,7 @@ def test_a_shrunken_demo(manticore, tmp_path):
     assert re.findall(r"<strong>r = (0\.\d+)", page) == [f"{posterior:.3f}", f"{counts:.3f}"]
 
 
+@pytest.mark.slow
 def test_the_real_catalogue_is_found_and_divided(manticore, data_folder):
     assert "2mpp (present)" in manticore("data")
     assert str(data_folder / "2mpp" / "2MPP.txt") in manticore("data", "2mpp")
@@ -126,6 +132,7 @@ def test_the_real_catalogue_is_found_and_divided(manticore, data_folder):
     assert "in a voxel with no response" not in check["galaxies_dropped"]
 
 
+@pytest.mark.slow
 def test_a_write_that_fails_gives_a_message_and_the_run_resumes(manticore, whole, tmp_path):
     """A limit on a file's size, which samples meet and later checkpoints do not, stands in for a
     full disk."""
@@ -145,6 +152,7 @@ def test_a_write_that_fails_gives_a_message_and_the_run_resumes(manticore, whole
     np.testing.assert_equal(mc.open_run(tmp_path).iterations(), expected.iterations())
 
 
+@pytest.mark.slow
 def test_a_changed_run_is_refused_with_every_difference(manticore, config, tmp_path):
     arguments = "run", config, "--out", tmp_path / "run", "--max-time=0s"
     manticore(*arguments)

@@ -14,6 +14,7 @@ from manticore.survey.sky import angles
 from support import COSMOLOGY, random_sky
 
 
+@pytest.mark.slow
 def test_evidence_ranks_an_exported_truth_first(manticore, known_run, tmp_path):
     printed = manticore(
         "export", known_run.directory, "--format", "hdf5", "--out", tmp_path / "x", "--samples", 1
@@ -66,6 +67,7 @@ def test_evidence_ranks_an_exported_truth_first(manticore, known_run, tmp_path):
     assert "zero-velocity control" in circular
 
 
+@pytest.mark.slow
 def test_markers_frames_and_units_leave_the_result_alone(manticore, known_run, tmp_path):
     rng = np.random.default_rng(0)
     (ra, dec), z = random_sky(rng, 60), rng.uniform(0.004, 0.012, 60)

@@ -54,6 +54,7 @@ def test_query_adds_its_columns_to_the_users_table(query, expected, tmp_path):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["fits", "ecsv", "h5", "vot"])
 def test_query_writes_units_and_keeps_text(query, expected, ending):
     text = "id,name,ra,dec,z\n001,Boötes,194.95,27.98,0.0141\n020,=x,49.95,41.5,0.0074\n"
@@ -115,6 +116,7 @@ def test_query_reads_pantheon(manticore, known_run, data_folder, tmp_path):
     assert (len(found), found[0]["CID"], found[0]["constrained"]) == (1701, "2011fe", "True")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ending", ["csv", "tsv", "txt", "ecsv", "fits", "h5", "vot"])
 def test_query_reads_its_own_output(query, manticore, known_run, tmp_path, ending):
     text = "name,ra,dec,z\n,h,,\n1.10,12.9967,-05d30m00s,0.0141\n#1,3.33,41d30m,0.0074\n"
@@ -127,6 +129,7 @@ def test_query_reads_its_own_output(query, manticore, known_run, tmp_path, endin
         assert [float(x[name]) for x in found] == pytest.approx(expected["density"], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_query_replaces_only_its_own_output_unless_asked(query, known_run, tmp_path):
     header = known_run.directory / "run.h5"
     before = header.read_bytes()

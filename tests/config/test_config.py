@@ -63,6 +63,7 @@ def test_a_stored_config_loads_as_itself(name):
     ]
 
 
+@pytest.mark.slow
 def test_stages_change_only_what_they_name(data_folder):
     changes = ["grid.n=72", "sampler.stages.2.priors.moment_gamma=2.0"]
     stages = Job(load_config("manticore-local", changes)).stages

@@ -51,6 +51,7 @@ def test_sigma8_is_met():
     assert COSMOLOGY.linear_power(0.0) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("changes", [{}, {"m_nu": 0.12, "w0": -0.9}])
 def test_camb_and_class_agree(changes):
     pytest.importorskip("camb")

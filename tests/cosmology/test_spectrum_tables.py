@@ -28,6 +28,7 @@ def saved(tmp_path, header, columns):
     return path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("header", "columns"),
     [

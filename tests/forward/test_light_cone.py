@@ -18,6 +18,7 @@ def pair(grid, order, z, **options):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [1, 2])
 @pytest.mark.parametrize(("lattice", "factor"), [("centre", 1), ("node", 1), ("centre", 2)])
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float64", 2e-6), ("float32", 4e-6)])
@@ -35,6 +36,7 @@ def test_each_particle_is_at_the_epoch_of_its_site(order, lattice, factor, dtype
             assert relative_error(found, expected) < tolerance
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rsd", [False, True])
 @pytest.mark.parametrize("order", [1, 2])
 @pytest.mark.parametrize("z", [0.3, 0.6])

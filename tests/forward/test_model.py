@@ -99,6 +99,7 @@ def test_python_threads_can_share_a_model(model):
         )
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_over_a_thousand_models():
     def use(count):
         for _ in range(count):
@@ -124,6 +125,7 @@ def test_openmp_waits_briefly_unless_the_user_says_otherwise():
     assert spin_count(GOMP_SPINCOUNT="77") == ["77"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_the_generic_build_agrees(tmp_path, dtype):
     script = f"""

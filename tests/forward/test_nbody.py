@@ -69,6 +69,7 @@ def test_a_plane_wave_follows_zeldovich():
     assert abs(today["displacement"][1:]).max() < 0.05
 
 
+@pytest.mark.slow
 def test_a_cluster_has_the_dispersion_that_other_simulations_find():
     grid = mc.Grid(36, 48.0)
     bump = noise_for(2 * np.exp(-((grid.radii() / 11) ** 2)), grid)

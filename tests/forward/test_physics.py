@@ -138,6 +138,7 @@ def test_integrators_converge_to_one_solution():
         assert relative_error(other["velocity"], results[0]["velocity"]) < 6e-5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "gravity", [mc.Linear(), mc.LPT(1), mc.BullFrog(3), mc.COLA(3), mc.Leapfrog(200)]
 )

@@ -41,6 +41,7 @@ def test_displacements_match_pmwd(load, order, dtype):
     assert relative_error(np.moveaxis(displacement, 0, -1), arrays[f"psi_{order}lpt_pmwd"]) < 1e-6
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("gravity", "from_jaxpm"),
     [

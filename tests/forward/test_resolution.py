@@ -15,6 +15,7 @@ def test_refining_keeps_every_mode(n, fine):
     np.testing.assert_allclose(new, old, atol=1e-12)
 
 
+@pytest.mark.slow
 def test_refined_noise_is_white_on_the_old_nyquist_planes_too():
     rng = np.random.default_rng(0)
     draws = [at_resolution(rng.standard_normal((4, 4, 4)), 6, rng).ravel() for _ in range(6000)]

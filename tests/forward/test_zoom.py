@@ -29,6 +29,7 @@ def test_a_zoom_that_refines_nothing_changes_nothing(integrator, n, zoom):
         assert relative_error(ours, expected) < 1e-13
 
 
+@pytest.mark.slow
 def test_the_centre_has_the_full_resolution_and_the_mass_is_kept():
     n, w = 40, noise(40)
     full, zoomed, coarse = (

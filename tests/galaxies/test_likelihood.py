@@ -70,6 +70,7 @@ def test_histogram_matches_the_direct_sum(mock_survey, bias, likelihood):
     assert result.log_likelihood == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_histogram_holds_on_the_real_survey_with_the_steepest_law(data_folder):
     from manticore.config import Job, load_config
 
@@ -254,6 +255,7 @@ def test_a_mock_has_the_counts_that_its_truth_predicts():
         assert abs(chi_squared.sum() - filled.sum()) < 4 * (2 + 1 / mean[filled]).sum() ** 0.5
 
 
+@pytest.mark.slow
 def test_the_true_field_gives_back_every_true_galaxy_parameter(mock_survey):
     model, mock, survey = mock_survey
     posterior, rng = mc.Posterior(model, survey), np.random.default_rng(0)

@@ -108,6 +108,7 @@ def chain(mock_survey, tmp_path):
     return tmp_path / "chain", fields
 
 
+@pytest.mark.slow
 def test_convert_gives_the_same_survey_and_names_the_rest(manticore, converted, mock_survey):
     job = Job(load_config(converted, ["survey.min_voxel_completeness=0"]))
     assert (job.survey.counts != mock_survey[2].counts).nnz == 0
@@ -150,6 +151,7 @@ def test_a_chain_of_models_gives_the_config_of_its_dynamics(manticore, ini):
     assert tomllib.loads(chained)["forward"]["rsd"] is True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("last", "keys", "gravity", "is_whole"),
     [
@@ -185,6 +187,7 @@ def test_a_corner_places_the_observer(manticore, ini):
     assert tomllib.loads(manticore("convert", ini))["grid"]["centre"][1] == "-30.000000 Mpc/h"
 
 
+@pytest.mark.slow
 def test_a_chain_becomes_a_run_and_goes_back(manticore, converted, chain, tmp_path):
     out, (folder, fields) = tmp_path / "run", chain
     assert "Leave out the burn-in" in manticore(
@@ -217,6 +220,7 @@ def test_a_chain_becomes_a_run_and_goes_back(manticore, converted, chain, tmp_pa
     assert "has corner2 = -70, but the config's grid has -65" in message
 
 
+@pytest.mark.slow
 def test_a_chain_of_another_sky_is_refused(manticore, converted, mock_survey, tmp_path):
     write_sample(tmp_path / "chain" / "mcmc_0.h5", noise(16), mock_survey[0](noise(16)))
     arguments = "import-borg", converted, tmp_path / "chain", "--out", tmp_path / "run"
@@ -224,6 +228,7 @@ def test_a_chain_of_another_sky_is_refused(manticore, converted, mock_survey, tm
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_a_chain_starts_from_borgs_sample(manticore, converted, chain, tmp_path):
     changes = [
         f"sampler.start=['{chain[0] / 'mcmc_2.h5'}']",

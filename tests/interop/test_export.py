@@ -220,6 +220,7 @@ def test_an_export_takes_more_samples(known_run, tmp_path, monkeypatch, format):
     assert mc.export(known_run, format, tmp_path, samples=1) == first
 
 
+@pytest.mark.slow
 def test_an_exported_mean_follows_a_run_that_has_grown(config, tmp_path):
     for samples in 1, 2:
         changes = ["sampler.warmup=0", f"sampler.samples={samples}"]

@@ -76,6 +76,7 @@ def test_the_window_is_that_of_painted_particles(box, assignment, lattice, facto
     assert voxel_window(convergence, k, lattice, factor) == pytest.approx(expected, rel=0.04)
 
 
+@pytest.mark.slow
 def test_the_truth_and_the_posterior_both_have_unit_amplitude(deep_run, true_kappa):
     cmb = mc.CmbLensing.of_map(true_kappa, "galactic", MASK)
     truth = deep_run.model().fields(noise(32))["density"]
@@ -117,6 +118,7 @@ def test_signal_to_noise_is_equation_14():
     assert found == pytest.approx([3, 5], rel=0.01)
 
 
+@pytest.mark.slow
 def test_every_form_of_the_cmb_gives_the_same_answer(deep_run, true_kappa, tmp_path):
     def amplitude(name, **options):
         cmb = mc.CmbLensing.read(tmp_path / name, **options)
@@ -153,6 +155,7 @@ def test_every_form_of_the_cmb_gives_the_same_answer(deep_run, true_kappa, tmp_p
         amplitude("nested.fits", frame="icrs")
 
 
+@pytest.mark.slow
 def test_the_command_and_the_report(deep_run, true_kappa, manticore, tmp_path):
     healpy.write_map(path := tmp_path / "kappa.fits", true_kappa, coord="G")
     printed = manticore("lensing", deep_run.directory, path, "--rotations", 30, "--bin-width", 12)
@@ -176,6 +179,7 @@ def test_the_command_and_the_report(deep_run, true_kappa, manticore, tmp_path):
         assert text in page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -37,6 +37,7 @@ def saved(directory):
     return mc.open_run(directory).saved() if files.header_path(directory).exists() else []
 
 
+@pytest.mark.slow
 def test_chains_on_ranks_are_the_serial_ones(manticore, command, config, tmp_path, monkeypatch):
     """Three chains on two teams, which share the calibration, and meet to test convergence."""
     changes = ["sampler.chains=3", "sampler.samples=36", "sampler.target_ess=500"]
@@ -52,6 +53,7 @@ def test_chains_on_ranks_are_the_serial_ones(manticore, command, config, tmp_pat
     np.testing.assert_array_equal(teams.mean("velocity"), serial.mean("velocity"))
 
 
+@pytest.mark.slow
 def test_a_run_killed_on_two_ranks_resumes_on_three(manticore, command, config, tmp_path):
     """On slabs both times. A signal to one rank first makes a checkpoint with samples in it."""
     out = tmp_path / "run"
@@ -78,6 +80,7 @@ def test_a_run_killed_on_two_ranks_resumes_on_three(manticore, command, config, 
         np.testing.assert_array_equal(run.read("truth/velocity"), truth["velocity"])
 
 
+@pytest.mark.slow
 def test_a_signal_to_one_rank_stops_every_team(command, config, tmp_path):
     process = command(4, "run", config, "--out", tmp_path / "run", "--set=sampler.samples=9999")
     wait_for(files.sample_path(tmp_path / "run", 1, 0).exists, process)
@@ -87,16 +90,19 @@ def test_a_signal_to_one_rank_stops_every_team(command, config, tmp_path):
     assert len(saved(tmp_path / "run")) == len(list(tmp_path.glob("run/chain-*/sample-*")))
 
 
+@pytest.mark.slow
 def test_bad_input_gives_one_message(command, config, tmp_path):
     process = command(3, "run", config, "--out", tmp_path / "run", "--set=survey.columns.z=cz")
     assert process.output(fails=True).count("no column 'cz'") == 1
 
 
+@pytest.mark.slow
 def test_a_failure_on_one_rank_ends_them_all(launch):
     program = "import manticore as mc; w = mc.world(); 1 / (w.rank - 1); w.wait()"
     assert launch(3, "-c", program).output(fails=True).count("ZeroDivisionError") == 1
 
 
+@pytest.mark.slow
 def test_ensembles_on_ranks_are_the_serial_ones(manticore, command, known_run, tmp_path):
     (tmp_path / "objects.csv").write_text("ra,dec,z\n194.95,27.98,0.0141\n")
     for name, *options in (
@@ -119,6 +125,7 @@ def test_ensembles_on_ranks_are_the_serial_ones(manticore, command, known_run, t
         assert other.read_bytes() == path.read_bytes()
 
 
+@pytest.mark.slow
 def test_evidence_on_ranks_is_the_serial_one(manticore, command, known_run, tmp_path):
     rng = np.random.default_rng(0)
     z = rng.uniform(0.004, 0.012, 40)
@@ -129,11 +136,13 @@ def test_evidence_on_ranks_is_the_serial_one(manticore, command, known_run, tmp_
     assert manticore(*arguments) in command(2, *arguments).output()
 
 
+@pytest.mark.slow
 def test_other_commands_run_once(command, known_run):
     status = json.loads(command(2, "status", known_run.directory, "--json").output())
     assert status["samples"] == 11
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("variables", "message"),
     [({"PMI_SIZE": "2"}, "needs a package: pip install mpi4py"), ({}, "2mpp")],

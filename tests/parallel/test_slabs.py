@@ -13,6 +13,7 @@ def errors(launch, tmp_path_factory):
     return json.loads(text.splitlines()[-1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ranks", ["2", "3", "4"])
 @pytest.mark.parametrize("case", slab_cases.CASES)
 def test_slabs_give_the_serial_result(errors, case, ranks):

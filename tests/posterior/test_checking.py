@@ -8,6 +8,7 @@ class WrongSlope(mc.PowerLaw):
         return theta[0], 1.01 * log_rho
 
 
+@pytest.mark.slow
 def test_the_checker_names_only_the_wrong_gradient(mock_survey):
     model, _, survey = mock_survey
     both = mc.Primordial(f_nl=True, sigma8=True)

@@ -55,6 +55,7 @@ def test_linear_bias_with_gaussian_errors(mock_survey):
     assert found == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "laws",
     [(mc.LinearBias(), mc.Gaussian()), (mc.BrokenPowerLaw(), mc.GeneralisedPoisson())],
@@ -95,6 +96,7 @@ def test_a_template_is_standardised_and_follows_its_frame():
     assert abs(found[far] - expected).max() < 0.03
 
 
+@pytest.mark.slow
 def test_a_mocks_counts_follow_its_foreground():
     model = mc.ForwardModel(mc.Grid(24, 140.0), COSMOLOGY, mc.Linear(), scale_factor=1e-3)
     selection, laws = small_selection(flux_bins=[mc.FluxBin(8, 12.5)]), {"bias": mc.PowerLaw()}
@@ -119,6 +121,7 @@ def test_a_useless_template_is_refused(values, log, message):
         mc.Foreground("x", mc.SkyMap(values), log).template(small_selection())
 
 
+@pytest.mark.slow
 def test_the_potential_has_the_primordial_spectrum():
     """In the matter era Φ = (3/5) ζ, and ζ has the amplitude A_s at 0.05/Mpc."""
     pytest.importorskip("classy")

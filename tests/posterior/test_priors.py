@@ -29,6 +29,7 @@ def direct_moments(density, response):
     return np.transpose(rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n", [9, 16])
 def test_shell_power_has_the_variance_of_equation_2(n):
     shells = Shells(mc.ForwardModel(mc.Grid(n, 100.0), COSMOLOGY, mc.Linear(), dtype="float64"))

@@ -39,6 +39,7 @@ def test_it_opens_whole(stored):
     assert run.trace().posterior["log_nbar"].shape[:2] == (2, 4)
 
 
+@pytest.mark.slow
 @every_run
 def test_it_is_queried_and_reported(stored, manticore):
     (stored / "objects.csv").write_text("ra,dec,z\n195,28,0.01\n")
@@ -49,6 +50,7 @@ def test_it_is_queried_and_reported(stored, manticore):
     assert "Not converged" in (stored / "run" / "report.html").read_text()
 
 
+@pytest.mark.slow
 @every_run
 @pytest.mark.parametrize("device", ["cpu", "emulated"])
 def test_it_resumes(stored, device):
@@ -77,6 +79,7 @@ def test_a_new_setting_strands_it_only_if_that_is_used(stored, monkeypatch):
         Job(config).run(stored / "run", progress=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ares"])
 def test_it_keeps_its_settings_when_its_preset_changes(stored, manticore, monkeypatch):
     text, original = (stored / "config.toml").read_text(), loading.preset_text
@@ -99,6 +102,7 @@ def test_it_keeps_its_settings_when_its_preset_changes(stored, manticore, monkey
     np.testing.assert_equal(resumed, twin)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GRAVITY_RUNS)
 def test_its_posterior_is_the_same(stored):
     expected = np.load(stored / "expected.npz")

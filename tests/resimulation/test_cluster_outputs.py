@@ -12,6 +12,7 @@ from manticore.survey.redshifts import SUN_VELOCITY
 from manticore.survey.sky import angles
 
 
+@pytest.mark.slow
 def test_a_list_with_heliocentric_and_unknown_redshifts(manticore, peaked_run, suite, tmp_path):
     (ra, dec), c = angles(peaked_run.peak), 299_792.458
     sun = SUN_VELOCITY @ peaked_run.peak / np.linalg.norm(peaked_run.peak)

@@ -22,6 +22,7 @@ def listed(peaked_run, tmp_path):
     return tmp_path / "list.csv", "--distance-unit", "Mpc"
 
 
+@pytest.mark.slow
 def test_resimulate(manticore, peaked_run, tmp_path):
     options = peaked_run.directory, "--out", tmp_path, "--resolution", 16, "--steps", 3
     assert "with 3 to do" in manticore("resimulate", *options, "--samples", 1, "--max-time", "0s")
@@ -32,6 +33,7 @@ def test_resimulate(manticore, peaked_run, tmp_path):
     assert "Control boxes, with random phases: 2" in (tmp_path / "r.html").read_text()
 
 
+@pytest.mark.slow
 def test_clusters_with_every_output(manticore, peaked_run, suite, listed, pictures, tmp_path):
     (tmp_path / "masses.csv").write_text(f"name,m500c,error,method\ncoma,4,1,{HOSTILE}\n")
     other = shutil.copytree(peaked_run.directory, tmp_path / "other")
@@ -70,6 +72,7 @@ def test_clusters_with_every_output(manticore, peaked_run, suite, listed, pictur
     assert len(list((tmp_path / "z").glob("*/*"))) == 3
 
 
+@pytest.mark.slow
 def test_clusters_as_json_and_its_refusals(manticore, peaked_run, suite, listed):
     result = json.loads(manticore("clusters", peaked_run.directory, *listed, "--json"))
     assert [row["m200c_msun"] is None for row in result["clusters"]] == [False, True]
@@ -83,6 +86,7 @@ def test_clusters_as_json_and_its_refusals(manticore, peaked_run, suite, listed)
         assert message in manticore("clusters", peaked_run.directory, *listed, *options, fails=True)
 
 
+@pytest.mark.slow
 def test_a_mock_is_judged_by_its_own_clusters(manticore, peaked_run, tmp_path):
     copy = shutil.copytree(
         peaked_run.directory, tmp_path / "m", ignore=lambda *_: ["resimulations"]

@@ -83,6 +83,7 @@ def test_stored_particles_regions_and_images(suite, today):
     assert suite.controls[0].image([9.0, 0, 0], 36.0, 36.0, 1)[0, 0] == pytest.approx(1, abs=0.5)
 
 
+@pytest.mark.slow
 def test_clusters_and_statistics(peaked_run, suite):
     ra, dec = angles(np.array([peaked_run.peak, -peaked_run.peak, [90, 0, 0]]))
     distances = [np.linalg.norm(peaked_run.peak)] * 2 + [90]
@@ -106,6 +107,7 @@ def test_clusters_and_statistics(peaked_run, suite):
     assert relative_error(controls.power[1, :3], direct.power[:3]) < 0.01
 
 
+@pytest.mark.slow
 def test_query_and_evidence_take_the_resimulated_fields(peaked_run, suite):
     place = suite.grid.positions(np.array([suite.mean("density").argmax()]))
     arguments = {"distance": np.linalg.norm(place, axis=1), "resimulations": suite}

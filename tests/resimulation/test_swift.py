@@ -68,6 +68,7 @@ def test_a_soap_catalogue_in_any_units(length, suite, tmp_path):
     assert not read.m500c.any()
 
 
+@pytest.mark.slow
 def test_every_analysis_of_an_import_matches_our_own(peaked_run, suite, snapshot, tmp_path):
     ours, out = suite.posterior[0], tmp_path / "swift"
     catalogue = write(tmp_path / "soap.hdf5", soap(ours.haloes))

@@ -56,6 +56,7 @@ def test_a_disk_that_fills_at_any_byte_leaves_the_old_file(tmp_path):
         assert [entry.read_bytes() for entry in tmp_path.iterdir()] == [before]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", FORMATS)
 def test_an_export_that_fills_the_disk_says_so_and_resumes(known_run, tmp_path, format):
     options = {"music": {"resolution": 16}, "healpix": {"nside": 8}}.get(format, {})
@@ -67,6 +68,7 @@ def test_an_export_that_fills_the_disk_says_so_and_resumes(known_run, tmp_path, 
     )
 
 
+@pytest.mark.slow
 def test_a_run_saves_when_its_terminal_closes(config, tmp_path, monkeypatch):
     terminal, device = os.openpty()
     monkeypatch.setattr(sys, "stderr", open(device, "w", closefd=False))  # noqa: SIM115

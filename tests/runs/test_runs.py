@@ -73,6 +73,7 @@ def assert_identical(run, expected):
     np.testing.assert_equal(run.iterations(), expected.iterations())
 
 
+@pytest.mark.slow
 def test_running_moments_are_those_of_the_samples(whole):
     for name in files.FIELDS:
         samples = np.array(list(whole.samples(name)), dtype=np.float64)
@@ -82,6 +83,7 @@ def test_running_moments_are_those_of_the_samples(whole):
     assert whole.mean("velocity").shape == (3, 16, 16, 16)
 
 
+@pytest.mark.slow
 def test_samples_hold_the_real_space_fields_of_their_noise(whole, mock_survey):
     model = mock_survey[0].replace(rsd=False)
     noise, density = next(whole.samples("noise")), next(whole.samples("density"))
@@ -93,6 +95,7 @@ def test_samples_hold_the_real_space_fields_of_their_noise(whole, mock_survey):
         assert (file.attrs["chain"], file.attrs["iteration"]) == (1, 19)
 
 
+@pytest.mark.slow
 def test_the_trace_is_for_arviz(whole):
     trace = whole.trace()
     assert dict(trace.posterior["alpha"].sizes) == {"chain": 2, "draw": 8, "subcatalogue": 3}
@@ -100,6 +103,7 @@ def test_the_trace_is_for_arviz(whole):
     assert len(np.unique(trace.sample_stats["lp"][:, -1])) == 2
 
 
+@pytest.mark.slow
 def test_warmup_holds_parameters_and_then_stops_tuning(whole):
     trace = whole.iterations()
     np.testing.assert_allclose(trace["alpha"][:, :2], 1, atol=1e-12)
@@ -110,6 +114,7 @@ def test_warmup_holds_parameters_and_then_stops_tuning(whole):
     assert (after.max(axis=1) / after.min(axis=1) <= 1.5).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("share", [0.03, 0.4, 0.8])
 def test_an_interrupted_run_resumes_bit_for_bit(start, whole, tmp_path, share):
     calls = int(share * whole.iterations()["gradients"][:, 2:].sum())
@@ -119,6 +124,7 @@ def test_an_interrupted_run_resumes_bit_for_bit(start, whole, tmp_path, share):
     assert_identical(start(tmp_path), whole)
 
 
+@pytest.mark.slow
 def test_a_crashed_run_resumes_bit_for_bit(start, whole, tmp_path):
     calls = whole.iterations()["gradients"][:, 2:-3].sum()
     with pytest.raises(ZeroDivisionError):
@@ -129,6 +135,7 @@ def test_a_crashed_run_resumes_bit_for_bit(start, whole, tmp_path):
     assert not list(tmp_path.rglob("*.partial"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damaged", ["checkpoint.h5", "checkpoint*.h5"])
 def test_a_truncated_checkpoint_loses_nothing(start, whole, tmp_path, damaged, capsys):
     for samples in (1, 2):
@@ -140,6 +147,7 @@ def test_a_truncated_checkpoint_loses_nothing(start, whole, tmp_path, damaged, c
     assert "is damaged" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_run_can_be_extended_and_never_shrinks(start, whole, tmp_path):
     start(tmp_path, replace(PLAN, samples=1))
     assert_identical(start(tmp_path), whole)
@@ -148,6 +156,7 @@ def test_a_run_can_be_extended_and_never_shrinks(start, whole, tmp_path):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_a_run_out_of_time_is_readable_and_resumes(start, whole, tmp_path):
     run = start(tmp_path, max_time=0)
     assert not mc.run_status(run)["finished"]
@@ -157,6 +166,7 @@ def test_a_run_out_of_time_is_readable_and_resumes(start, whole, tmp_path):
     assert_identical(start(tmp_path), whole)
 
 
+@pytest.mark.slow
 def test_another_run_is_refused_and_harms_nothing(start, whole, mock_survey):
     before = contents(whole.directory)
     with pytest.raises(mc.InputError, match=r"plan.seed \(5 then, 6 now\)"):
@@ -198,6 +208,7 @@ def sparse():
     return mc.Posterior(model.replace(dtype="float32"), survey, **laws), mock
 
 
+@pytest.mark.slow
 def test_a_run_stops_when_it_has_converged_and_goes_on_for_more(tmp_path):
     model, laws = (
         mc.ForwardModel(mc.Grid(5, 140.0), COSMOLOGY, mc.LPT(1)),
@@ -265,6 +276,7 @@ def test_stages_must_lead_to_the_posterior(mock_survey, tmp_path):
         on(mc.Grid(8, 150.0))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", [mc.HMC(30), mc.MCLMC()], ids=["hmc", "mclmc"])
 def test_a_mocks_field_and_bias_are_recovered(sparse, sampler, tmp_path):
     (posterior, mock), survey = sparse, sparse[0].survey

@@ -28,6 +28,7 @@ def mode(posterior, theta):
     return field
 
 
+@pytest.mark.slow
 def test_a_ridge_follows_the_mode_wherever_the_chain_is(posterior):
     plan, theta = mc.Plan(ridges=["alpha"]), posterior.initial_theta()
     stage, rng = mc.Stage(posterior, 1), stream(0, "test")

@@ -32,6 +32,7 @@ def run(sampler, target, warmup, draws, start=SCALES):
     return np.array(positions[warmup:]), transitions[warmup:], memory
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("initial_step_size", [1e-4, 50.0])
 @pytest.mark.parametrize(
     "sampler", [mc.HMC, lambda **options: mc.MCLMC(adjusted=True, **options)], ids=["hmc", "mclmc"]
@@ -76,6 +77,7 @@ def test_trajectories_are_reversible_and_of_second_order(kick, scheme):
     assert back.energy_error == pytest.approx(-there.energy_error, abs=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("empty", [0, 20_000])
 def test_empty_dimensions_hide_no_unadjusted_bias(empty):
     scales = np.concatenate([np.geomspace(0.1, 0.3, 1000), np.ones(empty)])
@@ -85,6 +87,7 @@ def test_empty_dimensions_hide_no_unadjusted_bias(empty):
     assert abs(chi_squared.mean() - 1000) < 0.3 * np.sqrt(2000)
 
 
+@pytest.mark.slow
 def test_the_decoherence_length_follows_the_targets_width():
     def length(width):
         scales = np.full(500, width)
@@ -95,6 +98,7 @@ def test_the_decoherence_length_follows_the_targets_width():
     assert 0.8 < length(20.0) < 2.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", [mc.HMC(4), mc.MCLMC(adjusted=True, max_steps=4)], ids=str)
 def test_a_nan_region_is_counted_and_never_entered(sampler):
     def walled(x):
@@ -146,6 +150,7 @@ def test_divergences_lower_the_step_size_and_it_recovers():
     assert step_size.current(memory, adapt=False) > 0.02
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [1, 2])
 def test_block_trajectories_are_exact_even_with_a_rough_gradient(rows):
     shapes, rng = np.array([1.0, 3.0, 40.0]), np.random.default_rng(0)
@@ -173,6 +178,7 @@ def test_block_trajectories_are_exact_even_with_a_rough_gradient(rows):
     )
 
 
+@pytest.mark.slow
 def test_slice_sampling_draws_each_block_from_its_own_bounded_density():
     shapes = np.array([1.0, 3.0, 40.0])
 
@@ -193,6 +199,7 @@ def test_slice_sampling_draws_each_block_from_its_own_bounded_density():
         assert stats.kstest(y[:, column] - 0.1 * x[:, column], "norm").pvalue > 0.005
 
 
+@pytest.mark.slow
 def test_diagnostics_tell_mixed_chains_from_others():
     mixed = np.random.default_rng(0).standard_normal((2, 1000))
     rhat, ess = rhat_and_ess(np.stack([mixed, mixed + np.array([[0], [2]]), 0 * mixed], axis=-1))

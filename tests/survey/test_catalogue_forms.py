@@ -50,6 +50,7 @@ FORMATS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gzipped", [False, True])
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_every_format(table, assert_same_counts, tmp_path, suffix, gzipped):
@@ -98,6 +99,7 @@ def test_a_cds_table_beside_its_readme(tmp_path):
     np.testing.assert_allclose([found.ra, found.dec, found.z], expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("frame", "names"), [("galactic", ("l", "b")), ("supergalactic", ("sgl", "sgb"))]
 )
@@ -112,6 +114,7 @@ def test_other_frames_and_velocities(table, assert_same_counts, tmp_path, frame,
         mc.Catalogue.read(path, mc.Columns(**{names[0]: names[0]}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("separator", [":", " ", "hms"])
 def test_sexagesimal_positions(table, assert_same_counts, tmp_path, separator):
     sky = SkyCoord(table["ra"], table["dec"], unit="deg")
@@ -121,6 +124,7 @@ def test_sexagesimal_positions(table, assert_same_counts, tmp_path, separator):
     assert_same_counts(tmp_path / "galaxies.csv")
 
 
+@pytest.mark.slow
 def test_units_are_stated_given_or_caught(table, assert_same_counts, tmp_path):
     hours, radians = table.copy(), table.copy()
     hours["ra"] /= 15
@@ -141,6 +145,7 @@ def test_units_are_stated_given_or_caught(table, assert_same_counts, tmp_path):
             mc.Catalogue.read(tmp_path / file, mc.Columns(**columns), angle_unit=unit)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["csv", "fits"])
 def test_filters_count_what_they_drop(table, assert_same_counts, tmp_path, suffix):
     table["Type"], table["p"] = "galaxy", np.float32(0.1) if suffix == "fits" else 0.1
@@ -200,6 +205,7 @@ def test_an_export_that_was_cut_off_is_refused(tmp_path):
         mc.Catalogue.read(path, mc.Columns(magnitude=None))
 
 
+@pytest.mark.slow
 def test_the_published_2mpp_table(data_folder):
     changes = [
         "grid.n=16",
@@ -213,6 +219,7 @@ def test_the_published_2mpp_table(data_folder):
     assert (fake, survey.galaxies_read - fake - cloned) == (3813, 67_320)
 
 
+@pytest.mark.slow
 def test_published_tables_as_objects(manticore, known_run, data_folder, tmp_path):
     def query(file, *columns, fails=False):
         options = [f"--column={column}" for column in columns] + ["--no-web"]

@@ -35,6 +35,7 @@ def in_some_tiles(c):
     return healpy.ang2pix(4, c.ra, c.dec, lonlat=True) % 7 > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cut", "cause"),
     [
@@ -54,6 +55,7 @@ def test_an_empty_part_stops_the_survey(catalogue, cut, cause):
         mc.Survey(rows(catalogue, cut(catalogue)), SELECTION, GRID, COSMOLOGY).require_sound()
 
 
+@pytest.mark.slow
 def test_honest_catalogues_pass(catalogue):
     north = mc.Footprint.full_sky().without(bands=[("icrs", -90, 0)])
     for found, changes in [
@@ -102,6 +104,7 @@ def test_a_small_box_and_doubled_rows_stop_the_survey(catalogue):
         survey_of(doubled, grid=GRID)
 
 
+@pytest.mark.slow
 def test_a_run_says_what_it_dropped_and_is_not_judged_again(manticore, catalogue, tmp_path):
     table = Table(catalogue.columns)[catalogue.z < 0.02]
     vstack([table, table]).write(tmp_path / "galaxies.csv")
@@ -129,6 +132,7 @@ distance_bins = { edges = ["1200 Mpc/h", "1430 Mpc/h"], radial = "uniform" }
 """
 
 
+@pytest.mark.slow
 def test_a_survey_has_its_own_epoch_and_a_run_keeps_its_own(manticore, tmp_path):
     (template := tmp_path / "deep.toml").write_text(DEEP)
     assert Job(load_config(template)).model.scale_factor == 1 / 1.5
@@ -152,6 +156,7 @@ def test_a_survey_has_its_own_epoch_and_a_run_keeps_its_own(manticore, tmp_path)
     assert (kept.trace_edges, kept.columns.weight) == (False, None)
 
 
+@pytest.mark.slow
 def test_2mpp_passes_until_it_is_cut_and_so_do_haloes(data_folder):
     selection = Job(load_config("2mpp-quick", ["grid.n=4", "sampler.stages=[]"])).selection
 

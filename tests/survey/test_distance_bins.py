@@ -84,6 +84,7 @@ def test_cuts_on_the_sky_leave_out_pixels_and_their_galaxies(frame):
     assert survey.totals.tolist() == [0, len(survey.positions)]
 
 
+@pytest.mark.slow
 def test_voxels_at_the_edge_can_be_left_out():
     grid = mc.Grid(16, 2000.0)
     north = mc.Footprint(healpy.pix2vec(32, np.arange(12 * 32**2))[2] > 0.3)
@@ -99,6 +100,7 @@ def test_voxels_at_the_edge_can_be_left_out():
     assert trimmed.any()
 
 
+@pytest.mark.slow
 def test_a_mock_in_quaias_layout_runs_as_the_preset(data_folder, manticore, tmp_path):
     z = np.linspace(0, 4.5, 50)
     np.savetxt(tmp_path / "nz.txt", np.transpose([z, z**2 * np.exp(-z / 0.55)]))

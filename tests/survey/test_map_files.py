@@ -113,6 +113,7 @@ def stripe(seed, count, south, north):
     return rng.uniform(130, 230, count), np.degrees(np.arcsin(rng.uniform(*heights, count)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("south", [-1.25, 37.0])
 def test_randoms_in_a_stripe_stay_in_it(south):
     footprint = mc.Footprint.of_randoms(*stripe(0, 10_000, south, south + 2.5))

@@ -26,6 +26,7 @@ def flux_limited(correction, count=4_000_000):
     return mc.Catalogue(*random_sky(rng, len(z)), z, magnitude)
 
 
+@pytest.mark.slow
 def test_a_schechter_function_is_fitted_through_a_k_correction():
     catalogue = flux_limited(lambda z: -6 * z)
     selection = small_selection(
@@ -50,6 +51,7 @@ def test_a_k_correction_from_a_table(tmp_path):
     np.testing.assert_allclose(mc.KCorrection.read(tmp_path / "k.csv")([0.05, 1]), [-0.1, -0.4])
 
 
+@pytest.mark.slow
 def test_randoms_give_their_footprint():
     rng, truth = np.random.default_rng(0), northern_footprint()
     ra, dec = random_sky(rng, 300_000)
@@ -71,6 +73,7 @@ min_declination = 10
 """
 
 
+@pytest.mark.slow
 def test_a_volume_limited_sample_with_latitude_cuts(manticore, tmp_path):
     rng = np.random.default_rng(0)
     ra, dec = random_sky(rng, 60_000)
@@ -90,6 +93,7 @@ def test_a_volume_limited_sample_with_latitude_cuts(manticore, tmp_path):
     assert check["galaxies_used"] == pytest.approx(survey.totals[0], abs=20)
 
 
+@pytest.mark.slow
 def test_a_config_fits_what_it_leaves_out(manticore, config):
     change = "--set=survey.schechter.m_star=none"
     found = json.loads(manticore("check", config, "--json", change))["schechter"]

@@ -46,6 +46,7 @@ def test_a_complete_sample_fills_the_volume_of_its_sphere():
     assert not response[GRID.radii() > 68].any()
 
 
+@pytest.mark.slow
 def test_responses_match_a_monte_carlo_average():
     selection, rng = small_selection(redshift_edges=[0, 0.012, 0.1]), np.random.default_rng(0)
     response = voxel_responses(selection, GRID, COSMOLOGY).toarray()
@@ -59,6 +60,7 @@ def test_responses_match_a_monte_carlo_average():
         np.testing.assert_allclose(response[voxels, column], expected, atol=0.025)
 
 
+@pytest.mark.slow
 def test_every_form_of_a_map_gives_the_clean_response(tmp_path):
     clean = (northern_footprint().completeness > 0).astype(np.float32)
     forms = {

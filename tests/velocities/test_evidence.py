@@ -97,6 +97,7 @@ def direct_log_likelihoods(test, theta, nodes, given="indicator"):
     return np.array(result)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sigma", "scatter", "zero_point"), [(150, 0.05, 0.64), (600, 0.5, 0.2), (200, 0.1, 1.9)]
 )
@@ -115,6 +116,7 @@ def test_each_likelihood_is_the_integral_over_distance(sigma, scatter, zero_poin
     np.testing.assert_allclose(found, direct_log_likelihoods(test, theta, 5000, given), atol=0.02)
 
 
+@pytest.mark.slow
 def test_the_evidence_agrees_with_a_sum_over_the_whole_prior():
     tracers = catalogue("modulus", 300, seed=2)
     test = mc.VelocityTest(tracers[np.flatnonzero(tracers.z < 0.02)[:10]], COSMOLOGY, 62)
@@ -156,6 +158,7 @@ def test_importance_sampling_gives_a_linear_model_its_closed_form():
     assert integral.error < 0.08
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "calibration"),
     [
@@ -175,6 +178,7 @@ def test_the_fit_recovers_the_flow_and_the_calibration(kind, calibration):
     assert fit.parameters["external_y"][1] < 25
 
 
+@pytest.mark.slow
 def test_a_truer_field_has_more_evidence_in_any_frame():
     test = mc.VelocityTest(catalogue("modulus", 4000), COSMOLOGY, 80)
     true, near, far = (test.along_sightlines(field(kept)) for kept in (1.0, 0.9, 0.0))
@@ -196,6 +200,7 @@ def test_a_truer_field_has_more_evidence_in_any_frame():
     assert np.std((test.along_sightlines(turned).velocity - true.velocity)[:, :250]) < 8
 
 
+@pytest.mark.slow
 def test_counts_that_hold_the_tracers_gain_nothing_without_velocity():
     tracers = catalogue("modulus", 3000)
     seen = tracers.directions * COSMOLOGY.comoving_distance(tracers.z)[:, None]
@@ -215,6 +220,7 @@ def test_counts_that_hold_the_tracers_gain_nothing_without_velocity():
     assert control > truth
 
 
+@pytest.mark.slow
 def test_linear_theory_finds_a_plane_wave_seen_in_redshift_space():
     rng, k, amplitude, beta = np.random.default_rng(0), 3 * GRID.fundamental, 0.25, 0.45
 

@@ -58,6 +58,7 @@ def test_every_distance_with_the_right_redshift_counts():
         assert pooled @ stats.norm.cdf(quantile[0], v, 90) == pytest.approx(level, abs=0.005)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_redshift", [True, False])
 def test_intervals_cover_objects_drawn_from_the_samples(known_run, by_redshift):
     rng, grid, objects = np.random.default_rng(1), known_run.grid, []
@@ -105,6 +106,7 @@ def test_an_object_gets_the_same_answer_alone_as_among_farther_ones(n):
     np.testing.assert_allclose(near.velocity, every.velocity[:29], atol=5e-3)
 
 
+@pytest.mark.slow
 def test_the_outer_flow_is_what_a_wider_box_adds():
     """In linear theory the covariances are sums over each box's modes."""
     rng = np.random.default_rng(0)
@@ -216,6 +218,7 @@ def test_repeats_and_groups_share_one_velocity(known_run):
         assert np.isnan(covariance[8]).all()
 
 
+@pytest.mark.slow
 def test_a_chain_that_has_not_moved_constrains_nothing_that_is_unobserved(tmp_path):
     grid = mc.Grid(16, 160.0)
     run = planted_run(tmp_path, grid, [noise(16) + 0.05 * noise(16, s) for s in (1, 2, 3)])
