@@ -130,7 +130,7 @@ def test_the_coarse_sweeps_alone_draw_the_largest_modes_given_the_others(problem
     for _ in range(1000):
         ares.large_scales.sweep(ares.field, weights, ratios, 20, False, rng)
         moves.append((ares.field.signal() - start).ravel())
-    assert relative_error(basis @ (basis.T @ moves[-1]), moves[-1]) < 1e-3
+    assert relative_error(basis @ (basis.T @ moves[-1]), moves[-1]) < 2e-5
     scores = (np.array(moves) @ basis - mean) @ np.linalg.cholesky(np.linalg.inv(covariance))
     assert abs(scores.mean(axis=0)).max() < 0.15
     assert abs(np.cov(scores.T) - np.eye(18)).max() < 0.2
@@ -170,7 +170,7 @@ def test_a_run_resumes_bit_for_bit_and_holds_linear_fields(tmp_path):
     np.testing.assert_array_equal(list(whole.samples("initial_density"))[-1], density)
     probes = whole.read("survey/probe_voxels")
     np.testing.assert_allclose(
-        density.ravel()[probes], whole.draws("voxel_density")[-1, -1], atol=1e-4
+        density.ravel()[probes], whole.draws("voxel_density")[-1, -1], atol=1e-5
     )
     assert white.var() == pytest.approx(1, abs=0.15)
     assert whole.trace().posterior["power"].dims[-1] == "k"
