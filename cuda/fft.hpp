@@ -49,9 +49,9 @@ class Fft {
   Index plane_stride() const { return Index(rows_) * row_stride_; }
   int row_stride() const { return row_stride_; }
   Spectrum<T, 2> spectrum(T* data) const { return transposition_.spectrum(data); }
-  // An allowance for the runtime's work area and for messages, which rows alone do not need.
+  // An allowance for the runtime's work area, and for messages.
   Index scratch_bytes() const {
-    const int fields = uses_line_fft_ ? 0 : ranks_.size == 1 ? 2 : 4;
+    const int fields = uses_line_fft_ ? 1 : ranks_.size == 1 ? 2 : 4;
     return fields * (ranks_.most_planes(n_) + kGhosts) * plane_stride() * Index(sizeof(T));
   }
 

@@ -13,6 +13,7 @@ from manticore.ares.power_law_bias import ares_exponents
 
 
 def reconstruct(directory: Path, n: int, plan: mc.Plan) -> mc.Run:
+    """Runs ARES on a grid of n³, and then BORG's model with the exponents that ARES found."""
     cosmology, grid = mc.Cosmology.named("planck-2013"), mc.Grid(n, 600.0)
     catalogue = mc.Catalogue.read("2mpp:2MPP.txt", mc.Columns(2, 3, 4, 5), angle_unit="rad")
     selection = mc.Selection(

@@ -9,6 +9,7 @@ import manticore as mc
 
 
 def weigh(run: mc.Run, **options: int) -> None:
+    """Resimulates a run, and prints each cluster's mass beside the paper's."""
     suite = mc.resimulate(run, **options)
     found, unit = mc.weigh_clusters(suite), 1e14 * run.cosmology.h
     print(f"{'M200c [10¹⁴ M☉]':18}{'ours':>6}{'paper':>7}{'found':>7}")

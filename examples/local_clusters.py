@@ -28,6 +28,7 @@ def peaks(density: Array, grid: mc.Grid, supergalactic: Array) -> tuple[Array, A
 
 
 def print_table(run: mc.Run) -> None:
+    """Prints the peak of the mean density near each cluster."""
     density = run.mean("density")
     found = peaks(density, run.grid, POSITIONS)
     print(f"{'Highest mean δ':16} {'27 voxels':>10} {'1 voxel away':>13}")
@@ -44,6 +45,7 @@ def print_table(run: mc.Run) -> None:
 
 
 def draw(run: mc.Run, path: str) -> None:
+    """Saves the supergalactic plane, with the clusters marked."""
     mc.plot_slice(run, structures=dict(zip(CLUSTERS, NEARBY.position, strict=True))).savefig(path)
 
 

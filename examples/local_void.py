@@ -20,6 +20,7 @@ NORTHERN_LIMIT, LATITUDE = 2.0, 5.0  # degrees
 
 
 def read_hipass(path: str, run: mc.Run) -> Array:
+    """The HIPASS galaxies' positions [Mpc/h] in redshift space, with shape (galaxies, 3)."""
     columns = {"ra": "_RAJ2000", "dec": "_DEJ2000", "cz": "RVCMB"}
     return mc.read_positions(path, run.cosmology, columns)
 
@@ -34,6 +35,7 @@ def random_points(rng: np.random.Generator, distances: Array, copies: int) -> Ar
 
 
 def print_test(run: mc.Run, hipass: Array, void: Array) -> None:
+    """Compares the void probability at HIPASS's hidden galaxies with that at random points."""
     distances = np.linalg.norm(hipass, axis=1)
     hidden = (abs(angles(hipass @ TO_GALACTIC.T)[1]) < LATITUDE) & (distances < run.grid.box / 2)
     random = random_points(np.random.default_rng(0), distances[hidden], copies=200)
@@ -49,6 +51,7 @@ def print_test(run: mc.Run, hipass: Array, void: Array) -> None:
 
 
 def print_profile(run: mc.Run, void: Array) -> None:
+    """Prints the density and the void probability along a line through the Local Void."""
     distances = np.arange(5.0, 81, 5)
     points = distances[:, None] * (unit_vectors(np.array(15.0), np.array(0.0)) @ TO_GALACTIC)
     fields = run.mean("density"), run.std("density"), void
@@ -58,6 +61,7 @@ def print_profile(run: mc.Run, void: Array) -> None:
 
 
 def draw(run: mc.Run, hipass: Array, void: Array, path: str) -> None:
+    """Saves maps of the mean density and the void probability, with HIPASS's galaxies."""
     figure = Figure(figsize=(12, 6.8), layout="constrained")
     fields = {"density": run.mean("density"), "void_probability": void}
     for axes, (name, values) in zip(figure.subplots(1, 2), fields.items(), strict=True):

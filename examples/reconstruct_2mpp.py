@@ -17,6 +17,7 @@ PLAN = mc.Plan(seed=1, chains=2, warmup=400, samples=60, thin=2)
 def reconstruct(
     directory: Path, n: int = 64, plan: mc.Plan = PLAN, simulations: int = 1000
 ) -> mc.Run:
+    """Samples 2M++ on a grid of n³. So many `simulations` calibrate the moment prior."""
     cosmology = mc.Cosmology.named("des-y3")
     catalogue = mc.Catalogue.read(
         "2mpp:2MPP.txt", mc.Columns(ra=2, dec=3, z=4, magnitude=5), angle_unit="rad"

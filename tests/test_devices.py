@@ -17,6 +17,7 @@ from manticore.sampling.adaptation import pyramid
 from painting_support import fields_and_gradients
 from support import COSMOLOGY, masked_survey, noise, relative_error, small_selection
 from threaded import on_ranks
+from velocity_example import velocity_term
 
 GRAVITIES = [
     mc.LPT(1),
@@ -26,7 +27,7 @@ GRAVITIES = [
     mc.COLA(3, 3),
     mc.Leapfrog(3, 1),
 ]
-TOLERANCES = {"float64": 1e-8, "float32": 2e-3}
+TOLERANCES = {"float64": 1e-11, "float32": 1e-4}
 CHAIN_TOLERANCES = {"float64": 1e-6, "float32": 2e-2}
 LARGEST_EMULATED = 128
 both_precisions = pytest.mark.parametrize("dtype", TOLERANCES)
@@ -166,10 +167,12 @@ def test_the_preconditioner(device, n, dtype):
             Isotropic(n, dtype, devices.get_device(name)),
             devices.get_device(name).upload,
         )
-        recorder = pyramid.Pyramid(isotropic, {}, recording=True)
+        recorder = pyramid.Pyramid(isotropic, pyramid.PyramidFit(), recording=True)
         for seed in range(30):
             recorder.adjoint(upload((noise(n, seed) * np.exp(noise(n))).astype(dtype)))
-        learnt = pyramid.Pyramid(isotropic, pyramid.fit(recorder.recorded({}), 0.5)[0])
+        learnt = pyramid.Pyramid(
+            isotropic, pyramid.fit(recorder.recorded(pyramid.GradientRecord()), 0.5)[0]
+        )
         return isotropic.device.to_host(learnt.apply(upload(noise(n, 99).astype(dtype))))
 
     assert relative_error(on(device), on("cpu")) < TOLERANCES[dtype]
@@ -209,7 +212,7 @@ def test_resimulating(device, known_run, tmp_path):
         mc.resimulate(known_run, tmp_path / name, device=name, **options).mean("density")
         for name in (device, "cpu")
     )
-    assert relative_error(found, expected) < TOLERANCES["float32"]
+    assert relative_error(found, expected) < 1e-3  # orbits in haloes magnify rounding errors
 
 
 @both_precisions
@@ -263,6 +266,18 @@ def test_a_term_for_every_voxel(device, mock_survey, bias, likelihood, dtype):
 
 
 @pytest.mark.slow
+@both_precisions
+def test_a_term_of_velocities(device, mock_survey, dtype):
+    def on(name):
+        model = mock_survey[0].replace(device=name, dtype=dtype)
+        posterior = mc.Posterior(model, data=[velocity_term(model)])
+        found = posterior.at(noise(16), posterior.initial_values())
+        return devices.on_host(found.gradient), found.by_values["flow"], np.array(found.log_density)
+
+    for found, expected in zip(on(device), on("cpu"), strict=True):
+        assert relative_error(found, expected) < TOLERANCES[dtype]
+
+
 @both_precisions
 def test_a_chain_with_every_extension_agrees(device, mock_survey, dtype, tmp_path):
     model, survey = mock_survey[0].replace(dtype=dtype), mock_survey[2]

@@ -15,7 +15,7 @@ from scipy.ndimage import map_coordinates
 import manticore as mc
 from manticore.config import Job, load_config
 from manticore.config.schema import Config, Section
-from support import noise, paint, relative_error, slope_along, wavevectors
+from support import noise, paint, relative_error, slope_along, stencil, wavevectors
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -141,6 +141,15 @@ def check_python(page):
     velocities = np.array(list(page.run.samples("velocity")), float)
     assert relative_error(page.error, velocities.std(axis=0, ddof=1)) < 1e-6
     assert (page.folders[0] / "ics.hdf5").is_file()
+
+    assert relative_error(page.painted[page.velocity], page.fields["velocity"]) < 1e-6
+    delta = page.exact.fields(page.noise)["density"]
+    at_points = sum(
+        delta[nodes] * x for nodes, x in stencil(grid.in_cells(page.term.positions).T, 16)
+    )
+    alone = mc.Posterior(page.exact, page.survey, **page.laws)(page.noise, page.both.theta)
+    expected = -0.5 * (((page.term.measured - at_points) / 0.2) ** 2).sum()
+    assert page.both.log_likelihood - alone.log_likelihood == pytest.approx(expected, rel=1e-9)
 
     counts, mean, r = np.arange(9.0), 2.5, 3.0
     terms = page.NegativeBinomial().voxel_terms(counts, np.log(mean), 0.0, 0.0, np.log([r]))

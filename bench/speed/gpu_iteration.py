@@ -20,8 +20,8 @@ from manticore.randomness import stream
 from manticore.runs import Stage, files
 from manticore.runs.chain import Chain
 from manticore.runs.observables import Observables
-from manticore.sampling import Phase
-from manticore.sampling.plain import Iteration
+from manticore.sampling import Phase, Turn
+from manticore.sampling.schemes import moves_of
 
 SETTINGS = [
     "device=cuda",
@@ -46,16 +46,16 @@ def main(preset: str, changes: list[str]) -> None:
     with timed("Setting up"):
         job = Job(load_config(preset, [*SETTINGS, *changes]))
         posterior, observables = job.posterior, Observables(job.posterior)
-        chain, stage = Chain.start(0, posterior, job.plan), Stage(posterior, 1.0)
+        chain = Chain.start(0, posterior, job.plan)
+        moves = moves_of(job.sampler, posterior, job.plan.move_options(Stage(posterior, 1.0)))
     with timed("Calibrating"):
         posterior.prepare(lambda done, total: None, job.teams)
     with timed("A first gradient"):
-        posterior(chain.state.position, chain.state.theta, chain.state.primordial)
+        posterior.at(chain.place.position, chain.place.values)
     for phase in Phase.LEARNING, Phase.SAMPLING:
         rng = stream(0, "bench", chain.iteration)
         with timed(f"An iteration, {phase.name.lower()}"):
-            iteration = Iteration(stage, job.sampler, job.plan, phase, rng, lambda: None)
-            draw = chain.advance(0, iteration, observables)
+            draw = chain.advance(0, posterior, moves, Turn(rng, phase), observables)
         print(f"    {chain.trace['gradients'][-1]:.0f} gradients")
     with tempfile.TemporaryDirectory() as folder:
         with timed("Saving a sample"):

@@ -22,6 +22,8 @@ from manticore.config import Job, load_config
 from manticore.interop.initial_conditions import SimulationStart
 from manticore.resimulation.box import positions_of
 from manticore.runs.chain import Chain
+from manticore.sampling import MoveOptions
+from manticore.sampling.schemes import moves_of
 
 CALIBRATIONS, NBODY_STEPS = 10, 10
 
@@ -63,7 +65,8 @@ def time_features(directory: Path, n: int) -> None:
 
     plan, sampler = mc.Plan(seed=1, chains=2, warmup=2, samples=4, thin=1), mc.MCLMC(max_steps=2)
     mc.sample(posterior, directory / "run", plan, sampler=sampler, progress=False)
-    run, chain = mc.open_run(directory / "run"), Chain.load(directory / "run", 0)
+    run, moves = mc.open_run(directory / "run"), moves_of(sampler, posterior, MoveOptions())
+    chain = Chain.load(run.directory, 0, posterior, moves)
     timed("A checkpoint", lambda: chain.save(directory / "copy", {}, model.slabs), 30 * copy)
     timed("Run.mean and Run.std", lambda: (run.mean("velocity"), run.std("velocity")), 24 * copy)
     ra, dec, z = rng.uniform((0, -90, 0.005), (360, 90, 0.04), (n**3 // 20, 3)).T

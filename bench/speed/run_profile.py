@@ -17,24 +17,27 @@ from manticore.cli.app import app
 
 GRAVITY, LOOSENED = "gravity, for gradients", "power prior, and FFTs to and from it"
 PARTS = {
-    GRAVITY: ["forward.model:ForwardModel.vjp"],
+    GRAVITY: ["forward.model:ForwardModel.paint"],
     "gravity, for calibration and samples": [
         "forward.model:ForwardModel.__call__",
         "forward.model:ForwardModel.fields",
     ],
-    "bias, likelihood and priors": ["posterior.posterior:Posterior.__call__"],
-    "galaxy parameters": ["sampling.blocks:block_trajectories", "runs.iteration:slice_sweep"],
+    "bias, likelihood and priors": ["posterior.posterior:Posterior.at"],
+    "galaxy parameters": [
+        "sampling.parameter_moves:BlockTrajectories.__call__",
+        "sampling.parameter_moves:SliceSweep.__call__",
+    ],
     "preconditioner": [
-        f"sampling.pyramid:{name}"
+        f"sampling.adaptation.pyramid:{name}"
         for name in (
-            "fit",
             "Pyramid.apply",
             "Pyramid.adjoint",
             "Pyramid.apply_to",
             "Pyramid.adjoint_to",
         )
-    ],
-    LOOSENED: ["runs.field_axes:FieldAxes.noise"],
+    ]
+    + ["sampling.adaptation.coordinates:fit"],
+    LOOSENED: ["sampling.adaptation.field_axes:FieldAxes.noise"],
     "integrator and coordinates": ["runs.chain:Chain.advance"],
     "calibration": ["posterior.target:Target.prepare"],
     "samples and checkpoints": ["runs.runner:Runner._advance", "runs.runner:Runner._checkpoint"],

@@ -11,7 +11,7 @@ import argparse
 import time
 import tomllib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +25,9 @@ from manticore.randomness import stream, white_noise_like
 from manticore.runs import files
 from manticore.runs.chain import Chain
 from manticore.runs.observables import Observables
+from manticore.sampling import Place, Turn
 from manticore.sampling.kernel import Memory, P, Phase, Sampler, Transition
-from manticore.sampling.plain import Iteration, State
+from manticore.sampling.schemes import moves_of
 from manticore.sampling.splitting import LEAPFROG, integrate, newtonian_kick
 from manticore.storage import atomically
 
@@ -66,23 +67,26 @@ def best_largest_step(sizes: np.ndarray, acceptances: np.ndarray) -> float:
 
 def main(directory: Path, kind: str, minutes: float, out: Path, index: int) -> None:
     run = mc.open_run(directory)
-    job, warm = Job(validated(tomllib.loads(run.config))), Chain.load(directory, index)
-    stage, observables = mc.Stage(job.posterior, 1.0), Observables(job.posterior)
-    chain, rng = Chain(index, 0, 0, warm.state), stream(job.plan.seed, kind, index)
+    job = Job(validated(tomllib.loads(run.config)))
+    posterior, observables = job.posterior, Observables(job.posterior)
+    options = job.plan.move_options(mc.Stage(posterior, 1.0))
+    warm = Chain.load(directory, index, posterior, moves_of(job.sampler, posterior, options))
+    chain, rng = Chain(index, 0, 0, warm.place, warm.states), stream(job.plan.seed, kind, index)
 
     def advance(sampler: Sampler, phase: Phase, count: int = 1) -> None:
+        moves = moves_of(sampler, posterior, options)
         for _ in range(count):
-            iteration = Iteration(stage, sampler, job.plan, phase, rng, lambda: None)
-            chain.advance(0, iteration, observables)
+            chain.advance(0, posterior, moves, Turn(rng, phase), observables)
 
     sampler: Sampler = job.sampler
     if kind == "exact":
         sampler = SAMPLERS["mclmc-adjusted"]
-        chain.state.memory["sampler"] = sampler.begin(chain.state.memory["sampler"])
+        state = chain.states["field"]
+        chain.states["field"] = replace(state, sampler=sampler.begin(state.sampler))
         advance(sampler, Phase.SETTLING, 20)
     elif kind == "borg":
         with files.reading(files.sample_path(directory, index, run.plan.samples - 1)) as file:
-            chain.state = State(file["noise"][...], file["theta"][...], {"sampler": {}})
+            chain = Chain(index, 0, -1, Place(file["noise"][...], {"galaxies": file["theta"][...]}))
         advance(BorgRecipe(1 / job.grid.n), Phase.SETTLING, 3200 // job.grid.n)
         pilot = (np.array(chain.trace[name]) for name in ("step_size", "acceptance"))
         sampler = BorgRecipe(best_largest_step(*pilot))

@@ -21,32 +21,32 @@ from scipy import sparse, stats
 
 import manticore as mc
 from manticore.ares.power_law_bias import ares_exponents, density_around_galaxies, exponents_for
-from manticore.ares.sweeps import gibbs_iteration
 from manticore.compiled import core
 from manticore.config import Job, load_config
 from manticore.config.mocks import write_mock
 from manticore.fourier import largest_modes
 from manticore.randomness import stream, white_noise
-from manticore.sampling import Phase
+from manticore.sampling import MoveOptions, Phase, Place, Turn
 from manticore.sampling.diagnostics import rhat_and_ess
-from manticore.sampling.plain import Iteration, State
+from manticore.sampling.move import iterate
 
 
 def preset(n, *changes):
     return Job(load_config("ares-2mpp", [f"grid.n={n}", *changes]))
 
 
-def step(ares, sampler, state, rng, phase=Phase.SAMPLING, sample_parameters=True):
-    stage = mc.Stage(ares, 1, sample_parameters)
-    return gibbs_iteration(Iteration(stage, sampler, mc.Plan(), phase, rng, lambda: None), state)
+def step(ares, sampler, chain, rng, phase=Phase.SAMPLING, sample_parameters=True):
+    """`chain` is a place and the moves' states."""
+    return iterate(sampler.moves(ares, MoveOptions(sample_parameters)), *chain, Turn(rng, phase))
 
 
 def warmed_up(ares, rng, iterations):
     sampler, noise = mc.Messenger(), white_noise(rng, ares.model.grid.shape)
-    state = State(0.1 * noise, ares.initial_theta(), {"sampler": sampler.begin(None)})
+    states = {m.name: m.begin(None, len(noise)) for m in sampler.moves(ares, MoveOptions())}
+    chain = Place(0.1 * noise, ares.initial_values()), states
     for index in range(iterations):
-        state = step(ares, sampler, state, rng, Phase.LEARNING, index >= iterations // 5)[0]
-    return state
+        chain = step(ares, sampler, chain, rng, Phase.LEARNING, index >= iterations // 5)
+    return chain
 
 
 def seconds(job, repeats):
@@ -57,7 +57,7 @@ def cost(n=256):
     """Whole iterations are timed, with their rescalings and their set-up."""
     ares, rng = preset(n).ares, stream(0, "cost")
     state, table = warmed_up(ares, rng, 5), ares.model.amplitude
-    field, threads = state.position, core.thread_count()
+    field, threads = state[0].position, core.thread_count()
     pairs = {
         "our filter": lambda: ares.model.isotropic.filter(field, table),
         "SciPy": lambda: scipy.fft.irfftn(scipy.fft.rfftn(field, workers=threads), workers=threads),
@@ -79,15 +79,16 @@ def mixing(n, sweeps, plain_factor=4):
     for sampler, length in lengths.items():
         state, rows, began = start, [], time.perf_counter()
         for _ in range(length // sampler.max_steps):
-            state, draw, _ = step(ares, sampler, state, rng)
+            state = step(ares, sampler, state, rng)
+            draw = state[0].draw
             rows.append(
                 {
-                    "observed voxels": draw.density.ravel()[inside],
-                    "masked voxels": draw.density.ravel()[outside],
-                    "largest modes": largest_modes(ares.model.isotropic, draw.density),
+                    "observed voxels": draw.state.density.ravel()[inside],
+                    "masked voxels": draw.state.density.ravel()[outside],
+                    "largest modes": largest_modes(ares.model.isotropic, draw.state.density),
                     "band powers": draw.checks["power"],
-                    "biases": np.delete(draw.theta[1], ares.reference),
-                    "ln N̄": draw.theta[0],
+                    "biases": np.delete(draw.values["galaxies"][1], ares.reference),
+                    "ln N̄": draw.values["galaxies"][0],
                 }
             )
         taken = time.perf_counter() - began
@@ -181,8 +182,8 @@ def coverage(mocks=100):
         ares, rows = mc.Ares(survey, **options), []
         state = warmed_up(ares, rng, 10)
         for _ in range(79):
-            state = step(ares, mc.Messenger(20), state, rng)[0]
-            rows.append([*state.theta.ravel(), *state.memory["ratios"]])
+            place, states = state = step(ares, mc.Messenger(20), state, rng)
+            rows.append([*place.values["galaxies"].ravel(), *states["field"].ratios])
         ranks.append((np.array(rows) < [*theta.ravel(), *ratios]).sum(axis=0))
 
     ranks, count = np.array(ranks), response.shape[1]

@@ -25,12 +25,12 @@ from .analysis.statistics.spectra import bispectrum, power_spectrum
 from .analysis.web.probabilities import Web
 from .analysis.web.tidal import tidal_classes
 from .analysis.web.voids import VoidFinder
-from .ares.messenger import Messenger
 from .ares.posterior import Ares
 from .ares.spectrum import luminosity_bias, spectrum_trace
+from .ares.sweeps import Messenger
 from .cosmology import Cosmology
 from .errors import InputError
-from .forward import COLA, LPT, BullFrog, ForwardModel, Leapfrog, Linear
+from .forward import COLA, LPT, BullFrog, ForwardModel, Leapfrog, Linear, Painted
 from .forward.gravity.nbody import NBody
 from .grid import Grid
 from .interop.borg_import import import_borg
@@ -82,6 +82,7 @@ from .survey import (
     Survey,
     fit_schechter,
 )
+from .terms import Block, Contribution, FieldState, Interpolation, Term
 from .velocities.comparison import velocity_evidence
 from .velocities.evidence import GriddedField, VelocityTest
 from .velocities.querying import query
@@ -93,15 +94,18 @@ __all__ = [
     "LPT",
     "MCLMC",
     "Ares",
+    "Block",
     "BrokenPowerLaw",
     "BullFrog",
     "Catalogue",
     "Clusters",
     "CmbLensing",
     "Columns",
+    "Contribution",
     "Convergence",
     "Cosmology",
     "DistanceSelection",
+    "FieldState",
     "FluxBin",
     "Footprint",
     "Foreground",
@@ -112,6 +116,7 @@ __all__ = [
     "GriddedField",
     "Haloes",
     "InputError",
+    "Interpolation",
     "KCorrection",
     "Leapfrog",
     "Linear",
@@ -119,6 +124,7 @@ __all__ = [
     "Messenger",
     "MomentPrior",
     "NBody",
+    "Painted",
     "Parameter",
     "Plan",
     "Poisson",
@@ -137,6 +143,7 @@ __all__ = [
     "Stage",
     "Survey",
     "Teams",
+    "Term",
     "Tracers",
     "VelocityTest",
     "VoidFinder",

@@ -10,10 +10,9 @@ from scipy import stats
 import manticore as mc
 from ares.dense import OPTIONS, STORED_MARGINAL, Dense, Marginal
 from manticore.ares import large_scales
-from manticore.ares.sweeps import gibbs_iteration
 from manticore.randomness import stream
-from manticore.sampling import Phase
-from manticore.sampling.plain import Iteration, State
+from manticore.sampling import MoveOptions, Phase, Place, Turn
+from manticore.sampling.move import iterate
 from support import masked_survey, noise, relative_error, wavevectors
 
 
@@ -23,19 +22,14 @@ def _coarser_grid(monkeypatch):
 
 
 def chain(ares, sampler, iterations, sample_parameters=True):
-    state = State(
-        np.zeros(ares.model.grid.shape, ares.model.dtype),
-        ares.initial_theta(),
-        {"sampler": sampler.begin(None)},
-    )
-    stage, rng = mc.Stage(ares, 1, sample_parameters), stream(0, "test")
+    moves, rng = sampler.moves(ares, MoveOptions(sample_parameters)), stream(0, "test")
+    place = Place(np.zeros(ares.model.grid.shape, ares.model.dtype), ares.initial_values())
+    states = {move.name: move.begin(None, ares.model.grid.n) for move in moves}
     for index in range(-iterations // 10, iterations):
         phase = Phase.LEARNING if index < 0 else Phase.SAMPLING
-        state, draw, _ = gibbs_iteration(
-            Iteration(stage, sampler, mc.Plan(), phase, rng, lambda: None), state
-        )
+        place, states = iterate(moves, place, states, Turn(rng, phase))
         if index >= 0:
-            yield draw
+            yield place.draw
 
 
 def batch_errors(draws):
@@ -55,7 +49,7 @@ def problem(request):
 @pytest.mark.parametrize(("accelerated", "sweeps"), [(True, 5), (False, 20)])
 def test_field_draws_match_the_dense_wiener_posterior(problem, accelerated, sweeps):
     draws = chain(problem.ares, mc.Messenger(sweeps, accelerated), 2000, sample_parameters=False)
-    offsets = np.array([draw.density.ravel() for draw in draws]) - problem.mean
+    offsets = np.array([draw.state.density.ravel() for draw in draws]) - problem.mean
     variances, axes = np.linalg.eigh(problem.covariance)
     in_voxels = offsets / np.sqrt(np.diag(problem.covariance))
     along_axes = (offsets @ axes)[:, 1:] / np.sqrt(variances[1:])  # the first is the box's mean
@@ -98,9 +92,10 @@ def marginal():
 def test_the_spectrum_and_biases_follow_their_exact_marginal(marginal, accelerated):
     ares, mean, deviation = marginal
     draws = list(chain(ares, mc.Messenger(2 if accelerated else 3, accelerated), 4000))
-    assert all(draw.theta[1, 1] == 1.1 for draw in draws)
+    assert all(draw.values["galaxies"][1, 1] == 1.1 for draw in draws)
     values = [
-        [*np.delete(d.theta, 3), *np.log(d.checks["power"] / ares.fiducial_power)] for d in draws
+        [*np.delete(d.values["galaxies"], 3), *np.log(d.checks["power"] / ares.fiducial_power)]
+        for d in draws
     ]
     scores = (np.array(values) - mean) / deviation
     for excess, of_reference in ((scores, 0.016), (scores**2 - 1, 0.025)):
@@ -139,12 +134,17 @@ def test_the_coarse_sweeps_alone_draw_the_largest_modes_given_the_others(problem
 @pytest.mark.slow
 def test_the_log_likelihood_is_the_direct_sum(problem):
     dense, draw = Dense(problem.ares), list(chain(problem.ares, mc.Messenger(4), 2))[-1]
-    data, gain, _ = dense.data(draw.theta, np.ones(len(dense.seen)))
-    signal, uniform = gain * draw.density.ravel()[dense.voxel], dense.counts - data
-    deviation = np.sqrt(uniform * np.exp(draw.theta[2, dense.column]))
+    data, gain, _ = dense.data(draw.values["galaxies"], np.ones(len(dense.seen)))
+    signal, uniform = gain * draw.state.density.ravel()[dense.voxel], dense.counts - data
+    deviation = np.sqrt(uniform * np.exp(draw.values["galaxies"][2, dense.column]))
     expected = stats.norm.logpdf(data, signal, deviation).sum()
     assert draw.log_likelihood == pytest.approx(expected, abs=0.01)
-    means = np.concatenate([mean for _, mean in problem.ares.expected_counts(draw)])
+    means = np.concatenate(
+        [
+            mean
+            for _, mean in problem.ares.counts.expected_counts(draw.state, draw.values["galaxies"])
+        ]
+    )
     by_column = np.argsort(dense.column, kind="stable")
     np.testing.assert_allclose(means, (uniform + signal)[by_column], atol=1e-3)
 

@@ -42,7 +42,7 @@ def problem():
 def test_the_mean_and_variance_are_wieners(problem, sampler):
     model, data, precision, mean, variance = problem
     rng, memory, field = np.random.default_rng(0), sampler.begin(None), noise(N, 3)
-    fitted, record, draws = {}, {}, []
+    fitted, record, draws = pyramid.PyramidFit(), pyramid.GradientRecord(), []
     for iteration in range(200 + DRAWS):
         phase = list(Phase)[(iteration >= 120) + (iteration >= 200)]
         learning = sampler.preconditioned and phase is Phase.LEARNING
@@ -67,11 +67,11 @@ def test_the_mean_and_variance_are_wieners(problem, sampler):
         end, transition, memory = sampler.step(target, start, memory, rng, phase)
         if learning and abs(transition.energy_error) < 20:
             record = preconditioner.recorded(record)
-            if len(record["new_samples"]) > 200:
+            if len(record.new_samples) > 200:
                 fitted, record = pyramid.fit(record, 0.5)
         field = end.noise
         draws.append(end.density.ravel())
-    assert bool(fitted) == sampler.preconditioned
+    assert bool(fitted.scales) == sampler.preconditioned
 
     scores = (np.array(draws[200:]) - mean) / np.sqrt(variance)
     for voxels in (precision.ravel() > 0, precision.ravel() == 0):

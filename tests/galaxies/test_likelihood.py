@@ -42,8 +42,8 @@ def direct_log_likelihoods(posterior, density, theta):
         response, counts = (
             m[:, [column]].toarray().ravel() for m in (survey.response, survey.counts)
         )
-        bias, b = bias_as_printed(posterior.galaxies.bias, rho, own[1:]), np.zeros_like(rho)
-        if posterior.galaxies.likelihood.parameters:
+        bias, b = bias_as_printed(posterior.counts.galaxies.bias, rho, own[1:]), np.zeros_like(rho)
+        if posterior.counts.galaxies.likelihood.parameters:
             b = (np.exp(own[-2]) ** -2 * rho ** (-2 * own[-1]) + 0.95**-2) ** -0.5
         seen, mean = response > 0, np.exp(own[0]) * response * bias / bias.mean()
         values.append(equation_22(counts[seen], mean[seen] + 1e-300, b[seen]).sum())
@@ -52,7 +52,7 @@ def direct_log_likelihoods(posterior, density, theta):
 
 def varied_theta(posterior, seed=0):
     theta, rng = posterior.initial_theta(), np.random.default_rng(seed)
-    for row, p in zip(theta, posterior.galaxies.parameters, strict=True):
+    for row, p in zip(theta, posterior.counts.galaxies.parameters, strict=True):
         row[:] = np.clip(row + 0.4 * min(p.width, 1) * rng.standard_normal(len(row)), p.low, p.high)
     return theta
 
@@ -88,7 +88,7 @@ def test_conditional_gives_each_subcatalogues_share(mock_survey):
     first, second = varied_theta(posterior, 1), varied_theta(posterior, 2)
     changed = first.copy()
     changed[:, [0, 2]] = second[:, [0, 2]]
-    conditional, columns = posterior.conditional(posterior(w, first).state), np.array([0, 2])
+    conditional, columns = posterior.conditional(posterior(w, first)), np.array([0, 2])
     difference = conditional(second[:, columns], columns) - conditional(first[:, columns], columns)
     assert difference.sum() == pytest.approx(
         posterior(w, changed).log_density - posterior(w, first).log_density
@@ -109,7 +109,7 @@ def test_the_whole_gradient_matches_finite_differences(mock_survey, bias, likeli
     result = posterior(w, theta)
     assert (result.gradient * direction).sum() == pytest.approx(expected, rel=1e-6)
 
-    conditional, columns = posterior.conditional(result.state), np.arange(theta.shape[1])
+    conditional, columns = posterior.conditional(result), np.arange(theta.shape[1])
     rows = np.eye(len(theta))[..., None]
     expected = [slope_along(lambda t: conditional(t, columns), theta, row) for row in rows]
     np.testing.assert_allclose(result.theta_gradient, expected, rtol=1e-5, atol=1e-4)
@@ -119,15 +119,15 @@ def test_the_whole_gradient_matches_finite_differences(mock_survey, bias, likeli
 def test_the_approximate_conditional_follows_the_direct_sum(mock_survey):
     model, mock, survey = mock_survey
     posterior, truth = mc.Posterior(model, survey), mock.truth["theta"][:, survey.active]
-    state, columns = posterior(mock.truth["noise"], truth).state, np.arange(truth.shape[1])
-    exact = posterior.conditional(state)
+    draw, columns = posterior(mock.truth["noise"], truth), np.arange(truth.shape[1])
+    exact = posterior.conditional(draw)
     rough = exact.approximation()
-    assert rough.occupied.weights.sum() == pytest.approx(survey.counts.nnz)
-    assert np.count_nonzero(rough.occupied.weights) < survey.counts.nnz
+    assert rough.of_term.occupied.weights.sum() == pytest.approx(survey.counts.nnz)
+    assert np.count_nonzero(rough.of_term.occupied.weights) < survey.counts.nnz
 
     def expected(theta):
-        direct = direct_log_likelihoods(posterior, state.density, theta)
-        return direct + posterior.galaxies.log_prior(theta)
+        direct = direct_log_likelihoods(posterior, draw.state.density, theta)
+        return direct + posterior.counts.block.priors.log_prior(theta)
 
     # About a posterior deviation of the stiffest parameters, over which errors set the acceptance.
     moved = truth + 0.03 * np.random.default_rng(0).standard_normal(truth.shape)
@@ -247,8 +247,8 @@ def test_a_mock_has_the_counts_that_its_truth_predicts():
     assert len(survey.positions) >= 0.999 * len(mock.catalogue)
     posterior = mc.Posterior(model, survey, bias=mc.PowerLaw(), likelihood=mc.Poisson())
     theta = mock.truth["theta"][:, survey.active]
-    draw = posterior(mock.truth["noise"], theta).draw
-    for column, (voxels, mean) in zip(survey.active, posterior.expected_counts(draw), strict=True):
+    expected = posterior.counts.expected_counts(posterior(mock.truth["noise"], theta).state, theta)
+    for column, (voxels, mean) in zip(survey.active, expected, strict=True):
         counts, filled = survey.counts[:, [column]].toarray().ravel()[voxels], mean > 0.3
         assert abs(counts.sum() - mean.sum()) < 4 * mean.sum() ** 0.5
         chi_squared = ((counts - mean) ** 2 / mean)[filled]
@@ -260,8 +260,8 @@ def test_the_true_field_gives_back_every_true_galaxy_parameter(mock_survey):
     model, mock, survey = mock_survey
     posterior, rng = mc.Posterior(model, survey), np.random.default_rng(0)
     theta = varied_theta(posterior)
-    conditional = posterior.conditional(posterior(mock.truth["noise"], theta).state)
-    bounds = np.array([(p.low, p.high) for p in posterior.galaxies.parameters])
+    conditional = posterior.conditional(posterior(mock.truth["noise"], theta))
+    bounds = np.array([(p.low, p.high) for p in posterior.counts.galaxies.parameters])
     draws = [
         theta := slice_sweep(conditional, theta, np.ones_like(theta), bounds, rng)
         for _ in range(500)
@@ -283,8 +283,8 @@ def test_held_parameters_leave_the_rest_of_the_posterior_as_it_was(mock_survey):
     np.testing.assert_array_equal(found.theta_gradient, expected.theta_gradient[free])
     some = np.array([0, 2])
     np.testing.assert_array_equal(
-        part.conditional(found.state)(theta[free][:, some], some),
-        whole.conditional(found.state)(theta[:, some], some),
+        part.conditional(found)(theta[free][:, some], some),
+        whole.conditional(expected)(theta[:, some], some),
     )
     with pytest.raises(mc.InputError, match="parameter to hold"):
         mc.Posterior(model, survey, held={"log_nbar": 0})

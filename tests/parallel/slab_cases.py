@@ -16,6 +16,7 @@ from manticore.runs import files
 from manticore.survey.sky_map import pixel_directions
 from painting_support import fields_and_gradients
 from support import COSMOLOGY, noise, small_mock, small_selection
+from velocity_example import velocity_term
 
 GRAVITIES = {
     "linear": mc.Linear(),
@@ -56,7 +57,7 @@ def evaluated(posterior, amplitude, primordial=()):
     found = posterior(amplitude * noise(model.grid.n)[model.planes], theta, primordial)
     assert np.isfinite(found.log_density)
     gradient = whole(model.slabs, model.device.to_host(found.gradient))
-    conditional = posterior.conditional(found.state)
+    conditional = posterior.conditional(found)
     values = conditional(theta[:, 1:], np.arange(1, theta.shape[1]))
     by_parameters = np.append(found.theta_gradient, found.primordial_gradient)
     return [
@@ -87,6 +88,14 @@ def extensions_case(slabs):
         primordial=mc.Primordial(f_nl=True, sigma8=True),
     )
     return evaluated(posterior, 1, [50.0, 0.7])
+
+
+def velocities_case(device, slabs):
+    model = model_on(slabs, device=device, assignment="tsc")
+    posterior = mc.Posterior(model, survey_on(slabs), data=[velocity_term(model)])
+    found = posterior.at(noise(14)[model.planes], posterior.initial_values())
+    gradient = whole(slabs, model.device.to_host(found.gradient))
+    return [found.log_density, gradient, *found.by_values.values()]
 
 
 def forward_case(options, slabs):
@@ -161,6 +170,7 @@ CASES = {
     **{name: partial(posterior_case, gravity) for name, gravity in GRAVITIES.items()},
     "extensions": extensions_case,
     "painting": painting_case,
+    **{f"velocities-{x}": partial(velocities_case, x) for x in ("cpu", "emulated")},
     **{
         f"{name}-{device}": partial(forward_case, options | {"device": device})
         for name, options in SHAPES.items()

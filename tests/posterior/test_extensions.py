@@ -79,7 +79,7 @@ def test_every_gradient_matches_finite_differences(mock_survey, laws):
 
         expected = slope_along(value, arguments[index], direction)
         assert (gradients[index] * direction).sum() == pytest.approx(expected, rel=2e-5)
-    steering = posterior.conditional(result.state).gradient(arguments[1])
+    steering = posterior.conditional(result).gradient(arguments[1])
     np.testing.assert_allclose(steering, result.theta_gradient)
 
 
@@ -160,7 +160,8 @@ def test_the_scale_dependent_bias_is_dalals():
     theta[1] = b
     w = 1e-3 * np.broadcast_to(np.cos(grid.fundamental * grid.axis), grid.shape)
     (voxels, plain), (_, biased) = (
-        next(posterior.expected_counts(posterior(w, theta, [f]).draw)) for f in (0, f_nl)
+        next(posterior.counts.expected_counts(posterior(w, theta, [f]).state, theta))
+        for f in (0, f_nl)
     )
     density = model(w).ravel()[voxels]
     found = np.log(biased / plain) @ density / (density @ density)

@@ -5,7 +5,7 @@ import pytest
 
 import manticore as mc
 from manticore.posterior import Contribution, FieldState
-from manticore.posterior.moments import Moments
+from manticore.posterior.priors.moments import Moments
 from manticore.randomness import stream, white_noise
 from manticore.shells import MIN_MODES, Shells
 from manticore.terms.histogram import Histogrammer

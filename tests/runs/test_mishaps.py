@@ -109,7 +109,7 @@ def test_files_that_are_open_in_h5py_are_read(run, mode):
     opened = [h5py.File(path, mode) for path in run.directory.rglob("*.h5")]
     again = mc.open_run(run.directory)
     np.testing.assert_equal((again.mean("density"), next(again.samples("noise"))), expected)
-    assert all(file.attrs["format_version"] == 1 for file in opened)
+    assert all(file.attrs["format_version"] == 2 for file in opened)
 
 
 @pytest.fixture(params=[errno.ENOLCK, errno.ENOSYS, 524])

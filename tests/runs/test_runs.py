@@ -91,7 +91,7 @@ def test_samples_hold_the_real_space_fields_of_their_noise(whole, mock_survey):
     assert whole.grid == model.grid
     with h5py.File(files.sample_path(whole.directory, 1, 3)) as file:
         assert file["velocity"].attrs["units"].startswith("km/s")
-        assert file.attrs["format_version"] == 1
+        assert file.attrs["format_version"] == 2
         assert (file.attrs["chain"], file.attrs["iteration"]) == (1, 19)
 
 
@@ -184,7 +184,7 @@ def test_another_run_is_refused_and_harms_nothing(start, whole, mock_survey):
 def test_a_newer_format_is_refused(start, tmp_path):
     start(tmp_path, max_time=0)
     with h5py.File(tmp_path / "run.h5", "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
     with pytest.raises(mc.InputError, match="newer Manticore"):
         mc.open_run(tmp_path)
 

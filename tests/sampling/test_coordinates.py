@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 
 import manticore as mc
-from manticore.sampling import Phase
+from manticore.sampling import MoveOptions, Phase, Place, Turn
 from manticore.sampling.adaptation import pyramid
-from manticore.sampling.adaptation.coordinates import Coordinates
-from manticore.sampling.joint import _moved_parameters
-from manticore.sampling.plain import Iteration, State
+from manticore.sampling.adaptation.coordinates import Coordinates, Learnt
+from manticore.sampling.parameter_moves import BlockState, BlockTrajectories
 from manticore.terms import histogram
 from support import noise, slope_along
 
@@ -17,16 +16,16 @@ class OwnPrior(mc.PowerPrior):
 
 def test_the_power_prior_is_the_same_through_fourier_space(mock_survey):
     model, _, survey = mock_survey
-    recorder = pyramid.Pyramid(model.isotropic, {}, recording=True)
+    recorder = pyramid.Pyramid(model.isotropic, pyramid.PyramidFit(), recording=True)
     for seed in range(30):
         recorder.adjoint(noise(16, seed) * np.exp(noise(16)))
-    memory = {"pyramid": pyramid.fit(recorder.recorded({}), 0.5)[0]}
+    learnt = Learnt(pyramid.fit(recorder.recorded(pyramid.GradientRecord()), 0.5)[0])
 
     def coordinates(prior):
-        posterior, rng = mc.Posterior(model, survey, priors=[prior]), np.random.default_rng(0)
-        settings = mc.MCLMC(), mc.Plan(), Phase.SAMPLING, rng, lambda: None
-        state = State(noise(16, 40), posterior.initial_theta(), memory)
-        return Coordinates(Iteration(mc.Stage(posterior, 1.0), *settings), state)
+        posterior = mc.Posterior(model, survey, priors=[prior])
+        place = Place(noise(16, 40), posterior.initial_values())
+        turn = Turn(np.random.default_rng(0), Phase.SAMPLING)
+        return Coordinates(posterior, MoveOptions(), place, learnt, turn)
 
     fast, plain = coordinates(mc.PowerPrior(model)), coordinates(OwnPrior(model))
     move, direction = np.random.default_rng(1).standard_normal((2, fast.origin.size))
@@ -41,19 +40,18 @@ def test_the_power_prior_is_the_same_through_fourier_space(mock_survey):
 def test_a_poor_approximation_stops_steering_the_galaxy_parameters(mock_survey, monkeypatch):
     model, mock, survey = mock_survey
     posterior = mc.Posterior(model, survey, bias=mc.LinearBias(), likelihood=mc.Poisson())
-    plan, rng = mc.Plan(parameter_trajectories=1), np.random.default_rng(0)
-    iteration = Iteration(
-        mc.Stage(posterior, 1.0), mc.MCLMC(), plan, Phase.SETTLING, rng, lambda: None
-    )
-    coordinates = Coordinates(iteration, State(mock.truth["noise"], posterior.initial_theta(), {}))
-    at = coordinates(coordinates.origin).evaluation
+    move = BlockTrajectories(posterior, "galaxies", MoveOptions(parameter_trajectories=1))
+    values, columns = posterior.initial_values(), len(survey.active)
+    draw = posterior.at(mock.truth["noise"], values)
+    information = {"galaxies": 1e6 * np.tile(np.eye(2), (columns, 1, 1))}
 
-    def moved(memory):
-        rng.bit_generator.state = np.random.default_rng(0).bit_generator.state
-        return _moved_parameters(iteration, coordinates, at, memory)
+    def moved(state):
+        turn = Turn(np.random.default_rng(0), Phase.SETTLING)
+        place, state, info = move(Place(None, values, draw, None, information), state, turn)
+        return place.values["galaxies"], move.adapt(state, info, place, turn).steering_errors
 
-    distrust = {"steering_errors": np.ones(len(survey.active))}
-    expected, errors = moved(distrust)[0], moved({})[1]["steering_errors"]
+    distrust = BlockState(steering_errors=np.ones(columns))
+    expected, errors = moved(distrust)[0], moved(BlockState())[1]
     monkeypatch.setattr(histogram, "_COARSENING", 20)
-    assert moved({})[1]["steering_errors"].max() > 3 * errors.max()
+    assert moved(BlockState())[1].max() > 3 * errors.max()
     np.testing.assert_array_equal(moved(distrust)[0], expected)

@@ -12,10 +12,12 @@ def isotropic(n):
 
 
 def learnt(n, gradients):
-    recorder = pyramid.Pyramid(isotropic(n), {}, recording=True)
+    recorder = pyramid.Pyramid(isotropic(n), pyramid.PyramidFit(), recording=True)
     for gradient in gradients:
         recorder.adjoint(gradient)
-    return pyramid.Pyramid(isotropic(n), pyramid.fit(recorder.recorded({}), 0.5)[0])
+    return pyramid.Pyramid(
+        isotropic(n), pyramid.fit(recorder.recorded(pyramid.GradientRecord()), 0.5)[0]
+    )
 
 
 @pytest.mark.parametrize(("n", "coarse"), [(12, 6), (12, 5), (9, 4)])
@@ -49,7 +51,9 @@ def test_operations_on_modes_match_numpys_transforms(n):
 @pytest.mark.parametrize("n", [2, 3, 7, 16, 22])
 def test_it_starts_as_the_identity(n):
     field = noise(n)
-    np.testing.assert_allclose(pyramid.Pyramid(isotropic(n), {}).apply(field), field, atol=1e-12)
+    np.testing.assert_allclose(
+        pyramid.Pyramid(isotropic(n), pyramid.PyramidFit()).apply(field), field, atol=1e-12
+    )
 
 
 @pytest.mark.parametrize("n", [7, 16, 22])
@@ -83,7 +87,7 @@ def test_it_slows_only_the_place_and_the_scales_that_are_stiff():
 
 
 def test_held_bands_do_not_move():
-    preconditioner = pyramid.Pyramid(isotropic(16), {})
+    preconditioner = pyramid.Pyramid(isotropic(16), pyramid.PyramidFit())
     preconditioner.hold(8)
     before, after = (isotropic(16).power(x) for x in (noise(16), preconditioner.apply(noise(16))))
     assert after[:5].max() < 1e-20

@@ -3,10 +3,9 @@ import pytest
 
 import manticore as mc
 from manticore.randomness import stream
-from manticore.sampling import Phase
-from manticore.sampling.adaptation.coordinates import Coordinates
-from manticore.sampling.adaptation.ridge_learning import refined_ridges
-from manticore.sampling.plain import Iteration, State
+from manticore.sampling import MoveOptions, Phase, Place, Turn
+from manticore.sampling.adaptation.coordinates import Coordinates, Learnt
+from manticore.sampling.adaptation.ridge_learning import with_refined_ridges
 from support import COSMOLOGY, masked_survey, noise, relative_error
 
 LAWS = {"bias": mc.PowerLaw(), "likelihood": mc.Poisson()}
@@ -30,18 +29,16 @@ def mode(posterior, theta):
 
 @pytest.mark.slow
 def test_a_ridge_follows_the_mode_wherever_the_chain_is(posterior):
-    plan, theta = mc.Plan(ridges=["alpha"]), posterior.initial_theta()
-    stage, rng = mc.Stage(posterior, 1), stream(0, "test")
-    iteration = Iteration(stage, mc.MCLMC(), plan, Phase.LEARNING, rng, lambda: None)
-    state = State(3 * noise(8), theta, {})
+    options, theta = MoveOptions(ridges=["alpha"]), posterior.initial_theta()
+    place, turn = Place(3 * noise(8), {"galaxies": theta}), Turn(stream(0, "test"), Phase.LEARNING)
+    learnt = Learnt(ridges=Coordinates(posterior, options, place, Learnt(), turn).ridges)
     for _ in range(40):
-        learnt = refined_ridges(iteration, state, Coordinates(iteration, state).ridges)[0]
-        state = State(state.position, theta, state.memory | learnt)
+        learnt = with_refined_ridges(posterior, options, place, learnt, turn)
 
     step = np.zeros_like(theta)
     step[1, 0] = 0.01
     expected = (mode(posterior, theta + step) - mode(posterior, theta - step)) / 0.02
-    assert relative_error(learnt["ridges"]["fields"][0], expected.ravel()) < 0.2
+    assert relative_error(learnt.ridges.fields[0], expected.ravel()) < 0.2
 
 
 def test_ridges_do_not_go_with_the_prior_on_power(posterior, tmp_path):

@@ -7,7 +7,7 @@ from scipy.integrate import solve_ivp
 
 import manticore as mc
 from manticore.sampling import Phase, blocks, slice_sweep, splitting
-from manticore.sampling.adaptation import step_size
+from manticore.sampling.adaptation.step_size import StepSize
 from manticore.sampling.diagnostics import rhat_and_ess
 from manticore.sampling.microcanonical import bias_bound
 from manticore.sampling.slice import adapt_widths
@@ -92,7 +92,7 @@ def test_the_decoherence_length_follows_the_targets_width():
     def length(width):
         scales = np.full(500, width)
         memory = run(mc.MCLMC(), lambda x: gaussian(x, scales), 300, 0, scales)[2]
-        return memory["decoherence"]["length"] / width
+        return memory.decoherence.length / width
 
     assert 0.8 < length(3.0) < 2.5
     assert 0.8 < length(20.0) < 2.5
@@ -136,18 +136,18 @@ def test_the_unadjusted_sampler_leaves_a_spot_that_is_too_stiff_for_its_step():
         if not transition.diverging:
             break
     assert point is not start
-    assert "retreat" not in memory
+    assert memory.retreat == 1
 
 
 def test_divergences_lower_the_step_size_and_it_recovers():
-    memory = step_size.begin(0.02)
+    memory = StepSize.first(0.02)
     for _ in range(5):
-        before = step_size.current(memory, adapt=True)
-        memory = step_size.update(memory, np.inf, 0.7)
-        assert step_size.current(memory, adapt=True) < before
+        before = memory.current(adapting=True)
+        memory = memory.adapted(np.inf, 0.7)
+        assert memory.current(adapting=True) < before
     for _ in range(20):
-        memory = step_size.update(memory, 0.0, 0.7)
-    assert step_size.current(memory, adapt=False) > 0.02
+        memory = memory.adapted(0.0, 0.7)
+    assert memory.current(adapting=False) > 0.02
 
 
 @pytest.mark.slow
@@ -163,12 +163,13 @@ def test_block_trajectories_are_exact_even_with_a_rough_gradient(rows):
         return 1.05 * np.vstack([shapes - np.exp(z[0]) + np.cos(z[0]) * pull.sum(axis=0), -pull])
 
     z, axes, draws = np.full((rows, 3), 6.0), np.tile(np.eye(rows), (3, 1, 1)), []
-    memory = step_size.begin(np.ones(3))
+    memory = StepSize.first(np.ones(3))
+    kernel = blocks.BlockKernel(log_density, gradient, axes)
+    at = kernel.at(z)
     for iteration in range(1700):
-        z, memory = blocks.block_trajectories(
-            log_density, gradient, z, axes, memory, rng, iteration < 200, 1
-        )
-        draws.append(z)
+        at, errors = kernel.trajectory(at, memory.current(iteration < 200), rng)
+        memory = memory.adapted(errors, 0.75) if iteration < 200 else memory
+        draws.append(at.values)
     draws = np.array(draws[200::10])
     for column, shape in enumerate(shapes):
         assert stats.kstest(np.exp(draws[:, 0, column]), stats.gamma(shape).cdf).pvalue > 0.005

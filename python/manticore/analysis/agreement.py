@@ -27,7 +27,7 @@ def recovery(run: Run) -> dict[str, float]:
     smoothed_counts: the highest r that smoothing the galaxy counts reaches.
     within_two_sigma: the share of voxels whose truth is within two deviations of the mean.
     """
-    field = "density" if run.is_ares else "initial_density"
+    field = "initial_density" if run.has_initial_conditions else "density"
     truth, uniform = run.read(f"truth/{field}"), run.read("survey/uniform_counts")
     mean, std, observed = run.mean(field), run.std(field), uniform > 0
     return {

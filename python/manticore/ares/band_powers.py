@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from manticore.ares.messenger import MessengerField
+from manticore.ares.field import MessengerField
 from manticore.arrays import Array
 
 _STEADY_MODES = 30
@@ -14,7 +14,9 @@ _LONGEST_JUMP = 0.15  # of an amplitude, as a deviation
 
 @dataclass(frozen=True)
 class BandPowers:
-    """of_entry, fiducial: the band, and the fiducial variance of a mode, for each k².
+    """The prior on a Gaussian field's spectrum, and the moves that sample it.
+
+    of_entry, fiducial: the band, and the fiducial variance of a mode, for each k².
     modes: each band's real degrees of freedom.
     prior_modes: ν. Each ratio's prior is inverse-gamma, with shape and scale ν/2.
     """
@@ -25,10 +27,11 @@ class BandPowers:
     prior_modes: float
 
     def variance(self, ratios: Array) -> Array:
+        """The variance of a mode for each k², given each band's ratio to the fiducial one."""
         return np.asarray(self.fiducial * ratios[self.of_entry])
 
     def log_prior(self, ratios: Array) -> float:
-        """As a density in the ratios' logarithms."""
+        """The log-prior of the ratios, as a density in the ratios' logarithms."""
         return float(-self.prior_modes / 2 * (np.log(ratios) + 1 / ratios).sum())
 
     def whitened(self, power: Array) -> Array:
@@ -36,7 +39,8 @@ class BandPowers:
         return self._sums(np.append(0, power[1:] / self.fiducial[1:]))
 
     def draw(self, power: Array, rng: np.random.Generator) -> Array:
-        """Given the field. Where its modes mostly follow the prior, this hardly moves."""
+        """An exact draw of the ratios, given the field's `power`. Where its modes mostly follow the
+        prior, this hardly moves."""
         total = self.prior_modes + self.whitened(power)
         return np.asarray(total / rng.chisquare(self.prior_modes + self.modes))
 

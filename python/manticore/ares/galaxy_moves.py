@@ -6,14 +6,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from manticore.ares.posterior import Ares
+from manticore.ares.model import FreeSpectrum
 from manticore.arrays import Array, Field
 from manticore.sampling import slice_sweep
 
 
 def given_the_field(
-    ares: Ares, theta: Array, projections: Array, rng: np.random.Generator
+    ares: FreeSpectrum, theta: Array, projections: Array, rng: np.random.Generator
 ) -> Array:
+    """A slice sweep of every galaxy parameter but the reference's bias, given the field's sums."""
+
     def log_density(values: Array, columns: Array) -> Array:
         log_likelihood = ares.likelihood.log_likelihood(values, projections, columns)
         return np.asarray(log_likelihood + ares.log_prior(values))
@@ -25,7 +27,7 @@ def given_the_field(
 
 
 def amplify(
-    ares: Ares, theta: Array, ratios: Array, projections: Array, rng: np.random.Generator
+    ares: FreeSpectrum, theta: Array, ratios: Array, projections: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Scales the field and the spectrum's root up, and the free biases down. Only the reference
     sub-catalogue's likelihood sees that."""
@@ -40,7 +42,7 @@ def amplify(
 
 
 def shift_mean(
-    ares: Ares, signal: Field, theta: Array, ratios: Array, rng: np.random.Generator
+    ares: FreeSpectrum, signal: Field, theta: Array, ratios: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Raises the surveyed volume's density, and lowers each N̄ to match. N̄ b stays, and so does a
     free noise. It leaves the result in `ares.field`."""
@@ -80,7 +82,7 @@ def shift_mean(
     return _adopt(ares, moved(shift), ratios)
 
 
-def _normalised(ares: Ares, seen: Array) -> tuple[Array, float]:
+def _normalised(ares: FreeSpectrum, seen: Array) -> tuple[Array, float]:
     """With the reference's bias restored, and the factor on the field that makes up for that."""
     theta, factor = seen.copy(), float(seen[1, ares.reference] / ares.reference_bias)
     theta[1] /= factor
@@ -88,14 +90,14 @@ def _normalised(ares: Ares, seen: Array) -> tuple[Array, float]:
     return theta, factor
 
 
-def _log_density(ares: Ares, seen: Array, ratios: Array, projections: Array) -> float:
+def _log_density(ares: FreeSpectrum, seen: Array, ratios: Array, projections: Array) -> float:
     """Where the reference's bias has moved, as a density in the free biases' logarithms."""
     theta, factor = _normalised(ares, seen)
     terms = ares.likelihood.log_likelihood(seen, projections) + ares.log_prior(theta)
     return float((terms + np.log(theta[1])).sum() + ares.bands.log_prior(ratios * factor**2))
 
 
-def _adopt(ares: Ares, seen: Array, ratios: Array) -> tuple[Array, Array]:
+def _adopt(ares: FreeSpectrum, seen: Array, ratios: Array) -> tuple[Array, Array]:
     theta, factor = _normalised(ares, seen)
     ares.field.amplify(factor)
     return theta, ratios * factor**2

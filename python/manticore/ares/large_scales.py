@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from manticore.ares.band_powers import BandPowers
-from manticore.ares.messenger import MessengerField
+from manticore.ares.field import MessengerField
 from manticore.arrays import Array
 from manticore.devices import get_device
 from manticore.fourier import Band, Isotropic, wavenumbers

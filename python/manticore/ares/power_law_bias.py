@@ -7,6 +7,7 @@ weight in ARES lies on scales where the contrast is not small, and there ρ^α i
 import numpy as np
 from numpy.typing import ArrayLike
 
+from manticore.ares.spectrum import is_ares
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
 from manticore.errors import require
@@ -52,13 +53,14 @@ def _biases(cosmology: Cosmology, grid: Grid, density: float) -> Array:
 
 
 def ares_exponents(run: Run) -> Array:
-    """For the median bias of each sub-catalogue of an ARES run."""
+    """The power law's exponent for the median bias of each sub-catalogue of an ARES run."""
     density = density_around_galaxies(run.read("survey/uniform_counts"), run.grid)
     return exponents_for(median_biases(run), run.cosmology, run.grid, density)
 
 
 def median_biases(run: Run) -> Array:
-    require(run.is_ares, f"{run.directory} is not an ARES run.")
+    """The median linear bias of each sub-catalogue of an ARES run."""
+    require(is_ares(run), f"{run.directory} is not an ARES run.")
     return np.asarray(np.median(run.draws("bias"), axis=(0, 1)))
 
 

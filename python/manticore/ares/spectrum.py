@@ -24,13 +24,16 @@ class SpectrumTrace:
     warmup: int
 
     def percentiles(self, levels: tuple[float, ...] = (2.5, 50, 97.5)) -> Array:
+        """Percentiles of the power after the warm-up, with shape (levels, shells)."""
         require(self.power.shape[1] > self.warmup, "The run has not finished its warm-up.")
         return np.asarray(np.percentile(self.power[:, self.warmup :], levels, axis=(0, 1)))
 
 
 @dataclass(frozen=True)
 class LuminosityBias:
-    """absolute, apparent: each sub-catalogue's limits in magnitude, shape (sub-catalogues, 2).
+    """The bias of a run's sub-catalogues, against their luminosity.
+
+    absolute, apparent: each sub-catalogue's limits in magnitude, shape (sub-catalogues, 2).
     bias: its 2.5th, 50th and 97.5th percentiles, shape (3, sub-catalogues).
     reference: the index of the one that scales `law`.
     """
@@ -53,17 +56,23 @@ class LuminosityBias:
         return np.asarray(scale * relative(magnitude, deviations))
 
 
+def is_ares(run: Run) -> bool:
+    """Whether a run sampled today's linear density and its spectrum, with no gravity."""
+    return "ares" in run.settings
+
+
 def spectrum_trace(run: Run) -> SpectrumTrace:
     """ARES's sampled spectrum; for another run, that of its initial density. A coarse stage of the
     warm-up has NaN."""
     trace, cosmology = run.iterations(), run.read("shells/power")
     require(trace, f"The run in {run.directory} has not begun every chain.")
-    power = trace["power"] if run.is_ares else trace["noise_power"] * cosmology
+    power = trace["power"] if is_ares(run) else trace["noise_power"] * cosmology
     return SpectrumTrace(run.read("shells/k"), cosmology, power, run.plan.warmup)
 
 
 def has_luminosity_bias(run: Run) -> bool:
-    has_one_bias = run.is_ares or run.settings["bias"]["kind"] == "PowerLaw"
+    """Whether a run has bins of magnitude, and one number for the bias of each."""
+    has_one_bias = is_ares(run) or run.settings.get("bias", {}).get("kind") == "PowerLaw"
     return has_one_bias and "absolute_magnitudes" in run.subcatalogues[0]
 
 
@@ -72,7 +81,7 @@ def luminosity_bias(run: Run) -> LuminosityBias:
     sub-catalogue."""
     require(has_luminosity_bias(run), "This needs bins of magnitude, and ARES or the power law.")
     held = run.settings.get("held", {}).get("alpha")
-    draws = np.array([[held]]) if held else run.draws("bias" if run.is_ares else "alpha")
+    draws = np.array([[held]]) if held else run.draws("bias" if is_ares(run) else "alpha")
     require(draws.size, "The run has not finished its warm-up.")
     absolute, apparent, counts = (
         np.array([entry[name] for entry in run.subcatalogues])
@@ -82,6 +91,6 @@ def luminosity_bias(run: Run) -> LuminosityBias:
         absolute,
         apparent,
         np.percentile(draws, (2.5, 50, 97.5), axis=(0, 1)),
-        run.settings["ares"]["reference"] if run.is_ares else int(counts.argmax()),
+        run.settings["ares"]["reference"] if is_ares(run) else int(counts.argmax()),
         run.settings["survey"]["selection"]["luminosity_function"]["m_star"],
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from manticore.ares.power_law_bias import ares_exponents, median_biases
+from manticore.ares.spectrum import is_ares
 from manticore.arrays import Array
 from manticore.errors import require
 from manticore.runs import Run
@@ -56,7 +57,7 @@ def _converted(source: str, biases: tuple[float, ...]) -> Array:
 
 def _finished_ares_run(source: str) -> Run:
     run = Run(Path(source))
-    require(run.is_ares, f"galaxies.exponents: {source} is not an ARES run.")
+    require(is_ares(run), f"galaxies.exponents: {source} is not an ARES run.")
     finished = all(chain.iteration >= run.plan.iterations for chain in run.progress())
     require(finished, f"galaxies.exponents: the ARES run in {source} has not finished.")
     return run

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from manticore.ares.messenger import Messenger
 from manticore.ares.posterior import Ares
+from manticore.ares.sweeps import Messenger
 from manticore.arrays import Array
 from manticore.config.exponents import holds_linear_biases, read_exponents
 from manticore.config.laws import Laws
@@ -95,6 +95,7 @@ class Job:
 
     @property
     def selection(self) -> AnySelection:
+        """Which galaxies the survey can see, and its sub-catalogues."""
         return self._surveys.selection
 
     @property
@@ -104,14 +105,17 @@ class Job:
 
     @property
     def survey(self) -> Survey:
+        """The catalogue's counts and responses on the final grid."""
         return self._surveys.on(self.grid)
 
     @cached_property
     def posterior(self) -> Target:
+        """The final posterior, which the run samples after its warm-up."""
         return self.ares if self._is_ares else self._posterior(self.model, self.config.priors)
 
     @cached_property
     def ares(self) -> Ares:
+        """ARES's posterior for this survey, whichever sampler the config names."""
         config = self.config
         options = config.ares.model_dump(exclude_none=True)
         return Ares(self.survey, device=config.device, dtype=config.dtype, **options)
@@ -127,6 +131,7 @@ class Job:
 
     @cached_property
     def stages(self) -> list[Stage]:
+        """The first parts of the warm-up, each with its own posterior."""
         stages = []
         for stage, model in zip(self.config.sampler.stages, self._stage_models, strict=True):
             priors = self.config.priors.model_copy(update=stage.priors.given())
@@ -146,10 +151,18 @@ class Job:
         """What was read, cut and kept, and what the run would need; ready for JSON."""
         posteriors = [*(stage.posterior for stage in self.stages), self.posterior]
         work = np.array([gradient_work(posterior.model) for posterior in posteriors])
-        per_iteration = [cost.iteration_work(p, self.sampler, self.plan) for p in posteriors]
+        stages = [*self.stages, Stage(self.posterior, 1.0)]
+        per_iteration = [cost.iteration_work(stage, self.sampler, self.plan) for stage in stages]
         sampling = self.plan.chains * np.diff([0, *self._stage_ends]) @ per_iteration
         simulations = [
-            max((p.simulations for p in posterior.priors if isinstance(p, MomentPrior)), default=0)
+            max(
+                (
+                    p.simulations
+                    for p in getattr(posterior, "priors", ())
+                    if isinstance(p, MomentPrior)
+                ),
+                default=0,
+            )
             for posterior in posteriors
         ]
         model, ridges = self.posterior.model, self.plan.ridge_count(self.posterior)

@@ -55,6 +55,7 @@ def load_config(source: str | Path, changes: Sequence[str] = ()) -> Config:
 
 
 def validated(values: dict[str, Any]) -> Config:
+    """The config with those values. It raises with one line for each that is wrong."""
     try:
         return Config.model_validate(values)
     except ValidationError as error:
@@ -62,6 +63,7 @@ def validated(values: dict[str, Any]) -> Config:
 
 
 def config_text(values: dict[str, Any]) -> str:
+    """The values as TOML."""
     return tomli_w.dumps(values)
 
 

@@ -62,7 +62,7 @@ def as_stored(config: Config, run: Run) -> Config:
     values = config_values(config)
     survey, stored = values["survey"], tomllib.loads(run.config).get("survey", {})
     survey |= dict.fromkeys(_TOLERANCES, 1.0)
-    if not run.is_ares:
+    if run.has_initial_conditions:
         values["forward"].setdefault("scale_factor", run.settings["scale_factor"])
     skies = ([x.get("distance_bins", {}), *x.get("flux_bins", ())] for x in (survey, stored))
     for ours, theirs in zip(*skies, strict=False):

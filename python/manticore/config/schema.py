@@ -28,6 +28,8 @@ Name = Annotated[str, BeforeValidator(lambda text: text.lower() if isinstance(te
 
 
 class Section(BaseModel):
+    """One table of a config. It is strict about types, and refuses unknown keys."""
+
     model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
@@ -43,6 +45,8 @@ class Section(BaseModel):
 
 
 class CosmologySection(Section):
+    """`[cosmology]`: a named cosmology, and changes to its parameters."""
+
     name: Name = "des-y3"
     omega_m: float | None = None
     omega_b: float | None = None
@@ -56,12 +60,16 @@ class CosmologySection(Section):
 
 
 class GridSection(Section):
+    """`[grid]`: the voxels along a side, the box's side, and its centre from the observer."""
+
     n: int
     box: Length
     centre: list[Coordinate] = ["0 Mpc"] * 3
 
 
 class GravitySection(Section):
+    """`[gravity]`: the kind of gravity. Each kind reads only the keys that it has."""
+
     kind: Name = "bullfrog"
     steps: int = 10
     force_factor: int = 2
@@ -72,6 +80,8 @@ class GravitySection(Section):
 
 
 class ForwardSection(Section):
+    """`[forward]`: the options of `ForwardModel`. The epoch defaults to the survey's."""
+
     particle_factor: int = 1
     lattice: Name = "centre"
     assignment: Name = "cic"
@@ -82,6 +92,8 @@ class ForwardSection(Section):
 
 
 class ColumnsSection(Section):
+    """The name or number of the table's column for each quantity, as in `Columns`."""
+
     ra: str | int | None = None
     dec: str | int | None = None
     l: str | int | None = None  # noqa: E741
@@ -102,6 +114,8 @@ class SchechterSection(Section):
 
 
 class RandomsSection(Section):
+    """A catalogue of random points, from which a footprint is made."""
+
     catalogue: str
     columns: ColumnsSection = ColumnsSection()
     angle_unit: Name | None = None
@@ -118,10 +132,13 @@ class MapSection(Section):
 
     @property
     def how_to_read(self) -> dict[str, Any]:
+        """The keyword arguments of `SkyMap.read`."""
         return self.model_dump(include=set(MapSection.model_fields))
 
 
 class SkySection(MapSection):
+    """A footprint: from a completeness map or from randoms, and otherwise the whole sky."""
+
     completeness: str | None = None
     randoms: RandomsSection | None = None
 
@@ -132,17 +149,23 @@ class SkySection(MapSection):
 
 
 class FluxBinSection(SkySection):
+    """A range of apparent magnitude, with its own footprint."""
+
     bright: float
     faint: float
 
 
 class DiscSection(Section):
+    """A disc on the sky to leave out: its ICRS centre and its radius, in degrees."""
+
     ra: float
     dec: float
     radius: float
 
 
 class DistanceBinsSection(SkySection):
+    """Bins in comoving distance, for a survey with no luminosity function."""
+
     edges: list[Length]
     radial: str | None = None
     radial_smoothing: Length = "50 Mpc/h"
@@ -205,12 +228,16 @@ class PriorSection(Section):
 
 
 class ForegroundSection(MapSection):
+    """A sky map that scales the mean counts, and the prior of its amplitude."""
+
     map: str
     log: bool = False
     prior: PriorSection = PriorSection()
 
 
 class PrimordialSection(Section):
+    """`[primordial]`: whether to sample f_NL and σ₈, as in `Primordial`."""
+
     f_nl: bool = False
     sigma8: bool = False
     p: float = 1.0
@@ -218,6 +245,8 @@ class PrimordialSection(Section):
 
 
 class GalaxiesSection(Section):
+    """`[galaxies]`: the laws of the counts, any fixed exponents, foregrounds and priors."""
+
     bias: Name = "sigmoid-double-power-law"
     likelihood: Name = "generalised-poisson"
     exponents: list[float] | str | None = None
@@ -238,6 +267,8 @@ class AresSection(Section):
 
 
 class PriorsSection(Section):
+    """`[priors]`: whether to use `PowerPrior` and `MomentPrior`, and their settings."""
+
     power: bool = False
     power_strength: float = 100.0
     moments: bool = False
@@ -277,16 +308,22 @@ class SamplerSection(Section):
 
 
 class ParallelSection(Section):
+    """`[parallel]`: how many MPI ranks share each chain's box."""
+
     ranks_per_chain: int | None = None
 
 
 class MockSection(Section):
+    """`[mock]`: the arguments of `make_mock`, which only `manticore mock` reads."""
+
     phi_star: float = 0.011
     total: float | None = None
     parameters: dict[str, float | list[float]] = {}
 
 
 class Config(Section):
+    """A whole config. docs/configuration.md explains every key."""
+
     seed: int = 0
     device: Name = "cpu"
     dtype: Name = "float32"

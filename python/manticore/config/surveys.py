@@ -49,6 +49,7 @@ class Surveys:
 
     @cached_property
     def selection(self) -> AnySelection:
+        """Which galaxies the survey can see, with its footprints read and any fit made."""
         section = self._section
         if section.distance_bins:
             return self._by_distance(section.distance_bins)
@@ -87,6 +88,7 @@ class Surveys:
         return selection
 
     def on(self, grid: Grid) -> Survey:
+        """The survey on one grid, which is made once and then kept."""
         if grid not in self._gridded:
             keys = {f"max_{x}_fraction" for x in ("masked", "outside", "repeated", "empty")}
             options = self._section.model_dump(include={*keys, "min_voxel_completeness", "trim"})

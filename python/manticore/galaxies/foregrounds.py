@@ -26,7 +26,9 @@ _NSIDES = (64, 512)  # the least and the most at which a template's moments are 
 
 @dataclass(frozen=True)
 class Foreground:
-    """Its amplitude is the parameter `foreground_<name>`.
+    """A map of the `sky` that scales each sub-catalogue's mean counts by exp(amplitude · template).
+
+    Its amplitude is the parameter `foreground_<name>`, which has the `prior`.
 
     log: whether the template comes from the logarithm of `sky`.
     """
@@ -44,10 +46,12 @@ class Foreground:
 
     @property
     def parameter(self) -> Parameter:
+        """The amplitude's prior, under this foreground's name."""
         return replace(self.prior, name=f"foreground_{self.name}")
 
     def template(self, selection: AnySelection) -> SkyMap:
-        """With mean 0 and deviation 1 over the sky, weighted by the sum of the footprints."""
+        """The map, scaled to a mean of 0 and a deviation of 1 over the sky. Both are weighted by
+        the sum of the footprints."""
         nside, frame = self.sky.pixelisation
         with np.errstate(all="ignore"):
             sky = SkyMap(np.log(self.sky.values), frame) if self.log else self.sky

@@ -13,17 +13,17 @@ from manticore.arrays import Array
 from manticore.compiled import kernels
 from manticore.forward import ForwardModel
 from manticore.galaxies.laws import bias_terms, empty_terms, occupied_terms, stacked
-from manticore.galaxies.model import GalaxyModel
+from manticore.galaxies.model import GALAXIES, GalaxyModel
 from manticore.galaxies.occupied import Occupied
 from manticore.galaxies.scatter import Likelihood
 from manticore.survey import Survey
 from manticore.survey.response import values_at
 from manticore.terms.histogram import Histogram, log_density, log_density_slope
 from manticore.terms.term import Conditional, Contribution, FieldState
-from manticore.terms.voxels import Entries
+from manticore.terms.voxels import VoxelList
 
 
-class _Terms:
+class _Sums:
     """The log-likelihood of some sub-catalogues, and with `slopes` its derivatives.
 
     The nodes' terms have the histogram's precision, and the occupied voxels' their own. Both see
@@ -82,20 +82,20 @@ class _Terms:
 
 @dataclass(frozen=True)
 class _HistogramConditional:
-    """Its cost does not depend on the grid's size."""
+    """The log-likelihoods for one field, at a cost that does not depend on the grid's size."""
 
     galaxies: GalaxyModel
     histogram: Histogram
     occupied: Occupied
 
-    def __call__(self, theta: Array, subcatalogues: Array) -> Array:
-        rows = Histogram(self.histogram.log_rho, self.histogram.weights[[*subcatalogues, -1]])
-        terms = _Terms(self.galaxies, rows, self.occupied.only(subcatalogues), theta, slopes=False)
-        return np.asarray(terms.values() + self.galaxies.log_prior(theta))
+    def __call__(self, theta: Array, columns: Array) -> Array:
+        rows = Histogram(self.histogram.log_rho, self.histogram.weights[[*columns, -1]])
+        terms = _Sums(self.galaxies, rows, self.occupied.only(columns), theta, slopes=False)
+        return terms.values()
 
     def gradient(self, theta: Array) -> Array:
-        terms = _Terms(self.galaxies, self.histogram, self.occupied, theta)
-        return np.asarray(terms.by_theta() + self.galaxies.prior_slopes(theta))
+        terms = _Sums(self.galaxies, self.histogram, self.occupied, theta)
+        return terms.by_theta()
 
     def approximation(self) -> Conditional:
         histogram = self.histogram.coarsened(self.occupied.counts.dtype)
@@ -107,8 +107,9 @@ def log_factorials(survey: Survey) -> float:
     return float(survey.slabs.sum(gammaln(survey.counts.data + 1.0).sum()))
 
 
-class CountLikelihood:
-    """Empty voxels enter through the histogram; only occupied ones have a term of their own."""
+class HistogramSums:
+    """The counts' log-likelihood, at a cost that hardly grows with the grid. Empty voxels enter
+    through the histogram, and only occupied ones have a term of their own."""
 
     def __init__(self, survey: Survey, galaxies: GalaxyModel, model: ForwardModel) -> None:
         self._galaxies, self._voxels = galaxies, survey.grid.size
@@ -121,22 +122,26 @@ class CountLikelihood:
         self._occupied = Occupied(survey.slabs, sizes, *(x.astype(model.dtype) for x in tables))
         """Without densities, which `_at` gives it."""
         self._log_factorials = log_factorials(survey)
-        self._entries = Entries(counts.indices[items], counts.shape[0], model.device)
+        self._occupied_voxels = VoxelList(counts.indices[items], counts.shape[0], model.device)
 
     def __call__(self, state: FieldState, theta: Array) -> Contribution:
-        contrast = self._entries.of(state.density)
-        terms = _Terms(self._galaxies, state.histogram, self._at(contrast), theta)
+        """The log-likelihood and its gradients. `theta` has every galaxy parameter."""
+        assert state.histogram
+        contrast = self._occupied_voxels.of(state.density)
+        terms = _Sums(self._galaxies, state.histogram, self._at(contrast), theta)
         by_theta, by_contrast = terms.by_theta(), terms.by_log_rho() * log_density_slope(contrast)
         by_box = -np.einsum("c,cn->n", by_theta[0], terms.nodes.bias) / self._voxels
         return Contribution(
             float(terms.values().sum()) - self._log_factorials,
-            by_density=self._entries.adjoint(by_contrast, state.density),
+            by_density=self._occupied_voxels.adjoint(by_contrast, state.density),
             by_weights=np.vstack([terms.by_weights(), by_box]),
-            by_theta=by_theta,
+            by_blocks={GALAXIES: by_theta},
         )
 
     def given(self, state: FieldState) -> Conditional:
-        occupied = self._at(self._entries.of(state.density))
+        """Each sub-catalogue's log-likelihood for this field, as a function of its parameters."""
+        assert state.histogram
+        occupied = self._at(self._occupied_voxels.of(state.density))
         return _HistogramConditional(self._galaxies, state.histogram, occupied)
 
     def _at(self, contrast: Array) -> Occupied:

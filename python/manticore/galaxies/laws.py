@@ -27,12 +27,14 @@ def suits_any_device(law: object) -> bool:
 
 
 def bias_terms(law: BiasLaw, log_rho: Array, theta: Array, slopes: bool = True) -> Terms:
+    """ln B, and then its derivatives by ln ρ and by each parameter."""
     if type(law) is SigmoidDoublePowerLaw:
         return law.terms(log_rho, theta)
     return [law.log_bias(log_rho, theta), *(law.slopes(log_rho, theta) if slopes else ())]
 
 
 def empty_terms(law: Likelihood, log_rho: Array, theta: Array, slopes: bool = True) -> Terms:
+    """−ln p(0) / λ, and then its derivatives by ln ρ and by each parameter."""
     if type(law) is GeneralisedPoisson:
         return law.empty_terms(log_rho, theta)
     more = law.empty_rate_slopes(log_rho, theta) if slopes else ()
@@ -40,6 +42,8 @@ def empty_terms(law: Likelihood, log_rho: Array, theta: Array, slopes: bool = Tr
 
 
 def occupied_terms(law: Likelihood, *arguments: Array, slopes: bool = True) -> Terms:
+    """ln [N! p(N) / p(0)], and then its derivatives by ln λ, by ln ρ and by each parameter. The
+    `arguments` are those of `Likelihood.occupied`."""
     if type(law) is GeneralisedPoisson:
         return law.occupied_terms(*arguments)
     return [law.occupied(*arguments), *(law.occupied_slopes(*arguments) if slopes else ())]

@@ -27,6 +27,8 @@ MAX_GALAXIES = 20_000_000
 
 @dataclass(frozen=True)
 class Mock:
+    """A galaxy catalogue, and the truth from which it was drawn."""
+
     catalogue: Catalogue
     truth: dict[str, Array]
     """The four fields of a sample, `theta` with a column for every sub-catalogue, and any
@@ -46,7 +48,9 @@ def make_mock(
     foregrounds: Sequence[Foreground] = (),
     p: float = Primordial.p,
 ) -> Mock:
-    """N̄ follows from the luminosity function, whose normalisation is `phi_star` [(h/Mpc)³].
+    """Draws white noise, simulates it, and draws galaxies from the given laws and `selection`.
+
+    N̄ follows from the luminosity function, whose normalisation is `phi_star` [(h/Mpc)³].
     With a `total`, that is scaled until a uniform universe gives so many galaxies.
 
     The other parameters take their priors' centres, unless `parameters` has them by name. It may

@@ -5,7 +5,6 @@ Sub-catalogue c expects λ = N̄ R B(ρ) / ⟨B⟩ in a voxel, where ⟨B⟩ is 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -20,8 +19,10 @@ from manticore.galaxies.foregrounds import MAX_FOREGROUNDS, Foreground
 from manticore.galaxies.laws import bias_terms, stacked
 from manticore.galaxies.scatter import Likelihood, VoxelLikelihood
 from manticore.terms.histogram import Histogram, log_density
-from manticore.terms.parameter import Parameter, Priors
+from manticore.terms.parameter import Parameter
 
+GALAXIES = "galaxies"
+"""The name of the block that holds the galaxy parameters."""
 LOG_NBAR = Parameter("log_nbar", centre=0.0, width=10.0, low=-30.0, high=30.0)
 """ln N̄, where N̄ is the mean number of galaxies in a voxel that has a response of 1."""
 
@@ -56,6 +57,7 @@ class GalaxyModel:
 
     @property
     def parameters(self) -> list[Parameter]:
+        """ln N̄, then the bias law's, the likelihood's, and each foreground's amplitude."""
         amplitudes = (foreground.parameter for foreground in self.foregrounds)
         return [LOG_NBAR, *self.bias.parameters, *self.likelihood.parameters, *amplitudes]
 
@@ -68,20 +70,10 @@ class GalaxyModel:
         """The foregrounds' rows."""
         return theta[theta.shape[0] - len(self.foregrounds) :]
 
-    def log_prior(self, theta: Array) -> Array:
-        """For each sub-catalogue."""
-        return self._priors.log_prior(theta)
-
-    def prior_slopes(self, theta: Array) -> Array:
-        return self._priors.slopes(theta)
-
-    @cached_property
-    def _priors(self) -> Priors:
-        return Priors(self.parameters)
-
     def bias_at_nodes(
         self, histogram: Histogram, theta: Array, slopes: bool = False
     ) -> BiasAtNodes:
+        """The bias law at a histogram's nodes. Its derivatives are there only with `slopes`."""
         of_bias, shape = self.split(theta[..., None])[1], (theta.shape[1], len(histogram.log_rho))
         terms = bias_terms(self.bias, histogram.log_rho[None], of_bias, slopes)
         terms = stacked(terms, shape, histogram.weights.dtype)

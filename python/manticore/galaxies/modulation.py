@@ -16,7 +16,8 @@ _STEP = 0.05  # in δ, on either side of the mean, across which b₁ is the slop
 
 @dataclass(frozen=True)
 class Modulation:
-    """`templates` are from `voxel_templates`, and `p` is that of `Primordial`."""
+    """The factors on λ from foregrounds and f_NL. `templates` are from `voxel_templates`, and `p`
+    is that of `Primordial`."""
 
     galaxies: GalaxyModel
     templates: Sequence[Array]
@@ -33,7 +34,7 @@ class Modulation:
     def applied(
         self, expected: Iterator[tuple[Array, Array]], theta: Array, potential: Array | None
     ) -> Iterator[tuple[Array, Array]]:
-        """To the result of `GalaxyModel.expected_counts`."""
+        """The result of `GalaxyModel.expected_counts`, times those factors."""
         amplitudes, responses = self.galaxies.amplitudes(theta), self.response(theta)[0]
         for c, (voxels, mean) in enumerate(expected):
             exponent = np.einsum("t,tv->v", amplitudes[:, c], self.templates[c])

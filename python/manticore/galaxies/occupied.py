@@ -19,7 +19,9 @@ _TRIANGLE = np.array([[0, 1.5**0.5, -(1.5**0.5)], [2**0.5, -(0.5**0.5), -(0.5**0
 
 @dataclass(frozen=True)
 class Occupied:
-    """Each rank has its own. `sizes` are the numbers of rows of the sub-catalogues, and `weights`
+    """A rank's occupied voxels, with the count N, ln R and ln ρ of each.
+
+    `sizes` are the numbers of rows of the sub-catalogues, and `weights` are
     how many voxels each entry stands for: none, where it only fills a row."""
 
     slabs: Ranks
@@ -40,13 +42,14 @@ class Occupied:
         return sizes, np.minimum(items, last), items <= last
 
     def only(self, subcatalogues: Array) -> Occupied:
+        """The table of some `subcatalogues` alone, which are in increasing order."""
         if len(subcatalogues) == len(self.sizes):
             return self
         rows = self.spread(np.isin(np.arange(len(self.sizes)), subcatalogues))
         return Occupied(self.slabs, self.sizes[subcatalogues], *(x[rows] for x in self._tables))
 
     def spread(self, per_subcatalogue: Array) -> Array:
-        """To the rows, along the last axis."""
+        """Repeats each sub-catalogue's value for each of its rows, along the last axis."""
         return per_subcatalogue.repeat(self.sizes, axis=-1)
 
     def merged(self) -> Occupied:

@@ -20,13 +20,14 @@ from manticore.devices import Device, get_device
 from manticore.forward import ForwardModel
 from manticore.galaxies.histogram_sums import log_factorials
 from manticore.galaxies.laws import bias_terms, empty_terms, occupied_terms, suits_any_device
+from manticore.galaxies.model import GALAXIES
 from manticore.galaxies.modulation import Modulation
 from manticore.galaxies.scatter import Likelihood, VoxelLikelihood, VoxelTerms
 from manticore.parallel import Ranks
 from manticore.survey import Survey
 from manticore.terms.histogram import Histogram, log_density, log_density_slope
 from manticore.terms.term import Conditional, Contribution, FieldState
-from manticore.terms.voxels import Entries
+from manticore.terms.voxels import VoxelList
 
 _CHUNK = 2**16  # voxels, whose arrays then stay in cache
 _pool = cache(ThreadPoolExecutor)
@@ -53,8 +54,9 @@ class _Sums(NamedTuple):
     by_theta: Array
 
 
-class DirectLikelihood:
-    """It works on the model's device if both laws can, and otherwise on the host."""
+class VoxelSums:
+    """The counts' log-likelihood, with a term for every observed voxel. It works on the model's
+    device if both laws can, and otherwise on the host."""
 
     def __init__(self, survey: Survey, modulation: Modulation, model: ForwardModel) -> None:
         self._modulation, self._voxels, dtype = modulation, survey.grid.size, model.dtype
@@ -75,7 +77,7 @@ class DirectLikelihood:
                     self._chunks.append(_Chunk(column, span, is_occupied, *parts))
                     voxels.append(own[rows])
                     start += len(rows)
-        self._entries = Entries(
+        self._entries = VoxelList(
             np.concatenate(voxels), counts.shape[0], model.device, device is host
         )
         self._slabs, self._dtype = survey.slabs, dtype
@@ -83,7 +85,9 @@ class DirectLikelihood:
         self._log_factorials = log_factorials(survey) if is_count else 0.0
 
     def __call__(self, state: FieldState, theta: Array) -> Contribution:
-        given, entries = self._given(state), self._entries
+        """The log-likelihood and its gradients. `theta` has every galaxy parameter."""
+        assert state.histogram
+        given, entries = self._conditional(state), self._entries
         by_log_rho, by_potential = map(namespace(given.contrast).empty_like, [given.contrast] * 2)
         values, by_theta, by_box = given.evaluate(theta, None, (by_log_rho, by_potential))
         by_weights = np.zeros_like(state.histogram.weights)
@@ -93,23 +97,25 @@ class DirectLikelihood:
             float(values.sum()) - self._log_factorials,
             by_density=entries.adjoint(by_contrast, state.density),
             by_weights=by_weights,
-            by_theta=by_theta,
+            by_blocks={GALAXIES: by_theta},
             by_potential=None
             if state.potential is None
             else entries.adjoint(by_potential, state.potential),
         )
 
     def given(self, state: FieldState) -> Conditional:
-        return self._given(state)
+        """Each sub-catalogue's log-likelihood for this field, as a function of its parameters."""
+        return self._conditional(state)
 
-    def _given(self, state: FieldState) -> _Given:
+    def _conditional(self, state: FieldState) -> _VoxelConditional:
+        assert state.histogram
         potential = None if state.potential is None else self._entries.of(state.potential)
         contrast = self._entries.of(state.density)
         fixed = self._modulation, self._slabs, self._chunks, self._device, self._dtype
-        return _Given(*fixed, state.histogram, contrast, potential)
+        return _VoxelConditional(*fixed, state.histogram, contrast, potential)
 
 
-class _Given:
+class _VoxelConditional:
     """The likelihood for one field, whose values are given in the chunks' voxels."""
 
     def __init__(
@@ -129,11 +135,11 @@ class _Given:
         self._device, self._dtype, likelihood = device, dtype, self._galaxies.likelihood
         self._own_form = likelihood if isinstance(likelihood, VoxelLikelihood) else None
 
-    def __call__(self, theta: Array, subcatalogues: Array) -> Array:
-        return np.asarray(self.evaluate(theta, subcatalogues)[0] + self._galaxies.log_prior(theta))
+    def __call__(self, theta: Array, columns: Array) -> Array:
+        return self.evaluate(theta, columns)[0]
 
     def gradient(self, theta: Array) -> Array:
-        return np.asarray(self.evaluate(theta)[1] + self._galaxies.prior_slopes(theta))
+        return self.evaluate(theta)[1]
 
     def approximation(self) -> Conditional:
         return self

@@ -13,9 +13,9 @@ from manticore.analysis.agreement import correlation
 from manticore.arrays import Array
 from manticore.errors import require, require_count
 from manticore.interop.borg_chains import BorgSample, require_same_box, sample_files
-from manticore.posterior import Posterior, Target
+from manticore.posterior import Target
 from manticore.runs import Plan, Run, sample
-from manticore.sampling.replay import Replay
+from manticore.sampling.schemes import Replay
 from manticore.storage import digest
 
 _SETTLING = 30  # iterations on the first field, in which the galaxy parameters find their place
@@ -38,7 +38,7 @@ def import_borg(
     """
     require_count("every", every)
     require(chains, "Name at least one of BORG's directories.")
-    require(isinstance(posterior, Posterior), "BORG's chains need a model of gravity, not ARES.")
+    require(posterior.has_initial_conditions, "BORG's chains need a model of gravity, not ARES.")
     model = posterior.model
     paths = [sample_files(Path(chain), first, every) for chain in chains]
     for folder in chains:

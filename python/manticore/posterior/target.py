@@ -3,90 +3,157 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from manticore.arrays import Array, Field
-from manticore.forward import ForwardModel
+from manticore.errors import InputError, require
+from manticore.forward import OBSERVED_DENSITY, ForwardModel
+from manticore.galaxies.counts import SurveyTerm
+from manticore.galaxies.model import GALAXIES
 from manticore.parallel import Teams
-from manticore.posterior.terms import PriorTerm
 from manticore.shells import Shells
 from manticore.survey import Survey
-from manticore.terms.histogram import Histogram
-from manticore.terms.parameter import Parameter
-from manticore.terms.primordial import Primordial
+from manticore.terms import Block, FieldState, Parameter, Term, Values
 from manticore.terms.term import Progress
 
 
 @dataclass(frozen=True)
 class Draw:
-    """Where an iteration ends. `density` is the contrast as the survey sees it, and `checks` are
-    further arrays for the trace, among them f_NL and σ₈ if those are sampled."""
+    """The posterior at one field and one set of parameters.
+
+    log_likelihood: the part of `log_density` that comes from data.
+    values: the free rows of each block.
+    checks: further arrays for the trace.
+    """
 
     log_density: float
     log_likelihood: float
-    noise: Field
-    density: Field
-    theta: Array
+    state: FieldState
+    values: Values
     checks: dict[str, Array]
-    histogram: Histogram | None = None
-    """That of `density`, if it is known."""
 
 
 class Target(ABC):
-    """`theta` has a row for each of `parameters`, of which the first is ln N̄, and a column for each
-    of the survey's active sub-catalogues."""
+    """A posterior for a field on the `model`'s grid, and for the parameters of its `terms`.
 
-    model: ForwardModel
-    survey: Survey
-    parameters: Sequence[Parameter]
-    priors: Sequence[PriorTerm] = ()
-    primordial = Primordial()
+    counts: the term for a galaxy survey, if there is one.
+    own_blocks: the parameters that belong to no term.
+    """
+
+    has_initial_conditions = True
+    """Whether the field is the start of a simulation. If not, it is today's linear density."""
+
+    def __init__(
+        self,
+        model: ForwardModel,
+        counts: SurveyTerm | None,
+        terms: Sequence[Term],
+        own_blocks: Mapping[str, Block] | None = None,
+    ) -> None:
+        self.model, self.counts, self.terms = model, counts, tuple(terms)
+        named = [item for term in terms for item in term.blocks.items()]
+        named += (own_blocks or {}).items()
+        _require_distinct("blocks", [name for name, _ in named])
+        _require_distinct("parameters", [p.name for _, block in named for p in block.parameters])
+        self.blocks = {name: block for name, block in named if block.free}
+        """Those that have parameters to sample."""
+        self.needs = frozenset({OBSERVED_DENSITY}.union(*(term.needs for term in terms)))
+        """The fields that each simulation paints."""
+        self.pinned: dict[str, list[int]] = {}
+        """The columns in which a parameter never moves, by the parameter's name."""
+
+    @property
+    def survey(self) -> Survey:
+        """The galaxy survey. It raises if there is none."""
+        if self.counts is None:
+            raise InputError("This posterior has no galaxy survey.")
+        return self.counts.survey
+
+    @property
+    def parameters(self) -> Sequence[Parameter]:
+        """The galaxy parameters that are sampled, which are the rows of `theta`."""
+        return self.blocks[GALAXIES].free if self.counts else []
 
     @cached_property
     def shells(self) -> Shells:
-        """Those in which a run records power."""
+        """The shells of wavenumber in which a run records power."""
         return Shells(self.model)
 
     @cached_property
     def fiducial_power(self) -> Array:
-        """The cosmology's mean P in each shell [(Mpc/h)³]."""
+        """The cosmology's mean linear P in each shell [(Mpc/h)³]."""
         return self.shells.mean(self.model.amplitude**2) * self.model.grid.spacing**3
 
+    def initial_values(self) -> dict[str, Array]:
+        """The free rows of each block, where a chain starts."""
+        return {name: block.initial() for name, block in self.blocks.items()}
+
     def initial_theta(self) -> Array:
-        """The priors' centres, and the N̄ of a uniform universe."""
-        survey, centres = self.survey, [p.centre for p in self.parameters]
-        theta = np.repeat(np.array(centres)[:, None], len(survey.active), axis=1)
-        theta[0] = np.log(survey.totals[survey.active] / survey.volumes[survey.active])
-        return theta
+        """The galaxy parameters with which a chain starts, with shape (parameters, active
+        sub-catalogues): the priors' centres, and in the first row ln N̄ of a uniform universe."""
+        require(self.counts, "This posterior has no galaxy survey.")
+        return self.blocks[GALAXIES].initial()
+
+    def values_of(self, term: Term, values: Values) -> dict[str, Array]:
+        """Every row of each of a term's blocks, given the free rows of all the blocks."""
+        return {
+            name: block.whole(values[name] if block.free else block.initial())
+            for name, block in term.blocks.items()
+        }
+
+    def on_finer_grid(self, values: Values, coarse_n: int) -> dict[str, Array]:
+        """The values that mean here what `values` meant on a grid of `coarse_n`³."""
+        moved = dict(values)
+        for term in self.terms:
+            own = term.on_finer_grid(self.values_of(term, values), coarse_n)
+            moved |= {name: self.blocks[name].free_rows(own[name]) for name in own.keys() & values}
+        return moved
 
     def fields(self, draw: Draw) -> dict[str, Field]:
-        """`initial_density`, and today's real-space `density` and `velocity`."""
-        initial = self.model.initial_density(draw.noise)
-        return {"initial_density": initial, **self.model.fields(draw.noise)}
+        """The four fields of a sample: `noise`, `initial_density`, and the real-space `density`
+        and `velocity` [km/s]."""
+        noise, model = self.seed_noise(draw), self.model
+        return {"noise": noise, "initial_density": model.initial_density(noise)} | model.fields(
+            noise
+        )
 
     def prepare(self, progress: Progress, teams: Teams) -> None:
-        """Does the priors' long preparations now, where they can be watched and shared."""
-        for prior in self.priors:
-            if hasattr(prior, "prepare"):
-                prior.prepare(progress, teams)
+        """Does the terms' long preparations now, where they can be watched and shared."""
+        for term in self.terms:
+            term.prepare(progress, teams)
 
-    @abstractmethod
     def release(self) -> None:
-        """Frees its copies of the survey on the device. They come back when next needed."""
+        """Frees what the terms hold on the device. It comes back when it is next needed."""
+        for term in self.terms:
+            term.release()
+
+    def default_sampler(self) -> Any:
+        """The sampler that `sample` uses unless it is given one. None stands for `MCLMC`."""
+        return None
+
+    def require_fit_to_start(self) -> None:
+        """Raises if a new run would give a wrong result, as it would from an unsound survey."""
+        if self.counts:
+            self.survey.require_sound()
 
     @abstractmethod
-    def expected_counts(self, draw: Draw) -> Iterator[tuple[Array, Array]]:
-        """For each active sub-catalogue, the voxels that it sees and its mean count in them."""
+    def require_as_stage(self, stage: Target) -> None:
+        """Raises unless a chain can warm up on `stage`, and then go on to this posterior."""
 
     @abstractmethod
-    def bias_curves(self, draw: Draw, densities: Array) -> Array:
-        """For each active sub-catalogue, its density over N̄ at the given values of ρ."""
+    def seed_noise(self, draw: Draw) -> Field:
+        """The noise from which the model, with the cosmology's own spectrum, makes this draw."""
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
-        """All that defines it."""
+        """All the settings that define it, which a resumed run must share."""
+
+
+def _require_distinct(what: str, names: Sequence[str]) -> None:
+    for name, count in Counter(names).items():
+        require(count == 1, f"Two of the posterior's {what} are named '{name}'.")
+        require(name.isidentifier(), f"A name takes letters, digits and _ alone, unlike {name!r}.")

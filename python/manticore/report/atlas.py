@@ -75,7 +75,7 @@ def atlas(
 
 def _equatorial(run: Run, thickness: float) -> Figure:
     """Figure 5 of Lavaux & Jasche (2016)."""
-    names = ["density"] if run.is_ares else ["initial_density", "density"]
+    names = ["initial_density", "density"] if run.has_initial_conditions else ["density"]
     figure = Figure(figsize=(15, 5.6 * (len(names) + 1)), layout="constrained")
     *rows, last = figure.subplots(len(names) + 1, 3)
     geometry: dict[str, Any] = {

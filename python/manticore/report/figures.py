@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from manticore.analysis import ensemble
 from manticore.analysis.statistics import homogeneity
 from manticore.ares import spectrum as band_powers
+from manticore.ares.spectrum import is_ares
 from manticore.arrays import Array
 from manticore.errors import InputError
 from manticore.forward import LPT, ForwardModel, Linear
@@ -50,7 +51,7 @@ def of_chains(run: Run) -> dict[str, Figure]:
         figures["luminosity_bias"] = plots.bias_against_luminosity(found)
     if len(run.parameters) > 1 and "distances" in run.subcatalogues[0]:
         figures["bias_by_redshift"] = validation_plots.bias_by_redshift(run, draws)
-    if run.is_ares:
+    if is_ares(run):
         return figures | {"spectrum": plots.spectrum(spectra)}
 
     figures["noise_power"] = plots.noise_power(run, draws)
@@ -71,7 +72,7 @@ def of_samples(run: Run) -> dict[str, Figure]:
         "counts_on_sky": maps.counts_on_sky(),
         "counts": plots.counts(run),
     }
-    if not run.is_ares:
+    if not is_ares(run):
         figures["bias"] = plots.bias_curves(run)
     if run.has_truth:
         figures["truth"] = maps.truth()
@@ -87,7 +88,7 @@ def of_volume(run: Run, boxes: int | None) -> tuple[dict[str, Figure], dict[str,
     volume = ensemble.local_volume(run, _SAMPLES)
     figures = {"radial": local.radial_density(volume), "bulk_flow": local.bulk_flow(volume)}
     facts: dict[str, Any] = {"volume": volume, "samples": len(volume.bulk_flow)}
-    if run.is_ares:
+    if is_ares(run):
         return figures, facts
     noise = ensemble.noise_statistics(run, _SAMPLES)
     figures["white_noise"] = local.white_noise(noise, run.grid.size)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from manticore.analysis.radial import RadialShells
 from manticore.ares.spectrum import LuminosityBias, SpectrumTrace
 from manticore.arrays import Array
-from manticore.posterior.moments import NAMES as MOMENTS
+from manticore.posterior.priors.moments import NAMES as MOMENTS
 from manticore.report.drawing import ONE_SIGMA_PERCENTILES, by_wavenumber, error_bars, middles
 from manticore.runs import Run
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from manticore.ares.spectrum import is_ares
 from manticore.runs import Run
 from manticore.runs.convergence import MAX_RHAT, MIN_ESS, mixing, pressed_parameters
 from manticore.sampling.diagnostics import MIN_DRAWS
@@ -12,15 +13,18 @@ from manticore.sampling.microcanonical import bias_bound
 
 
 def run_status(run: Run) -> dict[str, Any]:
-    """Ready for JSON. What cannot be known yet, or is infinite, is None."""
+    """A run's progress, the verdict on its convergence, and the numbers behind that.
+
+    It is ready for JSON. What cannot be known yet, or is infinite, is None."""
     plan, chains, trace = run.plan, run.progress(), run.iterations()
     draws = {name: values[:, plan.warmup :] for name, values in trace.items()}
     sampled = draws["acceptance"].shape[1] if draws else 0
     recent = draws if sampled else {name: values[:, -20:] for name, values in trace.items()}
-    groups = mixing(draws, run.parameters) if sampled >= MIN_DRAWS else []
+    groups = mixing(draws, run.blocks, run.pinned) if sampled >= MIN_DRAWS else []
     shared = run.primordial if sampled else []
-    pressed = pressed_parameters(draws, [*run.parameters, *shared]) if sampled else []
-    everyone = {p.name for p in shared}
+    parameters = [parameter for block in run.blocks.values() for parameter in block]
+    pressed = pressed_parameters(draws, parameters) if sampled else []
+    of_galaxies = {parameter.name for parameter in run.parameters}
 
     failing = [group.name for group in groups if not group.converged]
     if not groups:
@@ -47,7 +51,7 @@ def run_status(run: Run) -> dict[str, Any]:
         "samples": sum(chain.samples for chain in chains),
         "seconds": sum(chain.seconds for chain in chains),
         "seconds_left": sum(left) if len(left) == len(chains) else None,
-        "work": "sweep" if run.is_ares else "gradient",
+        "work": "sweep" if is_ares(run) else "gradient",
         "gradients": int(trace["gradients"].sum()) if trace else 0,
         "acceptance": float(recent["acceptance"].mean()) if trace else None,
         "step_size": float(recent["step_size"].mean()) if trace else None,
@@ -65,7 +69,7 @@ def run_status(run: Run) -> dict[str, Any]:
         "parameters_at_prior_edge": [
             {
                 "parameter": name,
-                "subcatalogue": "all" if name in everyone else run.subcatalogues[column]["name"],
+                "subcatalogue": run.subcatalogues[column]["name"] if name in of_galaxies else "all",
             }
             for name, column in pressed
         ],

@@ -1,43 +1,45 @@
-"""One Markov chain: its state, one iteration of it, and its checkpoint."""
+"""One Markov chain: where it stands, one iteration of it, and its checkpoint."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from manticore.ares.messenger import Messenger
-from manticore.ares.sweeps import gibbs_iteration
 from manticore.arrays import Array
-from manticore.devices import Device
 from manticore.fourier import Band
-from manticore.parallel import ALONE, Ranks
+from manticore.parallel import Ranks
 from manticore.posterior.target import Draw, Target
 from manticore.randomness import stream
-from manticore.runs import files
+from manticore.runs import files, migration
 from manticore.runs.observables import Observables
 from manticore.runs.plan import Plan
 from manticore.runs.running import RunningMoments
-from manticore.sampling import Sampler, Transition
-from manticore.sampling.adaptation.coordinates import for_a_new_stage
-from manticore.sampling.joint import preconditioned_iteration
-from manticore.sampling.plain import Iteration, State, plain_iteration, replayed_iteration
-from manticore.sampling.replay import Replay
+from manticore.sampling.move import Moves, Place, Turn, iterate
+from manticore.sampling.states import Slab, from_tree, to_tree
 
 
 @dataclass
 class Chain:
-    """Random numbers follow from the seed, the chain's index and the iteration, so this is all
-    that resuming needs."""
+    """A chain after `iteration` iterations, the last of which was in `stage`.
+
+    Random numbers follow from the seed, the chain's index and the iteration, so this is all that
+    resuming needs.
+
+    states: each move's state, by the move's name.
+    trace: what each iteration recorded.
+    moments: the running mean and variance of each field, over the saved samples.
+    """
 
     index: int
     iteration: int
     stage: int
-    state: State
+    place: Place
+    states: dict[str, Any] = field(default_factory=dict)
     trace: dict[str, list[Array]] = field(default_factory=dict)
     moments: dict[str, RunningMoments] = field(default_factory=dict)
     seconds: float = 0.0
@@ -46,24 +48,33 @@ class Chain:
     def start(
         cls, index: int, posterior: Target, plan: Plan, starts: Sequence[Array] = ()
     ) -> Chain:
+        """A new chain, at one of `starts` if there are any, and otherwise at faint white noise."""
         model = posterior.model
         if starts:
             noise = starts[index % len(starts)][model.planes].astype(model.dtype)
         else:
             noise = plan.start_amplitude * model.white_noise(stream(plan.seed, "start", index))
-        centres = np.array([p.centre for p in posterior.primordial.parameters], float)
-        state = State(model.device.upload(noise), posterior.initial_theta(), {}, centres)
-        return cls(index, 0, -1, state)
+        return cls(index, 0, -1, Place(model.device.upload(noise), posterior.initial_values()))
 
-    def advance(self, stage: int, iteration: Iteration, observables: Observables) -> Draw:
-        """If the iteration raises, the chain stays as it was."""
-        state = self.state if stage == self.stage else _entering(iteration, self.state)
-        self.state, end, transition = _kind_of(iteration.sampler)(iteration, state)
-        self._record(observables.of_iteration(iteration.stage.posterior.model, end, transition))
+    def advance(
+        self, stage: int, posterior: Target, moves: Moves, turn: Turn, observables: Observables
+    ) -> Draw:
+        """Makes one iteration of that stage. If it raises, the chain stays as it was."""
+        place, states = self.place, self.states
+        if stage != self.stage:
+            n = place.position.shape[-1]
+            states = {move.name: move.begin(states.get(move.name), n) for move in moves}
+            place = place if n == posterior.model.grid.n else _refined(place, posterior, turn.rng)
+        place, states = iterate(moves, place, states, turn)
+        assert place.draw
+        assert place.transition
+        self._record(observables.of_iteration(posterior.model, place.draw, place.transition))
+        self.place, self.states = Place(place.position, place.values), states
         self.iteration, self.stage = self.iteration + 1, stage
-        return end
+        return place.draw
 
     def accumulate(self, fields: dict[str, Array]) -> None:
+        """Adds a sample's fields to the running moments."""
         for name, values in fields.items():
             if name in self.moments:
                 self.moments[name].merge(RunningMoments.of(values))
@@ -71,8 +82,10 @@ class Chain:
                 self.moments[name] = RunningMoments.of(values)
 
     def save(self, directory: Path, attributes: dict[str, Any], slabs: Ranks) -> None:
+        """Writes a checkpoint into a run's directory, and keeps the one before it."""
+        place = {"position": Slab(self.place.position), "values": self.place.values}
         tree = {
-            "state": vars(self.state),
+            "state": place | {"moves": to_tree(self.states)},
             "trace": {name: np.array(rows) for name, rows in self.trace.items()},
             "moments": {
                 name: {"mean": m.mean, "squares": m.squares} for name, m in self.moments.items()
@@ -98,19 +111,32 @@ class Chain:
         return bool(whole)
 
     @classmethod
-    def load(
-        cls, directory: Path, index: int, slabs: Ranks = ALONE, device: Device | None = None
-    ) -> Chain:
+    def load(cls, directory: Path, index: int, posterior: Target, moves: Moves) -> Chain:
+        """The chain in a checkpoint, on the posterior's device and slabs, whatever wrote it."""
+        model = posterior.model
+
+        def read(dataset: Any, is_field: bool) -> Any:
+            if not is_field:
+                return dataset[...]
+            return model.device.upload(files.read_slab(dataset, model.slabs))
+
         with files.reading(files.checkpoint_path(directory, index)) as file:
-            tree, counters = files.read_tree(file, slabs, device), dict(file.attrs)
-        tree["trace"] = {name: list(rows) for name, rows in tree["trace"].items()}
-        tree["moments"] = {
-            name: RunningMoments(int(counters["samples"]), **arrays)
-            for name, arrays in tree["moments"].items()
-        }
-        tree["state"] = State(**tree["state"])
+            state, counters = migration.checkpoint_state(file), dict(file.attrs)
+            values = {name: rows[...] for name, rows in state["values"].items()}
+            place = Place(read(state["position"], True), values)
+            states = {
+                m.name: from_tree(m.begin(None, model.grid.n), state["moves"][m.name], read)
+                for m in moves
+            }
+            trace = {name: list(rows) for name, rows in files.read_tree(file["trace"]).items()}
+            moments = {
+                name: RunningMoments(int(counters["samples"]), **arrays)
+                for name, arrays in files.read_tree(file["moments"], model.slabs).items()
+            }
         iteration, stage = int(counters["iteration"]), int(counters["stage"])
-        return cls(index, iteration, stage, **tree, seconds=float(counters["seconds"]))
+        return cls(
+            index, iteration, stage, place, states, trace, moments, counters["seconds"].item()
+        )
 
     def _record(self, row: dict[str, Array]) -> None:
         """A quantity that a stage lacks is NaN for that stage's iterations."""
@@ -120,29 +146,10 @@ class Chain:
             rows.append(row[name] if name in row else np.full_like(rows[-1], np.nan))
 
 
-def _kind_of(
-    sampler: Sampler | Messenger,
-) -> Callable[[Iteration, State], tuple[State, Draw, Transition]]:
-    if isinstance(sampler, Messenger):
-        return gibbs_iteration
-    if isinstance(sampler, Replay):
-        return replayed_iteration
-    return preconditioned_iteration if sampler.preconditioned else plain_iteration
-
-
-def _entering(iteration: Iteration, state: State) -> State:
-    """The state with which a stage begins. A finer grid gets random modes beyond the old one's."""
-    model, sampler = iteration.stage.posterior.model, iteration.sampler
-    coarse = [Band.whole(state.position.shape[-1])]
-    same_grid = coarse[0].n == model.grid.n
-    memory = for_a_new_stage(state.memory, coarse[0].n, model.grid.n)
-    memory["sampler"] = sampler.begin(memory.get("sampler") if same_grid else None)
-    if same_grid:
-        return replace(state, memory=memory)
-
+def _refined(place: Place, posterior: Target, rng: np.random.Generator) -> Place:
+    """The same place on the posterior's finer grid, with random modes beyond the old grid's."""
+    model, coarse = posterior.model, [Band.whole(place.position.shape[-1])]
     isotropic, upload = model.isotropic, model.device.upload
-    noise = upload(model.white_noise(iteration.rng))
-    noise += isotropic.merge([upload(state.position) - isotropic.split(noise, coarse)[0]], coarse)
-    theta = state.theta.copy()
-    theta[0] += 3 * np.log(coarse[0].n / model.grid.n)
-    return State(noise, theta, memory, state.primordial)
+    noise = upload(model.white_noise(rng))
+    noise += isotropic.merge([upload(place.position) - isotropic.split(noise, coarse)[0]], coarse)
+    return Place(noise, posterior.on_finer_grid(place.values, coarse[0].n))

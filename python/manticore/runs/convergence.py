@@ -7,11 +7,12 @@ import numpy as np
 from scipy.special import ndtr
 
 from manticore.arrays import Array
+from manticore.galaxies.model import GALAXIES
 from manticore.posterior import Parameter
 from manticore.runs.plan import Plan
 from manticore.sampling.diagnostics import remembered_rhat_and_ess
 from manticore.terms.parameter import NormalScores
-from manticore.terms.primordial import PRIORS
+from manticore.terms.primordial import PRIMORDIAL
 
 MAX_RHAT = 1.05
 MIN_ESS = 100
@@ -38,10 +39,12 @@ class Mixing:
         return cls(name, *rhats.tolist(), *np.quantile(ess, [0.5, 0.05], method="lower").tolist())
 
     def reaches(self, ess: float) -> bool:
+        """Whether 95% of the group have R-hat within the limit, and 95% have at least this ESS."""
         return self.worst_rhat <= MAX_RHAT and self.worst_ess >= ess
 
     @property
     def converged(self) -> bool:
+        """Whether it `reaches` the least ESS that counts as converged."""
         return self.reaches(MIN_ESS)
 
 
@@ -55,20 +58,34 @@ def next_check(plan: Plan, iteration: int) -> int:
     return min(plan.warmup + -(-samples // interval) * interval * plan.thin, plan.iterations)
 
 
-def mixing(draws: Mapping[str, Array], parameters: Sequence[Parameter]) -> list[Mixing]:
-    """For the groups that a run's trace holds, after the warm-up."""
-    galaxies = np.concatenate([draws[p.name] for p in parameters], axis=-1)
+def mixing(
+    draws: Mapping[str, Array],
+    blocks: Mapping[str, Sequence[Parameter]],
+    pinned: Mapping[str, Sequence[int]],
+) -> list[Mixing]:
+    """R-hat and ESS for each group of quantities in a run's trace, after the warm-up.
+
+    blocks: the sampled parameters of each block, which form a group.
+    pinned: the columns in which a parameter never moves, which are left out.
+    """
+
+    def moving(name: str) -> Array:
+        columns = draws[name].reshape(*draws[name].shape[:2], -1)
+        return np.delete(columns, list(pinned.get(name, [])), axis=-1)
+
     groups = {
         "log-likelihood": draws["log_likelihood"],
         "density in observed voxels": draws["voxel_density"],
         "white-noise power": draws["noise_power"],
         "largest modes": draws["largest_modes"],
-        "galaxy parameters": galaxies,
     }
-    groups |= {name: draws[name] for name in PRIORS if name in draws}
-    if "power" in draws:  # ARES, which holds one bias
-        groups["galaxy parameters"] = galaxies[..., np.ptp(galaxies, axis=(0, 1)) > 0]
-        groups["power spectrum"] = draws["power"]
+    for name, parameters in blocks.items():
+        if name == PRIMORDIAL:
+            groups |= {p.name: draws[p.name] for p in parameters}
+        else:
+            title = f"{'galaxy' if name == GALAXIES else name} parameters"
+            groups[title] = np.concatenate([moving(p.name) for p in parameters], axis=-1)
+    groups |= {"power spectrum": draws["power"]} if "power" in draws else {}
     return [Mixing.of(name, values) for name, values in groups.items()]
 
 

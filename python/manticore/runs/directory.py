@@ -40,6 +40,7 @@ def require_unchanged(
     holding: str,
     new_files: Sequence[str] = (),
 ) -> None:
+    """Raises, and names the differences, unless `settings` are those that were `stored`."""
     old, new = dict(leaves(stored)), dict(leaves(as_of(stored, settings)))
     changed = [key for key in new | old if old.get(key) != new.get(key)]
     if not changed:
@@ -65,6 +66,7 @@ def require_space(directory: Path, size: int) -> None:
 
 
 def leaves(tree: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value in nested dicts and lists, with its dotted path."""
     if isinstance(tree, dict | list):
         for key, item in tree.items() if isinstance(tree, dict) else enumerate(tree):
             yield from leaves(item, f"{path}.{key}" if path else str(key))

@@ -11,13 +11,14 @@ import h5py
 import numpy as np
 
 from manticore.arrays import Array
-from manticore.devices import Device, device_of, on_host
+from manticore.devices import device_of, on_host
 from manticore.errors import InputError, require
 from manticore.hdf5 import create_hdf5, open_hdf5
 from manticore.parallel import ALONE, Ranks
+from manticore.sampling.states import Slab
 from manticore.storage import atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 FIELDS = ("noise", "initial_density", "density", "velocity")
 UNITS = {
@@ -40,36 +41,27 @@ UNITS = {
     "k": "h/Mpc",
     "power": "(Mpc/h)^3",
 }
-# The datasets that have a grid's size. Those with fewer than three axes are flattened along the
-# last, and may go on with parameters.
-_IN_SLABS = (
-    *FIELDS,
-    *(f"truth/{name}" for name in FIELDS),
-    "survey/*counts",
-    "moments/*",
-    "state/position",
-    "state/memory/sampler/momentum",
-    "state/memory/pyramid/scales/*",
-    "state/memory/record/field/power/*",
-    "state/memory/ridges/fields",
-    "state/memory/mode",
-)
+# The datasets, beside a chain's state, that have the grid's shape.
+_IN_SLABS = (*FIELDS, *(f"truth/{name}" for name in FIELDS), "survey/*counts", "moments/*")
 
 
 def header_path(directory: Path) -> Path:
+    """The file that holds a run's settings and survey."""
     return directory / "run.h5"
 
 
 def checkpoint_path(directory: Path, chain: int) -> Path:
+    """A chain's newest checkpoint."""
     return directory / f"chain-{chain}" / "checkpoint.h5"
 
 
 def previous_checkpoint_path(directory: Path, chain: int) -> Path:
+    """The checkpoint before the newest, which is kept in case that is damaged."""
     return checkpoint_path(directory, chain).with_stem("checkpoint-previous")
 
 
 def whole_checkpoint(directory: Path, chain: int) -> Path | None:
-    """The newest that is whole, if there is one."""
+    """A chain's newest checkpoint that is not damaged, if there is one."""
     for path in checkpoint_path(directory, chain), previous_checkpoint_path(directory, chain):
         try:
             with open_hdf5(path):
@@ -81,11 +73,13 @@ def whole_checkpoint(directory: Path, chain: int) -> Path | None:
 
 
 def open_checkpoint(directory: Path, chain: int) -> AbstractContextManager[h5py.File | None]:
+    """Opens `whole_checkpoint`, or gives None if there is none."""
     path = whole_checkpoint(directory, chain)
     return reading(path) if path else nullcontext()
 
 
 def sample_path(directory: Path, chain: int, index: int) -> Path:
+    """The file of one of a chain's samples, counted from 0."""
     return directory / f"chain-{chain}" / f"sample-{index:06d}.h5"
 
 
@@ -100,8 +94,8 @@ def write(
     from its group's. The root writes, and takes the others' slabs one at a time."""
     if not slabs.is_root:
         for name, value, _ in _items(tree):
-            if _is_in_slabs(name, slabs) and not isinstance(value, Mapping):
-                _write_slabs(None, name, on_host(value), slabs)
+            if isinstance(value, Slab):
+                _write_slabs(None, name, on_host(value.array), slabs)
         return
     with atomically(path, previous) as partial, create_hdf5(partial) as file:
         file.attrs.update({"format_version": FORMAT_VERSION, **attributes})
@@ -109,8 +103,8 @@ def write(
             if isinstance(value, Mapping):
                 file.create_group(name)
                 continue
-            if _is_in_slabs(name, slabs):
-                _write_slabs(file, name, on_host(value), slabs)
+            if isinstance(value, Slab):
+                _write_slabs(file, name, on_host(value.array), slabs)
             else:
                 file.create_dataset(
                     name, data=on_host(value) if device_of(value).owns(value) else value
@@ -122,7 +116,8 @@ def write(
 
 @contextmanager
 def reading(path: Path) -> Iterator[h5py.File]:
-    """Files are replaced and never changed, so they need no lock."""
+    """Opens one of a run's files, if this version knows its format. Files are replaced and never
+    changed, so they need no lock."""
     try:
         with open_hdf5(path) as file:
             version = file.attrs.get("format_version")
@@ -136,39 +131,44 @@ def reading(path: Path) -> Iterator[h5py.File]:
         raise InputError(f"{path} cannot be read: {error}") from error
 
 
-def read_tree(
-    group: h5py.Group, slabs: Ranks = ALONE, device: Device | None = None
-) -> dict[str, Any]:
-    """Each rank reads only its slab, whatever ranks wrote the file. The fields of a chain's state
-    go to any `device`."""
-    tree = {}
-    for name, item in group.items():
-        if isinstance(item, h5py.Group):
-            tree[name] = read_tree(item, slabs, device)
-            continue
-        tree[name] = item[_own(item, slabs)]
-        if device and item.name.startswith("/state/") and _is_field(item.name[1:]):
-            tree[name] = device.upload(tree[name])
-    return tree
+def read_tree(group: h5py.Group, slabs: Ranks = ALONE) -> dict[str, Any]:
+    """Nested dicts of arrays. Each rank reads only its slab of a field, whatever ranks wrote it."""
+    return {
+        name: read_tree(item, slabs)
+        if isinstance(item, h5py.Group)
+        else read_slab(item, slabs if _is_field(item.name[1:]) else ALONE)
+        for name, item in group.items()
+    }
+
+
+def read_slab(dataset: h5py.Dataset, slabs: Ranks) -> Any:
+    """This rank's part of a field. One with fewer than three axes is part of a chain's state: it is
+    flattened along the last, and the last rank also gets any parameters that follow it."""
+    if slabs.size == 1:
+        return dataset[...]
+    is_flat = dataset.ndim < 3
+    n = (dataset.file["state/position"] if is_flat else dataset).shape[-1]
+    planes, unit = slabs.planes(n), n**2 if is_flat else 1
+    stop = None if slabs.rank == slabs.size - 1 else planes.stop * unit
+    return dataset[_along_x(dataset.ndim, planes.start * unit, stop)]
 
 
 def _items(
     tree: Mapping[str, Any], prefix: str = "", inherited: str | None = None
 ) -> Iterator[tuple[str, Any, str | None]]:
-    """Each group and dataset, with its path and units."""
+    """Each group and dataset, with its path and units. Every field comes as a `Slab`."""
     for name, value in tree.items():
-        units = UNITS.get(name, inherited)
-        yield prefix + name, value, units
+        path, units = prefix + name, UNITS.get(name, inherited)
+        units = None if path.startswith("state/") else units
         if isinstance(value, Mapping):
-            yield from _items(value, f"{prefix}{name}/", units)
+            yield path, value, units
+            yield from _items(value, f"{path}/", units)
+        else:
+            yield path, Slab(value) if _is_field(path) else value, units
 
 
 def _is_field(name: str) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in _IN_SLABS)
-
-
-def _is_in_slabs(name: str, slabs: Ranks) -> bool:
-    return slabs.size > 1 and _is_field(name)
 
 
 def _along_x(ndim: int, start: int, stop: int | None) -> tuple[Any, ...]:
@@ -183,13 +183,3 @@ def _write_slabs(file: h5py.File, name: str, own: Array, slabs: Ranks) -> None:
     for part in slabs.in_turn(np.ascontiguousarray(own)):
         dataset[_along_x(own.ndim, start, start + part.shape[axis])] = part  # type: ignore[index]
         start += part.shape[axis]
-
-
-def _own(dataset: h5py.Dataset, slabs: Ranks) -> Any:
-    if not _is_in_slabs(dataset.name[1:], slabs):
-        return ...
-    is_flat = dataset.ndim < 3
-    n = (dataset.file["state/position"] if is_flat else dataset).shape[-1]
-    planes, unit = slabs.planes(n), n**2 if is_flat else 1
-    stop = None if slabs.rank == slabs.size - 1 else planes.stop * unit
-    return _along_x(dataset.ndim, planes.start * unit, stop)

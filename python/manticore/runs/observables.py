@@ -1,94 +1,112 @@
-"""What a run records about its survey, about each iteration, and about each sample."""
+"""What a run records about its posterior, about each iteration, and about each sample."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from manticore.arrays import Array, take
+from manticore.errors import require
 from manticore.forward import ForwardModel
 from manticore.fourier import largest_modes, wavenumbers
+from manticore.galaxies.counts import CURVE_DENSITIES
 from manticore.posterior.target import Draw, Target
 from manticore.randomness import stream
 from manticore.sampling import Transition
 
 _PROBES = 256
-_CURVE_DENSITIES = np.geomspace(0.05, 100, 40)
 
 
 class Observables:
-    def __init__(self, posterior: Target) -> None:
-        self._posterior, self._shells = posterior, posterior.shells
-        self._device, self._slabs = posterior.model.device, posterior.model.slabs
-        observed = np.flatnonzero(posterior.survey.observed)
-        self._own_probes = observed[self._slabs.pick(len(observed), _probes)]
-        self._probes = self._slabs.whole(self._own_probes + posterior.survey.first_voxel)
+    """The quantities to record for a run whose final posterior is `posterior`.
 
-    def of_run(self) -> dict[str, Any]:
-        posterior, survey, grid = (
-            self._posterior,
-            self._posterior.survey,
-            self._posterior.model.grid,
-        )
+    The trace follows the density in a few probe voxels, chosen at random among those that the
+    survey sees, or among all if there is no survey.
+    """
+
+    def __init__(self, posterior: Target) -> None:
+        model = posterior.model
+        self._posterior, self._shells = posterior, posterior.shells
+        self._device, self._slabs = model.device, model.slabs
+        seen = posterior.survey.observed if posterior.counts else np.ones(model.shape, bool)
+        observed = np.flatnonzero(seen)
+        self._own_probes = observed[self._slabs.pick(len(observed), _probes)]
+        self._probes = self._slabs.whole(self._own_probes + model.planes.start * model.grid.n**2)
+
+    def of_run(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The datasets and the attributes of the run's header."""
+        posterior, model = self._posterior, self._posterior.model
+        grid, shells = model.grid, self._shells
         k = wavenumbers(grid.n)[1:] * grid.fundamental
-        uniform = survey.active_response @ np.exp(posterior.initial_theta()[0]).astype(np.float32)
-        return {
+        tree: dict[str, Any] = {
             "grid": {"n": grid.n, "box": grid.box, "centre": grid.centre},
-            "spectrum": vars(posterior.model.cosmology.tabulated_power(k)),
-            "shells": {
-                "k": self._shells.k,
-                "modes": self._shells.modes,
-                "power": posterior.fiducial_power,
-            },
-            "survey": {
-                "positions": survey.positions.astype(np.float32),
-                "counts": survey.counts.sum(axis=1)
-                .astype(np.float32)
-                .reshape(posterior.model.shape),
-                "uniform_counts": uniform.reshape(posterior.model.shape),
-                "probe_voxels": self._probes,
-            },
-            "bias_curve_densities": _CURVE_DENSITIES,
+            "spectrum": vars(model.cosmology.tabulated_power(k)),
+            "shells": {"k": shells.k, "modes": shells.modes, "power": posterior.fiducial_power},
+            "survey": {"probe_voxels": self._probes},
         }
+        described: dict[str, Any] = {
+            "parameters": [vars(p) for p in posterior.parameters],
+            "blocks": {name: [*map(vars, b.free)] for name, b in posterior.blocks.items()},
+            "pinned": posterior.pinned,
+        }
+        if posterior.counts:
+            survey, nbar = posterior.survey, np.exp(posterior.initial_theta()[0])
+            tree["bias_curve_densities"], described["survey"] = CURVE_DENSITIES, survey.summary()
+            tree["survey"] |= {
+                "positions": survey.positions.astype(np.float32),
+                "counts": survey.counts.sum(axis=1).astype(np.float32).reshape(model.shape),
+                "uniform_counts": (survey.active_response @ nbar.astype(np.float32)).reshape(
+                    model.shape
+                ),
+            }
+        attributes = {name: json.dumps(value) for name, value in described.items()}
+        return tree, attributes | {"has_initial_conditions": posterior.has_initial_conditions}
 
     def of_iteration(
-        self, model: ForwardModel, point: Draw, transition: Transition
+        self, model: ForwardModel, draw: Draw, transition: Transition
     ) -> dict[str, Array]:
-        """A warm-up stage on a coarser grid has no power or voxels to record."""
-        names = [parameter.name for parameter in self._posterior.parameters]
-        row = {
-            "log_posterior": point.log_density,
-            "log_likelihood": point.log_likelihood,
-            **dict(zip(names, point.theta, strict=True)),
-            "largest_modes": largest_modes(model.isotropic, point.noise),
-            **point.checks,
-            **asdict(transition),
-        }
+        """One row of the trace. A stage on a coarser grid has NaN for the power and the voxels."""
+        noise = draw.state.noise
         power, voxels = np.full_like(self._shells.k, np.nan), np.full(len(self._probes), np.nan)
         if model.grid == self._posterior.model.grid:
-            power = self._shells.power(point.noise)
-            own = take(point.density, self._device.upload(self._own_probes))
+            power = self._shells.power(noise)
+            own = take(draw.state.density, self._device.upload(self._own_probes))
             voxels = self._slabs.whole(self._device.to_host(own))
-        row |= {"noise_power": power, "voxel_density": voxels}
+        row = {
+            "log_posterior": draw.log_density,
+            "log_likelihood": draw.log_likelihood,
+            "largest_modes": largest_modes(model.isotropic, noise),
+            "noise_power": power,
+            "voxel_density": voxels,
+            **asdict(transition),
+        }
+        for name, block in self._posterior.blocks.items():
+            _add(row, {p.name: x for p, x in zip(block.free, draw.values[name], strict=True)})
+        _add(row, draw.checks)
         return {name: np.asarray(value, np.float64) for name, value in row.items()}
 
     def of_sample(self, draw: Draw) -> tuple[dict[str, Array], dict[str, Array]]:
-        """The arrays to save, and the fields to average."""
+        """The arrays to save in a sample's file, and the fields to average."""
         posterior = self._posterior
-        expected, totals = np.zeros(posterior.model.shape), []
-        for voxels, mean in posterior.expected_counts(draw):
-            expected.ravel()[voxels] += mean
-            totals.append(mean.sum())
-        on_device = {"noise": draw.noise, **posterior.fields(draw)}
-        fields = {name: self._device.to_host(field) for name, field in on_device.items()}
-        saved = {name: field for name, field in fields.items() if name != "initial_density"} | {
-            "theta": draw.theta,
-            "expected_totals": self._slabs.sum(totals),
-            "bias_curves": posterior.bias_curves(draw, _CURVE_DENSITIES),
-        }
-        return saved, fields | {"expected_counts": expected}
+        averaged = {name: self._device.to_host(x) for name, x in posterior.fields(draw).items()}
+        saved = {name: field for name, field in averaged.items() if name != "initial_density"}
+        saved["box"] = np.array(posterior.model.grid.box)
+        for term in posterior.terms:
+            for name, array in term.records(
+                draw.state, posterior.values_of(term, draw.values)
+            ).items():
+                _add(averaged if name in term.averaged else saved, {name: array})
+        return saved, averaged
+
+
+def _add(record: dict[str, Any], more: Mapping[str, Any]) -> None:
+    for name, value in more.items():
+        require(name not in record, f"A run already records '{name}'. Give yours another name.")
+        record[name] = value
 
 
 def _probes(total: int) -> Array:

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from manticore.errors import require, require_choice, require_count
-from manticore.posterior import Posterior, Target
-from manticore.posterior.terms import StiffPrior
-from manticore.sampling import Phase
+from manticore.errors import require, require_count
+from manticore.posterior import Target
+from manticore.sampling import MoveOptions, Phase
+from manticore.sampling.schemes import ridge_count
 
 MAX_CHAINS = 1024
-MAX_RIDGES = 128
 MAX_ITERATIONS = 10_000_000
 _SETTLING = 0.3  # of the final posterior's share of the warm-up
 
@@ -36,11 +35,11 @@ class Stage:
 class Plan:
     """Each chain makes `warmup` iterations, then saves `samples` samples, one in every `thin`.
 
-    An iteration is one trajectory of the field, and then one update of the galaxy parameters. For a
-    preconditioned sampler, that is `parameter_trajectories` of their own. Chains start from white
-    noise times `start_amplitude`.
+    An iteration is one trajectory of the field, and then one update of each block of parameters.
+    For a preconditioned sampler, that is `parameter_trajectories` of their own. Chains start from
+    white noise times `start_amplitude`.
 
-    `ridges` names galaxy parameters that carry the field along when they move, as f_NL and σ₈
+    `ridges` names parameters that carry the field along when they move, as f_NL and σ₈
     always do. Each costs a field of memory for every sub-catalogue.
 
     With `target_ess`, the run stops sooner if it has converged with that effective sample size.
@@ -71,9 +70,11 @@ class Plan:
 
     @property
     def iterations(self) -> int:
+        """The length of each chain, warm-up included."""
         return self.warmup + self.samples * self.thin
 
     def samples_after(self, iterations: int) -> int:
+        """How many samples a chain has saved after so many iterations."""
         return max(iterations - self.warmup, 0) // self.thin
 
     def stage_ends(self, fractions: Sequence[float]) -> list[int]:
@@ -86,35 +87,20 @@ class Plan:
         return [*(int(end * self.warmup + 1e-9) for end in np.cumsum(fractions)), self.iterations]
 
     def phase(self, iteration: int, last_stage_start: int) -> Phase:
+        """The phase of an iteration, if the final posterior takes over at `last_stage_start`."""
         if iteration >= self.warmup:
             return Phase.SAMPLING
         settling = iteration >= self.warmup - _SETTLING * (self.warmup - last_stage_start)
         return Phase.SETTLING if settling else Phase.LEARNING
 
+    def move_options(self, stage: Stage) -> MoveOptions:
+        """What this plan asks of the moves in a stage."""
+        return MoveOptions(stage.sample_parameters, self.parameter_trajectories, self.ridges)
+
     def ridge_count(self, posterior: Target) -> int:
-        """It also checks that the plan moves every parameter of `posterior`."""
-        names = [parameter.name for parameter in posterior.parameters]
-        for name in self.ridges:
-            require_choice("parameter for a ridge", name, names)
-        rows = len(set(self.ridges))
-        require(
-            self.parameter_trajectories or len(names) - rows <= joint_axes(posterior),
-            "With so many galaxy parameters, parameter_trajectories must be at least 1.",
-        )
-        count = rows * len(posterior.survey.active) + len(posterior.primordial.parameters)
-        require(count <= MAX_RIDGES, f"That makes {count} ridges; the limit is {MAX_RIDGES}.")
-        require(
-            not (count and any(isinstance(prior, StiffPrior) for prior in posterior.priors)),
-            "Ridges do not go with the prior on power.",
-        )
-        return count
+        """How many ridges a run learns. It also checks that the plan moves every parameter."""
+        return ridge_count(posterior, self.move_options(Stage(posterior, 1.0)))
 
     def describe(self) -> dict[str, Any]:
         """All but `samples` and `target_ess`, which may change when a run is resumed."""
         return {k: value for k, value in vars(self).items() if k not in ("samples", "target_ess")}
-
-
-def joint_axes(posterior: Target) -> int:
-    """So many of each sub-catalogue's stiffest parameter combinations move along with the field.
-    They are tied to it. The softer ones have funnels, which would upset its trajectories."""
-    return 3 + (len(posterior.galaxies.foregrounds) if isinstance(posterior, Posterior) else 0)

@@ -19,15 +19,16 @@ from manticore.errors import require, require_choice, require_count
 from manticore.forward import ForwardModel, Linear
 from manticore.forward.gravity import GRAVITY_MODELS
 from manticore.forward.model import OPTIONS
+from manticore.galaxies.model import GALAXIES
 from manticore.grid import Grid
 from manticore.posterior import Parameter
-from manticore.posterior.moments import NAMES as MOMENTS
-from manticore.runs import files
+from manticore.posterior.priors.moments import NAMES as MOMENTS
+from manticore.runs import files, migration
 from manticore.runs.plan import Plan
 from manticore.runs.running import RunningMoments
 from manticore.sampling import Transition
 from manticore.sampling.diagnostics import MIN_DRAWS, for_arviz, remembered_rhat_and_ess
-from manticore.terms.primordial import PRIORS
+from manticore.terms.primordial import PRIMORDIAL
 
 SampleIndex = tuple[int, int]
 """A chain, and a sample's number in it."""
@@ -39,6 +40,8 @@ _ARVIZ_NAMES = {"acceptance": "acceptance_rate", "gradients": "n_steps"}
 
 @dataclass(frozen=True)
 class ChainProgress:
+    """A chain's iterations and samples so far, the time that they took, and the time left."""
+
     iteration: int = 0
     samples: int = 0
     planned_samples: int = 0
@@ -47,6 +50,7 @@ class ChainProgress:
 
 
 def evenly_spread(samples: list[_Item], most: int | None) -> list[_Item]:
+    """Up to `most` of the samples, at equal intervals; or with None, all of them."""
     if most is None:
         return samples
     require_count("The number of samples", most)
@@ -71,13 +75,18 @@ def extended(
 
 
 def open_run(directory: str | Path) -> Run:
+    """Opens the run in `directory`. That reads little, and is safe while the run goes on."""
     return Run(Path(directory))
 
 
 class Run:
-    """Each call reads the chains as of their latest checkpoints. Only `samples` reads samples.
+    """A run on disk. Each call reads the chains as of their latest checkpoints, and only `samples`
+    reads the samples' files.
 
-    settings: all that defines the run. survey: what was read, cut and kept.
+    settings: all that defines the run.
+    blocks: the priors of the sampled parameters, by the name of their block.
+    pinned: the columns in which a parameter never moves, by the parameter's name.
+    has_initial_conditions: whether its noise is the start of a simulation, and not today's density.
     config, inputs: the config's text and the input files' SHA-256 hashes, for a run that had them.
     """
 
@@ -85,12 +94,17 @@ class Run:
         self.directory = directory
         require(files.header_path(directory).is_file(), f"There is no run in {directory}.")
         with files.reading(files.header_path(directory)) as header:
-            attributes = dict(header.attrs)
+            attributes = migration.header_attributes(header)
             self.grid = Grid(**files.read_tree(header["grid"]))
             self.has_truth = "truth" in header
         self.settings: dict[str, Any] = json.loads(attributes["settings"])
-        self.survey: dict[str, Any] = json.loads(attributes["survey"])
-        self.parameters = [Parameter(**p) for p in json.loads(attributes["parameters"])]
+        self._survey: str = attributes.get("survey", "")
+        self.blocks = {
+            name: [Parameter(**prior) for prior in priors]
+            for name, priors in json.loads(attributes["blocks"]).items()
+        }
+        self.pinned: dict[str, list[int]] = json.loads(attributes["pinned"])
+        self.has_initial_conditions = bool(attributes["has_initial_conditions"])
         self.config: str = attributes["config"]
         self.inputs: dict[str, str] = json.loads(attributes["input_sha256"])
         self._said_missing = False
@@ -98,36 +112,45 @@ class Run:
 
     @property
     def plan(self) -> Plan:
+        """The run's plan, with the number of samples that was last asked for."""
         extended = max(chain.planned_samples for chain in self.progress())
         return replace(self._first_plan, samples=extended or self._first_plan.samples)
 
+    @cached_property
+    def survey(self) -> dict[str, Any]:
+        """What was read, cut and kept of the galaxy catalogue. It raises if the run has none."""
+        require(self._survey, f"The run in {self.directory} has no galaxy survey.")
+        summary: dict[str, Any] = json.loads(self._survey)
+        return summary
+
     @property
-    def is_ares(self) -> bool:
-        """Whether it samples today's linear density and its spectrum, with no gravity."""
-        return "ares" in self.settings
+    def parameters(self) -> list[Parameter]:
+        """The priors of the sampled galaxy parameters. `draws` has their values."""
+        return self.blocks.get(GALAXIES, [])
 
     @property
     def primordial(self) -> list[Parameter]:
         """The priors of f_NL and σ₈, where those are sampled. `draws` has their values."""
-        priors = (self.settings.get("primordial", {}).get(name) for name in PRIORS)
-        return [Parameter(**{f.name: p[f.name] for f in fields(Parameter)}) for p in priors if p]
+        return self.blocks.get(PRIMORDIAL, [])
 
     def require_samples(self, found: object) -> None:
-        """`found` is a list or a count of this run's samples."""
+        """Raises if `found`, a list or a count of this run's samples, is empty."""
         require(found, f"The run in {self.directory} has no samples yet.")
 
     def require_initial_conditions(self, job: str) -> None:
+        """Raises unless the run `has_initial_conditions`, which the named `job` needs."""
         require(
-            not self.is_ares,
+            self.has_initial_conditions,
             f"{job} needs initial conditions, but an ARES run samples only today's density.",
         )
 
     @cached_property
     def subcatalogues(self) -> list[dict[str, Any]]:
-        """Those in the posterior, in the order of every per-sub-catalogue array."""
+        """The sub-catalogues in the posterior, in the order of every per-sub-catalogue array."""
         return [entry for entry in self.survey["subcatalogues"] if entry["status"] == "used"]
 
     def progress(self) -> list[ChainProgress]:
+        """How far each chain has come."""
         chains = [ChainProgress()] * self._first_plan.chains
         for index, file in self._checkpoints():
             chains[index] = ChainProgress(
@@ -136,7 +159,8 @@ class Run:
         return chains
 
     def mean(self, field: str) -> Array:
-        """Over the saved samples of all chains."""
+        """The mean of a field over the saved samples of all chains. The fields are the four of
+        `samples`, and "expected_counts" [galaxies per voxel]."""
         return self._moments(field).mean
 
     def std(self, field: str) -> Array:
@@ -145,7 +169,7 @@ class Run:
 
     @cached_property
     def cosmology(self) -> Cosmology:
-        """With the spectrum that the run stored, so it needs no Boltzmann code or table."""
+        """The run's cosmology. It has the stored spectrum, so needs no Boltzmann code or table."""
         spectrum = Tabulated(self.read("spectrum/k"), self.read("spectrum/power"))
         return Cosmology(
             **self.settings["cosmology"] | {"spectrum": spectrum, "sigma8": None, "a_s": None}
@@ -192,18 +216,25 @@ class Run:
         return self.saved(count if most is None else min(count, most))
 
     def samples(self, field: str, which: Iterable[SampleIndex] | None = None) -> Iterator[Array]:
-        """Yields the saved samples, chain after chain, or those of `which`."""
-        require_choice("field", field, [*files.FIELDS, *_SUMMARIES])
-        field = "density" if self.is_ares and field == "initial_density" else field
+        """Yields one array of each saved sample, chain after chain, or of those in `which`.
+
+        `field` is "noise", "initial_density", "density" or "velocity" [km/s, shape (3, n, n, n)],
+        or else one of the terms' records, such as "theta".
+        """
+        if field not in files.FIELDS:
+            require_choice("field", field, dict.fromkeys([*files.FIELDS, *self._records()]))
         if field != "initial_density":
             return self._stored_samples(field, which)
+        if not self.has_initial_conditions:
+            return self._stored_samples("density", which)
         model = self.model(gravity=Linear(), rsd=False)
         return map(model.initial_density, self._stored_samples("noise", which))
 
     def read(self, name: str) -> Array:
         """A dataset of run.h5, such as "survey/counts" or "truth/density"."""
         with files.reading(files.header_path(self.directory)) as header:
-            require(name in header, f"The run has no '{name}'.")
+            lacking = "galaxy survey" if "survey/" in name and not self._survey else f"'{name}'"
+            require(name in header, f"The run has no {lacking}.")
             return np.asarray(header[name])
 
     def iterations(self) -> dict[str, Array]:
@@ -238,7 +269,7 @@ class Run:
         dims |= {"noise_power": ["k"], "voxel_density": ["voxel"], "largest_modes": ["mode"]}
         dims |= {"power": ["k"], "moment_scores": ["moment", "subcatalogue"]}
         coords = {
-            "subcatalogue": [entry["name"] for entry in self.subcatalogues],
+            "subcatalogue": [entry["name"] for entry in self.subcatalogues] if self._survey else [],
             "k": self.read("shells/k"),
             "voxel": self.read("survey/probe_voxels"),
             "moment": list(MOMENTS),
@@ -257,6 +288,12 @@ class Run:
         lost = {index for index in drawn if files.sample_path(self.directory, *index) not in found}
         return [index for index in drawn if index not in lost], sorted(lost)
 
+    def _records(self) -> list[str]:
+        for index in self.saved(1):
+            with files.reading(files.sample_path(self.directory, *index)) as file:
+                return list(file)
+        return list(_SUMMARIES)
+
     def _stored_samples(self, name: str, which: Iterable[SampleIndex] | None) -> Iterator[Array]:
         for chain, index in self.saved() if which is None else which:
             with files.reading(files.sample_path(self.directory, chain, index)) as file:
@@ -264,7 +301,8 @@ class Run:
             yield values
 
     def _moments(self, field: str) -> RunningMoments:
-        require_choice("field", field, [*files.FIELDS, "expected_counts"])
+        averaged = [name for _, file in self._checkpoints() for name in file["moments"]]
+        require_choice("field", field, dict.fromkeys([*files.FIELDS, *(averaged or [field])]))
         chains = (
             RunningMoments(int(file.attrs["samples"]), **files.read_tree(file["moments"][field]))
             for _, file in self._checkpoints()

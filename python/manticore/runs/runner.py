@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import time
 from bisect import bisect_right
 from collections import ChainMap
@@ -15,42 +14,43 @@ from typing import Any
 
 import numpy as np
 
-from manticore.ares.messenger import Messenger
 from manticore.arrays import Array
 from manticore.parallel import Teams
 from manticore.posterior import Target
 from manticore.randomness import stream
-from manticore.runs import cost, files
+from manticore.runs import files
 from manticore.runs.chain import Chain
 from manticore.runs.convergence import mixing, next_check
 from manticore.runs.observables import Observables
 from manticore.runs.plan import Plan, Stage
 from manticore.runs.stopping import Stop, Stopper
 from manticore.runs.watch import Display, next_checkpoint
-from manticore.sampling import Sampler
-from manticore.sampling.plain import Iteration
+from manticore.sampling import Sampler, Scheme, Turn
+from manticore.sampling.schemes import moves_of
 
 
 class Runner:
-    """Teams meet only to calibrate, to look for convergence, and at the end."""
+    """Runs one team's share of the chains. Teams meet only to calibrate, to look for
+    convergence, and at the end."""
 
     def __init__(
         self,
         posterior: Target,
         directory: Path,
         plan: Plan,
-        sampler: Sampler | Messenger,
+        sampler: Sampler | Scheme,
         stages: Sequence[Stage],
         teams: Teams,
         stopper: Stopper,
         display: Display,
     ) -> None:
         self.posterior, self.directory = posterior, directory
-        self.plan, self.sampler = plan, sampler
+        self.plan = plan
         self.stages = [*stages, Stage(posterior, 1.0)]
         self.ends = plan.stage_ends([stage.fraction for stage in stages])
         self.first_posterior = self.stages[bisect_right(self.ends, 0)].posterior
-        self.work = np.array([cost.iteration_work(s.posterior, sampler, plan) for s in self.stages])
+        self.moves = [moves_of(sampler, s.posterior, plan.move_options(s)) for s in self.stages]
+        self.work = np.array([sum(move.work() for move in moves) for moves in self.moves])
         self.stopper, self.display, self.observables = stopper, display, Observables(posterior)
         self.teams, self.seconds_per_work = teams, 0.0
         self._unsaved: dict[int, Chain] = {}
@@ -58,17 +58,16 @@ class Runner:
         self._live_stage: int | None = None
 
     def write_header(self, attributes: dict[str, Any], truth: Mapping[str, Array] | None) -> None:
-        descriptions = {
-            "survey": json.dumps(self.posterior.survey.summary()),
-            "parameters": json.dumps([vars(p) for p in self.posterior.parameters]),
-            "planned_samples": self.plan.samples,
-        }
-        tree = self.observables.of_run() | ({"truth": truth} if truth else {})
+        """Writes run.h5, with the given attributes and any true fields of a mock."""
+        tree, descriptions = self.observables.of_run()
+        tree |= {"truth": truth} if truth else {}
+        descriptions["planned_samples"] = self.plan.samples
         files.write(
             files.header_path(self.directory), tree, attributes | descriptions, self.teams.slabs
         )
 
     def run(self, provenance: dict[str, Any], starts: Sequence[Array]) -> None:
+        """Starts or resumes this team's chains, and returns once they are saved and stopped."""
         chains = [self._chain(index, starts) for index in self.teams.share(range(self.plan.chains))]
         with self.display.bars:
             stopped = not self._calibrate(chains)
@@ -83,7 +82,7 @@ class Runner:
 
     def _chain(self, index: int, starts: Sequence[Array]) -> Chain:
         if self.teams.slabs.on_root(partial(Chain.recover, self.directory, index)):
-            return Chain.load(self.directory, index, self.teams.slabs, self.posterior.model.device)
+            return Chain.load(self.directory, index, self.posterior, self.moves[-1])
         return Chain.start(index, self.first_posterior, self.plan, starts)
 
     def _calibrate(self, chains: list[Chain]) -> bool:
@@ -125,7 +124,8 @@ class Runner:
 
         def judge() -> bool:
             draws = {k: np.array([traces[i][k] for i in range(plan.chains)]) for k in traces[0]}
-            groups = mixing(draws, self.posterior.parameters)
+            blocks = {name: block.free for name, block in self.posterior.blocks.items()}
+            groups = mixing(draws, blocks, self.posterior.pinned)
             return all(group.reaches(plan.target_ess or np.inf) for group in groups)
 
         return self.teams.everyone.on_root(judge)
@@ -176,15 +176,14 @@ class Runner:
         plan, started = self.plan, time.monotonic()
         saved = plan.samples_after(chain.iteration)
         phase = plan.phase(chain.iteration, [0, *self.ends][-2])
-        turn = chain.index, chain.iteration
-        rng, check = stream(plan.seed, "iteration", *turn), self.stopper.check_signal
-        iteration = Iteration(self.stages[stage], self.sampler, plan, phase, rng, check, *turn)
-        end = chain.advance(stage, iteration, self.observables)
+        rng = stream(plan.seed, "iteration", chain.index, chain.iteration)
+        turn = Turn(rng, phase, self.stopper.check_signal, chain.index, chain.iteration)
+        posterior, moves = self.stages[stage].posterior, self.moves[stage]
+        end = chain.advance(stage, posterior, moves, turn, self.observables)
         if plan.samples_after(chain.iteration) > saved:
             arrays, fields = self.observables.of_sample(end)
             place = {"chain": chain.index, "iteration": chain.iteration - 1}
             path = files.sample_path(self.directory, chain.index, saved)
-            arrays["box"] = np.array(self.posterior.model.grid.box)
             files.write(path, arrays, provenance | place, self.teams.slabs)
             chain.accumulate(fields)
         seconds = time.monotonic() - started

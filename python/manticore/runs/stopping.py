@@ -20,6 +20,8 @@ class Stop(Exception):
 
 
 class Stopper:
+    """Tells a team when to stop: after `max_time` seconds, or once any rank has had a signal."""
+
     def __init__(self, max_time: float | None, teams: Teams = ONE_TEAM) -> None:
         self._deadline = time.monotonic() + (float("inf") if max_time is None else max_time)
         self._slabs = teams.slabs
@@ -27,6 +29,7 @@ class Stopper:
         self._roots = teams.everyone.split(0 if teams.slabs.is_root else 1 + teams.everyone.rank)
 
     def check_signal(self) -> None:
+        """Raises `Stop` on the whole team if any rank has been asked to stop."""
         self._stop_if(False, self._slabs)
 
     def check(self, next_seconds: float = 0.0, among: Ranks | None = None) -> None:

@@ -22,6 +22,7 @@ def next_checkpoint(started: float) -> float:
 
 
 def duration(seconds: float) -> str:
+    """A time as hours, minutes and seconds, such as 1:05:20."""
     return str(timedelta(seconds=round(seconds)))
 
 
@@ -61,6 +62,7 @@ class Display:
         self._logged_at = -_LOG_INTERVAL
 
     def show(self, job: str, share: float, note: str, seconds_left: float | None) -> None:
+        """Shows that a `share` of the named job is done, and the time left if that is known."""
         note += "" if seconds_left is None else f", {duration(seconds_left)} left"
         if job not in self._tasks:
             self._tasks[job] = self.bars.add_task(job, total=1, note=note)

@@ -12,6 +12,7 @@ _pools = cache(ThreadpoolController)
 
 
 def on_one_thread() -> AbstractContextManager[object]:
+    """Within this, BLAS and LAPACK use one thread."""
     return _pools().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
 
 

@@ -6,16 +6,14 @@ block that starts far from its posterior from overshooting into the tails.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from manticore.arrays import Array
-from manticore.sampling.adaptation import step_size as steps
-from manticore.sampling.kernel import Memory
-from manticore.sampling.splitting import turning
+from manticore.sampling.splitting import kicks_and_drifts, turning
 
 _STEPS = 45
-_TARGET_ACCEPTANCE = 0.75
 _SHORTEST_STEP = 0.25  # of the longest: curvature varies widely within a block's posterior
 
 
@@ -30,6 +28,7 @@ def block_axes(information: Array) -> Array:
 
 
 def along(axes: Array, distances: Array) -> Array:
+    """The change in the values for `distances` along the axes, of shape (axes, blocks)."""
     return np.asarray(np.einsum("bpa,ab->pb", axes, distances))
 
 
@@ -38,40 +37,65 @@ def projected(axes: Array, gradient: Array) -> Array:
     return np.asarray(np.einsum("bpa,pb->ab", axes, gradient))
 
 
-def block_trajectories(
-    log_density: Callable[[Array], Array],
-    gradient: Callable[[Array], Array],
-    values: Array,
-    axes: Array,
-    memory: Memory,
-    rng: np.random.Generator,
-    adapt: bool,
-    count: int,
-) -> tuple[Array, Memory]:
-    """`memory` holds the step sizes. The result is exact even if `gradient` is only close."""
-    # One spare dimension, with no force, lets a block of one parameter turn too.
-    axes = np.pad(axes, ((0, 0), (0, 0), (0, 1)))
-    blocks, _, dimension = axes.shape
-    with np.errstate(all="ignore"):
-        density, force = log_density(values), projected(axes, gradient(values))
-        for _ in range(count):
-            size = steps.current(memory, adapt) * _SHORTEST_STEP ** rng.random(blocks)
-            momentum = rng.standard_normal(force.shape)
-            momentum /= np.sqrt(np.square(momentum).mean(axis=0))
-            end, end_force, error = values, force, density
-            drifts = size[:, None, None] * axes
-            for index, time in enumerate([size / 2, *[size] * (_STEPS - 1), size / 2]):
-                if index:
-                    end = end + along(drifts, momentum)
-                    end_force = projected(axes, gradient(end))
-                products = np.einsum("kab,ab->kb", (momentum, end_force), end_force)
-                kept, added, kinetic = turning(products[0], products[1], time, dimension)
-                momentum, error = kept * momentum + added * end_force, error + kinetic
-            end_density = log_density(end)
-            error = np.where(np.isfinite(error - end_density), error - end_density, np.inf)
+class BlockPoint(NamedTuple):
+    """Each block's `values`, its log-density there, and the gradient of that along its axes."""
 
-            accepted = error < rng.exponential(size=blocks)
-            values, force = np.where(accepted, end, values), np.where(accepted, end_force, force)
-            density = np.where(accepted, end_density, density)
-            memory = steps.update(memory, error, _TARGET_ACCEPTANCE) if adapt else memory
-    return values, memory
+    values: Array
+    log_density: Array
+    force: Array
+
+
+class BlockKernel:
+    """Trajectories along `axes`, from `block_axes`. They are exact even if `gradient` is only
+    close.
+
+    log_density: gives one number for each block.
+    """
+
+    def __init__(
+        self,
+        log_density: Callable[[Array], Array],
+        gradient: Callable[[Array], Array],
+        axes: Array,
+    ) -> None:
+        self._log_density, self._gradient = log_density, gradient
+        # One spare dimension, with no force, lets a block of one parameter turn too.
+        self._axes = np.pad(axes, ((0, 0), (0, 0), (0, 1)))
+
+    @np.errstate(all="ignore")
+    def at(self, values: Array) -> BlockPoint:
+        """The point from which a first trajectory starts."""
+        return BlockPoint(values, self._log_density(values), self._force(values))
+
+    @np.errstate(all="ignore")
+    def trajectory(
+        self, start: BlockPoint, step_sizes: Array, rng: np.random.Generator
+    ) -> tuple[BlockPoint, Array]:
+        """Where each block stands after one trajectory and its test, and each one's energy
+        error."""
+        blocks, _, dimension = self._axes.shape
+        size = step_sizes * _SHORTEST_STEP ** rng.random(blocks)
+        momentum = rng.standard_normal(start.force.shape)
+        momentum /= np.sqrt(np.square(momentum).mean(axis=0))
+        drifts = size[:, None, None] * self._axes
+
+        def drifted(at: tuple[Array, Array], momentum: Array) -> tuple[Array, Array]:
+            values = at[0] + along(drifts, momentum)
+            return values, self._force(values)
+
+        def kicked(at: tuple[Array, Array], momentum: Array, time: Array) -> tuple[Array, Array]:
+            products = np.einsum("kab,ab->kb", (momentum, at[1]), at[1])
+            kept, added, kinetic = turning(products[0], products[1], time, dimension)
+            return kept * momentum + added * at[1], kinetic
+
+        leapfrog = [size / 2, *[size] * (_STEPS - 1), size / 2]
+        (values, force), _, error = kicks_and_drifts(
+            (start.values, start.force), momentum, start.log_density, leapfrog, drifted, kicked
+        )
+        end = BlockPoint(values, self._log_density(values), force)
+        error = np.where(np.isfinite(error - end.log_density), error - end.log_density, np.inf)
+        accepted = error < rng.exponential(size=blocks)
+        return BlockPoint(*(np.where(accepted, *x) for x in zip(end, start, strict=True))), error
+
+    def _force(self, values: Array) -> Array:
+        return projected(self._axes, self._gradient(values))

@@ -25,6 +25,7 @@ def arviz() -> ModuleType:
 def for_arviz(
     groups: dict[str, dict[str, Array]], dims: dict[str, list[str]], coords: dict[str, Any]
 ) -> Any:
+    """The groups of draws in ArviZ's own container, whichever its version has."""
     if version("arviz").startswith("0."):
         return arviz().from_dict(**groups, dims=dims, coords=coords)
     return arviz().from_dict(groups, dims=dims, coords=coords)

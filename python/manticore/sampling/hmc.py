@@ -2,22 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from manticore.arrays import Field
-from manticore.parallel import ALONE, Ranks
+from manticore.parallel import Ranks
 from manticore.randomness import white_noise_like
-from manticore.sampling.adaptation import step_size as steps
-from manticore.sampling.kernel import Memory, P, Phase, Transition
+from manticore.sampling.adaptation.step_size import StepSize, jittered, require_settings
+from manticore.sampling.kernel import Kernel, Outcome, P, Phase
 from manticore.sampling.splitting import LEAPFROG, integrate, newtonian_kick
 
 
 @dataclass(frozen=True)
-class HMC:
+class HMC(Kernel[StepSize]):
     """The papers' method, with an identity mass unless it is `preconditioned`.
 
-    Each trajectory has from half of `max_steps` to all of them.
+    Each trajectory has from half of `max_steps` leapfrog steps to all of them.
     """
 
     max_steps: int = 50
@@ -26,25 +27,30 @@ class HMC:
     preconditioned: bool = False
 
     def __post_init__(self) -> None:
-        steps.require_settings(self.max_steps, self.target_acceptance, self.initial_step_size)
+        require_settings(self.max_steps, self.target_acceptance, self.initial_step_size)
 
-    def begin(self, previous: Memory | None) -> Memory:
-        return steps.begin(steps.current(previous, False) if previous else self.initial_step_size)
+    def begin(self, previous: StepSize | None) -> StepSize:
+        """Tuning starts afresh, from any step size that was found before."""
+        return StepSize.first(previous.current() if previous else self.initial_step_size)
 
-    def step(
+    def trajectory(
         self,
         target: Callable[[Field], P],
         start: P,
-        memory: Memory,
+        state: StepSize,
         rng: np.random.Generator,
         phase: Phase,
-        ranks: Ranks = ALONE,
-    ) -> tuple[P, Transition, Memory]:
-        size = steps.jittered(float(steps.current(memory, phase.adapts)), rng)
+        ranks: Ranks,
+    ) -> tuple[Outcome[P], StepSize]:
+        """Draws a momentum, follows it, and accepts the end with probability min(1, exp(−ΔE))."""
+        size = jittered(float(state.current(phase.adapts)), rng)
         count = int(rng.integers((self.max_steps + 1) // 2, self.max_steps, endpoint=True))
         momentum = white_noise_like(rng, start.position, ranks)
         path = integrate(target, start, momentum, newtonian_kick, LEAPFROG, size, count, ranks)
-        if phase.adapts:
-            memory = steps.update(memory, path.energy_error, self.target_acceptance)
         transition = path.transition()
-        return (path.end if rng.random() < transition.acceptance else start), transition, memory
+        accepted = rng.random() < transition.acceptance
+        return Outcome(path.end if accepted else start, accepted, transition), state
+
+    def adapt(self, state: StepSize, outcome: Outcome[Any], phase: Phase, ranks: Ranks) -> StepSize:
+        """Tunes the step size towards `target_acceptance`."""
+        return state.adapted(outcome.transition.energy_error, self.target_acceptance)

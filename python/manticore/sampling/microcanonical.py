@@ -1,18 +1,20 @@
 """Microcanonical Langevin Monte Carlo (Robnik et al. 2023), unadjusted or exact."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from manticore.arrays import Array, Field
 from manticore.devices import beside
-from manticore.parallel import ALONE, Ranks
+from manticore.parallel import Ranks
 from manticore.randomness import white_noise_like
-from manticore.sampling.adaptation import decoherence
-from manticore.sampling.adaptation import step_size as steps
-from manticore.sampling.kernel import Memory, P, Phase, Transition
+from manticore.sampling.adaptation.decoherence import Decoherence
+from manticore.sampling.adaptation.step_size import StepSize, jittered, require_settings
+from manticore.sampling.kernel import Kernel, Outcome, P, Phase
 from manticore.sampling.splitting import MINIMAL_NORM, integrate, microcanonical_kick
+from manticore.sampling.states import IN_SLABS
 
 SPIKE = 20.0
 """The energy error beyond which even the unadjusted sampler rejects a trajectory."""
@@ -24,7 +26,24 @@ _SHORTEST = 0.6  # of the longest trajectory, so that no mode resonates with one
 
 
 @dataclass(frozen=True)
-class MCLMC:
+class MicrocanonicalState:
+    """What `MCLMC` carries from one trajectory to the next.
+
+    rough: whether `step` is being tuned for the longer steps of the learning phase.
+    momentum, kept: where the last trajectory ended, and the share of that to keep.
+    retreat: a factor on the step, which halves with each rejection in a row.
+    """
+
+    step: StepSize
+    decoherence: Decoherence
+    rough: bool = False
+    momentum: Field | None = field(default=None, metadata=IN_SLABS)
+    kept: float = 0.0
+    retreat: float = 1.0
+
+
+@dataclass(frozen=True)
+class MCLMC(Kernel[MicrocanonicalState]):
     """Moves at a constant speed, in a direction that the gradient turns and noise refreshes.
 
     adjusted: whether each trajectory starts in a new direction and ends with a Metropolis test,
@@ -42,58 +61,69 @@ class MCLMC:
     preconditioned: bool = True
 
     def __post_init__(self) -> None:
-        steps.require_settings(self.max_steps, self.target_acceptance, self.initial_step_size)
+        require_settings(self.max_steps, self.target_acceptance, self.initial_step_size)
 
-    def begin(self, previous: Memory | None) -> Memory:
-        size = steps.current(previous["step"], False) if previous else self.initial_step_size
-        length = decoherence.begin(previous["decoherence"] if previous else None)
-        return {"step": steps.begin(size), "decoherence": length}
+    def begin(self, previous: MicrocanonicalState | None) -> MicrocanonicalState:
+        """Tuning starts afresh, from any step size and decoherence length found before."""
+        if previous is None:
+            return MicrocanonicalState(StepSize.first(self.initial_step_size), Decoherence())
+        length = Decoherence(previous.decoherence.length)
+        return MicrocanonicalState(StepSize.first(previous.step.current()), length)
 
-    def step(
+    def enter(self, state: MicrocanonicalState, phase: Phase) -> MicrocanonicalState:
+        """Bias does no harm while the coordinates are being learnt, so steps are longer until
+        then."""
+        rough = phase is Phase.LEARNING and self.target_acceptance > _ROUGH_ACCEPTANCE
+        if state.rough and not rough:
+            state = replace(state, step=StepSize.first(_SMOOTHER * state.step.current()))
+        return replace(state, rough=rough)
+
+    def trajectory(
         self,
         target: Callable[[Field], P],
         start: P,
-        memory: Memory,
+        state: MicrocanonicalState,
         rng: np.random.Generator,
         phase: Phase,
-        ranks: Ranks = ALONE,
-    ) -> tuple[P, Transition, Memory]:
-        # Bias does no harm while the coordinates are being learnt, so steps are longer until then.
-        rough = phase is Phase.LEARNING and self.target_acceptance > _ROUGH_ACCEPTANCE
-        tuned, length = memory["step"], float(memory["decoherence"]["length"])
-        if memory.get("rough") and not rough:
-            tuned = steps.begin(_SMOOTHER * steps.current(tuned, False))
-        size = float(steps.current(tuned, phase.adapts) * memory.get("retreat", 1))
-        size = steps.jittered(size, rng) if self.adjusted else size
-
-        momentum = _direction(start.position, memory, rng, ranks)
+        ranks: Ranks,
+    ) -> tuple[Outcome[P], MicrocanonicalState]:
+        """Refreshes the direction, and follows it for up to one decoherence length."""
+        size = float(state.step.current(phase.adapts) * state.retreat)
+        size, length = jittered(size, rng) if self.adjusted else size, state.decoherence.length
+        momentum = _direction(start.position, state, rng, ranks)
         count = self._count(length, size, rng)
         path = integrate(
             target, start, momentum, microcanonical_kick, MINIMAL_NORM, size, count, ranks
         )
-        transition, elapsed = path.transition(), size * path.gradients
-        after = {"step": tuned, "decoherence": memory["decoherence"], "rough": np.array(rough)}
+        transition = path.transition()
+        after = MicrocanonicalState(state.step, state.decoherence, state.rough)
         if self.adjusted:
             accepted = rng.random() < transition.acceptance
         elif accepted := abs(path.energy_error) <= SPIKE:
             # A chain that kept its first directions would swing far past the typical amplitude.
-            is_young = phase.adapts and decoherence.is_guessed(memory["decoherence"])
-            kept = np.array(0.0) if is_young else np.exp(-elapsed / length)
-            after |= {"momentum": path.momentum, "kept": kept}
+            is_young = phase.adapts and state.decoherence.is_guessed
+            kept = 0.0 if is_young else float(np.exp(-size * path.gradients / length))
+            after = replace(after, momentum=path.momentum, kept=kept)
         else:
             # Shorter steps lead out of a stiff spot, where the chain would otherwise stay.
-            after |= {} if phase.adapts else {"retreat": 0.5 * memory.get("retreat", 1)}
+            after = replace(after, retreat=1.0 if phase.adapts else 0.5 * state.retreat)
             transition = replace(transition, acceptance=0.0, diverging=True)
+        return Outcome(path.end if accepted else start, accepted, transition), after
 
-        if phase.adapts:
-            acceptance = _ROUGH_ACCEPTANCE if rough else self.target_acceptance
-            largest = np.inf if self.adjusted else _UNADJUSTED_STEP
-            after["step"] = steps.update(tuned, path.energy_error, acceptance, largest)
-        if phase.adapts and accepted:
-            after["decoherence"] = decoherence.update(
-                memory["decoherence"], path.end, elapsed, ranks
-            )
-        return (path.end if accepted else start), transition, after
+    def adapt(
+        self, state: MicrocanonicalState, outcome: Outcome[Any], phase: Phase, ranks: Ranks
+    ) -> MicrocanonicalState:
+        """Tunes the step size by the energy error, and the decoherence length by the chain."""
+        transition = outcome.transition
+        acceptance = _ROUGH_ACCEPTANCE if state.rough else self.target_acceptance
+        largest = np.inf if self.adjusted else _UNADJUSTED_STEP
+        state = replace(
+            state, step=state.step.adapted(transition.energy_error, acceptance, largest)
+        )
+        if not outcome.accepted:
+            return state
+        elapsed = transition.step_size * transition.gradients
+        return replace(state, decoherence=state.decoherence.adapted(outcome.end, elapsed, ranks))
 
     def _count(self, length: float, size: float, rng: np.random.Generator) -> int:
         """The integrator's steps for one trajectory."""
@@ -105,12 +135,14 @@ class MCLMC:
         return max(int(longest * rng.uniform(_SHORTEST, 1) + rng.random()), 1)
 
 
-def _direction(position: Field, memory: Memory, rng: np.random.Generator, ranks: Ranks) -> Field:
+def _direction(
+    position: Field, state: MicrocanonicalState, rng: np.random.Generator, ranks: Ranks
+) -> Field:
     """A momentum of length √d: noise, and what is kept of the last one."""
     momentum = white_noise_like(rng, position, ranks)
-    if "momentum" in memory:
-        kept = float(memory["kept"])
-        momentum = kept * beside(momentum, memory["momentum"]) + (1 - kept**2) ** 0.5 * momentum
+    if state.momentum is not None:
+        kept = state.kept
+        momentum = kept * beside(momentum, state.momentum) + (1 - kept**2) ** 0.5 * momentum
     return momentum * (ranks.span(momentum.size)[1] / ranks.dot(momentum, momentum)) ** 0.5
 
 

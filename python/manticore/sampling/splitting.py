@@ -1,8 +1,8 @@
 """The one integrator: kicks and drifts in turn, for Newtonian or microcanonical dynamics."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Generic
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from manticore.arrays import Array, Field
 from manticore.devices import dot
 from manticore.parallel import ALONE, Ranks
 from manticore.sampling.kernel import P, Transition
+
+X = TypeVar("X")
 
 DIVERGENCE = 1000.0
 """The energy error at which a trajectory is abandoned."""
@@ -26,6 +28,7 @@ MINIMAL_NORM = (2 * _LAMBDA, 2 - 4 * _LAMBDA, 2 * _LAMBDA)
 def newtonian_kick(
     momentum: Field, gradient: Field, time: float, ranks: Ranks = ALONE
 ) -> tuple[Field, float]:
+    """The `Kick` for a unit mass: p ← p + t g."""
     kicked = momentum + time * gradient
     return kicked, 0.5 * time * ranks.dot(gradient, momentum + kicked)
 
@@ -33,6 +36,7 @@ def newtonian_kick(
 def microcanonical_kick(
     momentum: Field, gradient: Field, time: float, ranks: Ranks = ALONE
 ) -> tuple[Field, float]:
+    """The `Kick` that turns the momentum towards the gradient, and keeps its length."""
     sums = ranks.sum([dot(momentum, gradient), dot(gradient, gradient), momentum.size])
     kept, added, kinetic = map(float, turning(sums[0], sums[1], time, int(sums[2])))
     return kept * momentum + added * gradient, kinetic
@@ -58,7 +62,8 @@ def turning(
 
 @dataclass(frozen=True)
 class Trajectory(Generic[P]):
-    """After an overflow, `energy_error` is infinite, and `end` must not be used."""
+    """Where an integration ended. After an overflow, `energy_error` is infinite, and `end` must
+    not be used."""
 
     end: P
     momentum: Field
@@ -67,9 +72,34 @@ class Trajectory(Generic[P]):
     gradients: int
 
     def transition(self) -> Transition:
+        """The record of it, with Metropolis's acceptance min(1, exp(−ΔE))."""
         error = self.energy_error
         acceptance = float(np.exp(min(0.0, -error)))
         return Transition(acceptance, error, error > DIVERGENCE, self.step_size, self.gradients)
+
+
+def kicks_and_drifts(
+    at: X,
+    momentum: Field,
+    kinetic: Any,
+    times: Iterable[Any],
+    drift: Callable[[X, Field], X],
+    kick: Callable[[X, Field, Any], tuple[Field, Any]],
+) -> tuple[X, Field, Any]:
+    """A kick for each of `times`, with a drift between each two.
+
+    drift(at, momentum): the next point.
+    kick(at, momentum, time): the new momentum, and what to add to the `kinetic` energy.
+    """
+    for index, time in enumerate(times):
+        at = drift(at, momentum) if index else at
+        momentum, change = kick(at, momentum, time)
+        kinetic = kinetic + change
+    return at, momentum, kinetic
+
+
+class _Diverged(Exception):
+    pass
 
 
 def integrate(
@@ -82,19 +112,32 @@ def integrate(
     steps: int,
     ranks: Ranks = ALONE,
 ) -> Trajectory[P]:
-    """`step_size` is the time of one drift, which costs one gradient."""
+    """Follows the field for `steps` repeats of `scheme`, or until it diverges.
+
+    `step_size` is the time of one drift, which costs one gradient.
+    """
     point, kinetic, error, gradients = start, 0.0, 0.0, 0
-    with np.errstate(all="ignore"):
-        for _ in range(steps):
-            for index, time in enumerate(scheme):
-                if index:
-                    position = point.position + step_size * momentum
-                    if not (np.isfinite(point.log_density) and ranks.all_finite(position)):
-                        return Trajectory(start, momentum, np.inf, step_size, gradients)
-                    point, gradients = target(position), gradients + 1
-                momentum, change = kick(momentum, point.gradient, time * step_size, ranks)
-                kinetic += change
-            error = kinetic - (point.log_density - start.log_density)
-            if not abs(error) <= DIVERGENCE:
-                return Trajectory(start, momentum, np.inf, step_size, gradients)
+
+    def drifted(at: P, momentum: Field) -> P:
+        nonlocal gradients
+        position = at.position + step_size * momentum
+        if not (np.isfinite(at.log_density) and ranks.all_finite(position)):
+            raise _Diverged
+        gradients += 1
+        return target(position)
+
+    def kicked(at: P, momentum: Field, time: float) -> tuple[Field, float]:
+        return kick(momentum, at.gradient, time * step_size, ranks)
+
+    try:
+        with np.errstate(all="ignore"):
+            for _ in range(steps):
+                point, momentum, kinetic = kicks_and_drifts(
+                    point, momentum, kinetic, scheme, drifted, kicked
+                )
+                error = kinetic - (point.log_density - start.log_density)
+                if not abs(error) <= DIVERGENCE:
+                    raise _Diverged
+    except _Diverged:
+        return Trajectory(start, momentum, np.inf, step_size, gradients)
     return Trajectory(point, momentum, error, step_size, gradients)

@@ -1,55 +1,91 @@
-"""Galaxy parameters that are held at given values, and so left out of `theta`."""
+"""Blocks of parameters: their shape, their priors, and the rows that are held."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from manticore.arrays import Array
-from manticore.errors import require_choice
-from manticore.terms.parameter import Parameter
-from manticore.terms.term import Conditional
+from manticore.errors import require, require_choice, require_count
+from manticore.terms.parameter import Parameter, Priors
+
+Values = Mapping[str, Array]
+"""An array for each block, by the block's name."""
 
 
-class Held:
-    """Any parameter but the first, ln N̄, can be held."""
+class Block:
+    """Parameters that move together. Their values form one array, with a row for each.
+
+    Each row has `shape`, and so holds one number by default. The entries of a row are called
+    columns. Given the fields, the columns must be independent of one another, as sub-catalogues
+    are. Parameters that are coupled go in the rows of one column.
+
+    held: the parameters that are not sampled, by name, each with one value or one for each column.
+        A term sees every row, while samplers and `Posterior` take only the `free` ones.
+    start: where chains start, in the same form. By default that is each prior's centre.
+    joint_axes: how many of each column's stiffest combinations move along with the field. They are
+        tied to it. Softer ones may have funnels, which would upset the field's trajectories.
+    longest_step: a limit on the first steps of any parameter, which are otherwise its prior's
+        width.
+    needs_gravity: whether the simulation itself depends on these parameters.
+    """
 
     def __init__(
-        self, parameters: Sequence[Parameter], values: Mapping[str, ArrayLike], columns: int
+        self,
+        parameters: Sequence[Parameter],
+        shape: tuple[int, ...] = (),
+        *,
+        held: Mapping[str, ArrayLike] | None = None,
+        start: Mapping[str, ArrayLike] | None = None,
+        joint_axes: int = 3,
+        longest_step: float = np.inf,
+        needs_gravity: bool = False,
     ) -> None:
-        self._names = [parameter.name for parameter in parameters]
-        self._values = np.zeros((len(parameters), columns))
-        for name, given in values.items():
-            require_choice("parameter to hold", name, self._names[1:])
-            row = self._names.index(name)
-            self._values[row] = parameters[row].checked(given, columns)
-        self.free = np.array([name not in values for name in self._names])
-        self.free_parameters = [p for p in parameters if p.name not in values]
+        require_count("joint_axes", joint_axes, 0)
+        self.parameters, self.columns, held = tuple(parameters), math.prod(shape), held or {}
+        self.joint_axes, self.needs_gravity = joint_axes, needs_gravity
+        names = [parameter.name for parameter in parameters]
+        require(len(set(names)) == len(names), "Two parameters of one block have the same name.")
+        self.is_free = np.array([name not in held for name in names], bool)
+        self.free = [parameter for parameter in parameters if parameter.name not in held]
+        self.shape = (len(self.free), *shape)
+        """That of the free rows."""
+        self.first_steps = np.array([min(p.width, longest_step) for p in self.free])
+        self.priors = Priors(parameters)
 
-    def whole(self, theta: Array, columns: Array | slice = slice(None)) -> Array:
-        """`theta`, for those columns, with the held rows put back."""
-        whole = self._values[:, columns].copy()
-        whole[self.free] = theta
+        self._first = self.priors.centre.repeat(self.columns, axis=1)
+        for name, given in {**(start or {}), **held}.items():
+            require_choice("parameter", name, names)
+            row = names.index(name)
+            self._first[row] = parameters[row].checked(given, self.columns)
+
+    def initial(self) -> Array:
+        """The free rows with which a chain starts."""
+        return self.free_rows(self._first)
+
+    def whole(self, theta: Array) -> Array:
+        """Every row, given the free ones."""
+        whole = self.whole_columns(self.as_columns(theta), slice(None))
+        return np.asarray(whole.reshape(len(whole), *self.shape[1:]))
+
+    def whole_columns(self, theta: Array, columns: Array | slice) -> Array:
+        """Every row of some `columns`, given their free rows."""
+        whole: Array = self._first[:, columns].copy()
+        whole[self.is_free] = theta
         return whole
 
-    def describe(self) -> dict[str, list[float]]:
-        rows = zip(self._names, self._values, self.free, strict=True)
-        return {name: row.tolist() for name, row, free in rows if not free}
+    def free_rows(self, whole: Array) -> Array:
+        """The inverse of `whole`, and its adjoint."""
+        return np.asarray(whole[self.is_free].reshape(self.shape))
 
+    def as_columns(self, values: Array) -> Array:
+        """`values` with shape (rows, columns)."""
+        return np.reshape(values, (len(values), self.columns))
 
-@dataclass(frozen=True)
-class HeldConditional:
-    """A `Conditional` for the free parameters alone."""
-
-    conditional: Conditional
-    held: Held
-
-    def __call__(self, theta: Array, subcatalogues: Array) -> Array:
-        return self.conditional(self.held.whole(theta, subcatalogues), subcatalogues)
-
-    def gradient(self, theta: Array) -> Array:
-        return np.asarray(self.conditional.gradient(self.held.whole(theta))[self.held.free])
-
-    def approximation(self) -> Conditional:
-        return HeldConditional(self.conditional.approximation(), self.held)
+    def held_values(self) -> dict[str, list[float]]:
+        """The value of each held parameter in each column."""
+        rows = zip(self.parameters, self._first, self.is_free, strict=True)
+        return {parameter.name: row.tolist() for parameter, row, is_free in rows if not is_free}

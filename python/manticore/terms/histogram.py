@@ -32,6 +32,7 @@ def log_density(contrast: Field, dtype: Any = np.float64) -> Field:
 
 
 def log_density_slope(contrast: Field) -> Field:
+    """The derivative of `log_density` by the contrast."""
     slope = 1 / (abs(1 + contrast) + DENSITY_FLOOR)
     slope[contrast < -1] = 0
     return slope
@@ -49,10 +50,11 @@ class Histogram:
 
     @cached_property
     def box_shares(self) -> Array:
+        """The whole box's weights, scaled to sum to 1, so that they give means over the box."""
         return np.asarray(self.weights[-1] / self.weights[-1].sum())
 
     def coarsened(self, dtype: DTypeLike) -> Histogram:
-        """On fewer nodes, between which f is interpolated by quintics."""
+        """The histogram on a fifth as many nodes, between which f is interpolated by quintics."""
         cell, place = np.divmod(np.arange(len(self.log_rho)), _COARSENING)
         stencil, fraction = np.arange(-2, 4), place / _COARSENING
         lagrange = [
@@ -68,7 +70,10 @@ class Histogram:
 
 
 class Histogrammer:
-    """`response` has a row for each of the model's voxels, and a column for each sub-catalogue."""
+    """Makes the `Histogram` of a density on the model's device, by cubic splines in ln ρ.
+
+    `response` has a row for each of the model's voxels, and a column for each sub-catalogue.
+    """
 
     def __init__(self, response: sparse.csr_array, model: ForwardModel) -> None:
         device, self._dtype = model.device, model.dtype
@@ -97,6 +102,7 @@ class Histogrammer:
         )
 
     def __call__(self, contrast: Field) -> Histogram:
+        """The histogram of the whole box, given this rank's slab of the contrast."""
         smoothed = self._core.forward(self._device.expose(contrast))
         used = np.flatnonzero(smoothed[-1])[-1] + len(_SHARPEN)
         return Histogram(self._log_rho[:used], _sharpened(smoothed[:, :used]))

@@ -1,4 +1,4 @@
-"""A sampled parameter and its prior."""
+"""A sampled parameter, its prior, and coordinates in which that prior is a unit Gaussian."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ _AT_A_BOUND = 1e-9  # the tail probability that stands for a value right at a bo
 
 @dataclass(frozen=True)
 class Parameter:
-    """A normal prior with `centre` and `width`, cut at `low` and `high`."""
+    """A parameter whose prior is normal, with mean `centre` and deviation `width`, and is cut off
+    at `low` and `high`. A run records it under `name`."""
 
     name: str
     centre: float
@@ -33,7 +34,7 @@ class Parameter:
         )
 
     def log_prior(self, value: Array | float) -> Array:
-        """Up to a constant."""
+        """−(value − centre)²/(2 width²) within the bounds, and −∞ beyond them."""
         return _log_prior(self, value)
 
     def slope(self, value: Array) -> Array:
@@ -41,7 +42,8 @@ class Parameter:
         return _slope(self, value)
 
     def checked(self, given: ArrayLike, columns: int) -> Array:
-        """One value for each column, from one for all or from as many."""
+        """A value for each of `columns`, from one for all or from as many. It raises if any lies
+        beyond the bounds."""
         require(np.size(given) in (1, columns), f"{self.name} needs 1 or {columns} values.")
         values = np.broadcast_to(np.ravel(given), columns)
         inside = np.isfinite(self.log_prior(values)).all()
@@ -50,7 +52,8 @@ class Parameter:
 
 
 class Priors:
-    """Those of several parameters. Each attribute is a column, and `theta` has a row for each."""
+    """The priors of several parameters at once. Each attribute has shape (parameters, 1), and
+    `theta` has shape (parameters, columns)."""
 
     def __init__(self, parameters: Sequence[Parameter]) -> None:
         rows = [(p.centre, p.width, p.low, p.high) for p in parameters]
@@ -58,10 +61,11 @@ class Priors:
         self.centre, self.width, self.low, self.high = columns
 
     def log_prior(self, theta: Array) -> Array:
-        """For each column."""
+        """The sum of `Parameter.log_prior` over each column."""
         return np.asarray(_log_prior(self, theta).sum(axis=0))
 
     def slopes(self, theta: Array) -> Array:
+        """The derivatives of `log_prior` by `theta`."""
         return _slope(self, theta)
 
 
@@ -74,10 +78,11 @@ def _slope(prior: Parameter | Priors, value: Array) -> Array:
     return (prior.centre - value) / prior.width**2
 
 
-class Unscored(NamedTuple):
-    """θ at some normal scores z, with dθ/dz and the derivative of ln dθ/dz by z.
+class ValuesAtScores(NamedTuple):
+    """The parameters θ at some normal scores z.
 
-    Where θ rounds to a bound, `stretch` is 0.
+    stretch: dθ/dz, which is 0 where θ rounds to a bound.
+    stretch_slope: the derivative of ln dθ/dz by z.
     """
 
     theta: Array
@@ -85,16 +90,17 @@ class Unscored(NamedTuple):
     stretch_slope: Array
 
     def log_jacobian(self) -> Array:
-        """What each column adds to a log-density in θ, to make it one in z."""
+        """Σ ln dθ/dz over each column, which turns a log-density in θ into one in z."""
         return np.asarray(np.log(self.stretch).sum(axis=0))
 
     def by_scores(self, by_theta: Array) -> Array:
-        """The gradient of that log-density."""
+        """The gradient of that log-density in z, given the gradient of the one in θ."""
         return np.asarray(by_theta * self.stretch + self.stretch_slope)
 
 
 class NormalScores:
-    """Coordinates z in which every parameter has an unbounded unit normal prior.
+    """Coordinates z = Φ⁻¹(F(θ)), where F is the prior's distribution function and Φ is the unit
+    normal's. In them every parameter has an unbounded unit normal prior.
 
     Arrays have a row for each parameter. They are faster if they have just `columns`.
     """
@@ -108,12 +114,14 @@ class NormalScores:
         self._at_centre = ndtri((0.5 - self._tails[0]) / self._mass)
 
     def of(self, theta: Array) -> Array:
+        """The scores z of the parameters `theta`."""
         deviations = (theta - self._centre) / self._width
         lower, upper = ndtr(deviations) - self._tails[0], ndtr(-deviations) - self._tails[1]
         nearer = np.minimum(lower, upper) / self._mass
         return np.asarray(np.sign(upper - lower) * ndtri(np.where(nearer > 0, nearer, _AT_A_BOUND)))
 
-    def values(self, z: Array) -> Unscored:
+    def values(self, z: Array) -> ValuesAtScores:
+        """The inverse of `of`, with its derivatives."""
         # The probability of the nearer tail, which keeps its precision.
         is_below = z < self._at_centre
         side = np.where(is_below, 1.0, -1.0)
@@ -122,4 +130,4 @@ class NormalScores:
         stretch = self._mass * np.exp(0.5 * (deviations * deviations - z * z))
         stretch = np.where((self._low < theta) & (theta < self._high), stretch, 0.0)
         theta = np.minimum(np.maximum(theta, self._low), self._high)
-        return Unscored(theta, self._width * stretch, deviations * stretch - z)
+        return ValuesAtScores(theta, self._width * stretch, deviations * stretch - z)

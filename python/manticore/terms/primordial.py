@@ -16,8 +16,11 @@ from manticore.cosmology import spectra
 from manticore.errors import require
 from manticore.forward import ForwardModel
 from manticore.fourier import wavenumbers
+from manticore.terms.blocks import Block, Values
 from manticore.terms.parameter import Parameter
 
+PRIMORDIAL = "primordial"
+"""The name of their block."""
 PRIORS = {
     "f_nl": Parameter("f_nl", centre=0.0, width=300.0, low=-3000.0, high=3000.0),
     "sigma8": Parameter("sigma8", centre=0.8, width=0.2, low=0.1, high=2.0),
@@ -51,15 +54,26 @@ class Primordial:
 
     @property
     def parameters(self) -> list[Parameter]:
+        """The priors of those that are sampled, with f_NL first."""
         return [prior for prior in (self.f_nl, self.sigma8) if isinstance(prior, Parameter)]
 
-    def named(self, values: Array) -> dict[str, float]:
-        return {p.name: float(value) for p, value in zip(self.parameters, values, strict=True)}
+    @property
+    def block(self) -> Block:
+        """Those parameters, as a block that the simulation depends on."""
+        return Block(self.parameters, joint_axes=0, needs_gravity=True)
+
+    def named(self, values: Values) -> dict[str, float]:
+        """The value of each of `parameters` by its name, from the values of a posterior's
+        blocks."""
+        pairs = zip(self.parameters, values.get(PRIMORDIAL, ()), strict=True)
+        return {parameter.name: float(value) for parameter, value in pairs}
 
 
 @dataclass(frozen=True)
 class Seeds:
-    """noise: that which gives the right linear density with the cosmology's own spectrum.
+    """What the simulation and the galaxies see of the primordial field.
+
+    noise: that which gives the right linear density with the cosmology's own spectrum.
     potential: f_NL φ, if f_NL is given.
     pullback: from their cotangents to those of the white noise and of each parameter.
     """
@@ -70,10 +84,13 @@ class Seeds:
 
 
 class PrimordialField:
+    """Applies σ₈ and f_NL to white noise, ahead of a model that has the cosmology's own σ₈."""
+
     def __init__(self, model: ForwardModel) -> None:
         self._model, self._dot = model, model.slabs.dot
 
     def __call__(self, white: Field, values: Mapping[str, float]) -> Seeds:
+        """Scales and skews the noise by those of "sigma8" and "f_nl" that `values` has."""
         if "sigma8" not in values:
             return self._skewed(white, values.get("f_nl"))
         scale = values["sigma8"] / self._sigma8
@@ -95,8 +112,10 @@ class PrimordialField:
         square = filtered(phi * phi, to_noise)
 
         def pullback(by_noise: Field, by_potential: Field | None) -> tuple[Field, dict[str, float]]:
-            by_phi = 2 * phi * filtered(by_noise, to_noise) + by_potential
-            slope = self._dot(by_noise, square) + self._dot(by_potential, phi)
+            by_phi = 2 * phi * filtered(by_noise, to_noise)
+            slope = self._dot(by_noise, square)
+            if by_potential is not None:
+                by_phi, slope = by_phi + by_potential, slope + self._dot(by_potential, phi)
             return by_noise + filtered(by_phi, f_nl * to_potential), {"f_nl": slope}
 
         return Seeds(noise + f_nl * square, f_nl * phi, pullback)

@@ -84,7 +84,7 @@ class Web:
             )
             density = next(run.samples("density", [index]))
             codes = tidal_classes(density, run.grid, self.smoothing, self.tidal_threshold)
-            if not run.is_ares:
+            if run.has_initial_conditions:
                 noise = next(run.samples("noise", [index]))
                 codes += np.uint8(_IN_VOID) * finder().today(noise, self.void_rule)
             return codes
@@ -96,7 +96,7 @@ class Web:
 
 
 def _shares(run: Run, samples: Iterable[Array]) -> dict[str, Array]:
-    names, count = [*TIDAL] if run.is_ares else [*TIDAL, VOID], 0
+    names, count = [*TIDAL, VOID] if run.has_initial_conditions else [*TIDAL], 0
     totals: list[Array] = []
     for codes in samples:
         totals = totals or [np.zeros(codes.shape, np.float32) for _ in names]

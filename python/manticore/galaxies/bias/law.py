@@ -8,13 +8,15 @@ from manticore.terms.parameter import Parameter
 
 
 class BiasLaw(Protocol):
-    """`theta` holds one array for each of `parameters`, and each broadcasts against `log_rho`.
+    """The galaxy density B, up to a factor, as a function of the matter density ρ = 1 + δ.
 
-    The arrays may be float32 or float64.
+    `theta` holds one array for each of `parameters`, and each broadcasts against `log_rho`. The
+    arrays may be float32 or float64.
     """
 
     @property
-    def parameters(self) -> Sequence[Parameter]: ...
+    def parameters(self) -> Sequence[Parameter]:
+        """The law's parameters with their priors. Each sub-catalogue has its own values."""
 
     def log_bias(self, log_rho: Array, theta: Array) -> Array:
         """ln B."""

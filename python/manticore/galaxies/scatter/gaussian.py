@@ -22,6 +22,7 @@ class Gaussian:
     def voxel_terms(
         self, counts: Field, log_mean: Field, log_uniform: Field, log_rho: Field, theta: Field
     ) -> VoxelTerms:
+        """ln p = −((N − λ)²/σ² + ln 2πσ²)/2 and its derivatives, where σ² = ν λ_uniform."""
         xp = namespace(log_mean)
         mean, log_variance = xp.exp(log_mean), log_uniform + theta[0]
         pull = (counts - mean) * xp.exp(-log_variance)

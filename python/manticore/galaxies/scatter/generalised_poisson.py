@@ -23,9 +23,11 @@ class GeneralisedPoisson:
     )
 
     def empty_terms(self, log_rho: Array, theta: Array) -> Array:
+        """`empty_rate` and then its slopes, along the first axis, from one pass."""
         return compiled_law("generalised_poisson_empty", theta, log_rho)
 
     def occupied_terms(self, counts: Array, log_mean: Array, log_rho: Array, theta: Array) -> Array:
+        """`occupied` and then its slopes, along the first axis, from one pass."""
         return compiled_law("generalised_poisson_occupied", theta, counts, log_mean, log_rho)
 
     def dispersion(self, log_rho: Array, theta: Array) -> Array:
@@ -33,17 +35,21 @@ class GeneralisedPoisson:
         return 1 - self.empty_rate(log_rho, theta)
 
     def empty_rate(self, log_rho: Array, theta: Array) -> Array:
+        """−ln p(0) / λ = 1 − b."""
         return np.asarray(self.empty_terms(log_rho, theta)[0])
 
     def empty_rate_slopes(self, log_rho: Array, theta: Array) -> Sequence[Array]:
+        """The derivatives of `empty_rate` by ln ρ, ln b_α and b_β."""
         return list(self.empty_terms(log_rho, theta)[1:])
 
     def occupied(self, counts: Array, log_mean: Array, log_rho: Array, theta: Array) -> Array:
+        """ln [N! p(N) / p(0)] = ln μ + (N − 1) ln(μ + N b) − N b."""
         return np.asarray(self.occupied_terms(counts, log_mean, log_rho, theta)[0])
 
     def occupied_slopes(
         self, counts: Array, log_mean: Array, log_rho: Array, theta: Array
     ) -> Sequence[Array]:
+        """The derivatives of `occupied` by ln λ, ln ρ, ln b_α and b_β."""
         return list(self.occupied_terms(counts, log_mean, log_rho, theta)[1:])
 
     def draw(self, rng: np.random.Generator, mean: Array, log_rho: Array, theta: Array) -> Array:

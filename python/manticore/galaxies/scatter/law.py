@@ -18,7 +18,8 @@ class Likelihood(Protocol):
     """
 
     @property
-    def parameters(self) -> Sequence[Parameter]: ...
+    def parameters(self) -> Sequence[Parameter]:
+        """The law's parameters with their priors. Each sub-catalogue has its own values."""
 
     def empty_rate(self, log_rho: Array, theta: Array) -> Array:
         """−ln p(0) / λ."""
@@ -35,7 +36,7 @@ class Likelihood(Protocol):
         """The partial derivatives of `occupied` by ln λ, by ln ρ, and then by each parameter."""
 
     def draw(self, rng: np.random.Generator, mean: Array, log_rho: Array, theta: Array) -> Array:
-        """Random counts."""
+        """Random counts for a mock, in the shape of `mean`."""
 
 
 class VoxelTerms(NamedTuple):
@@ -50,15 +51,17 @@ class VoxelTerms(NamedTuple):
 
 @runtime_checkable
 class VoxelLikelihood(Protocol):
-    """One of any form, which then has a term for every observed voxel."""
+    """A distribution p(N) of any form. It costs a term for every observed voxel, empty or not."""
 
     @property
-    def parameters(self) -> Sequence[Parameter]: ...
+    def parameters(self) -> Sequence[Parameter]:
+        """The law's parameters with their priors. Each sub-catalogue has its own values."""
 
     def voxel_terms(
         self, counts: Array, log_mean: Array, log_uniform: Array, log_rho: Array, theta: Array
     ) -> VoxelTerms:
-        """`log_uniform` is ln λ in a uniform universe."""
+        """ln p(N) and its derivatives. `log_mean` is ln λ, and `log_uniform` is what that would be
+        in a uniform universe."""
 
     def draw(self, rng: np.random.Generator, mean: Array, log_rho: Array, theta: Array) -> Array:
-        """Random counts."""
+        """Random counts for a mock, in the shape of `mean`."""

@@ -1,4 +1,4 @@
-"""The prior on the final density's moments: equations 11 and 12 of McAlpine et al. (2025)."""
+"""The prior on the final density's moments: equations 7 to 12 of McAlpine et al. (2025)."""
 
 import time
 from functools import cached_property
@@ -8,22 +8,57 @@ from typing import Any
 import numpy as np
 
 from manticore.arrays import Array
-from manticore.errors import require, require_count
+from manticore.errors import InputError, require, require_count
 from manticore.forward import ForwardModel
 from manticore.machine import cache_directory
 from manticore.parallel import Teams
-from manticore.posterior.moments import Moments
 from manticore.randomness import stream
 from manticore.storage import atomically, digest
 from manticore.survey import Survey
-from manticore.terms.histogram import Histogrammer
+from manticore.terms.histogram import DENSITY_FLOOR, Histogram, Histogrammer
 from manticore.terms.term import Contribution, FieldState, Progress
 
+NAMES = ("mean", "variance", "skewness", "kurtosis")
 MIN_SIMULATIONS = 10
 MIN_VOXELS = 8
 """A window with fewer effective voxels, (ΣR)²/ΣR², has no meaningful moments and no prior."""
 
+_MIN_VARIANCE = 1e-12
 _SAVE_INTERVAL = 30.0  # seconds
+
+
+class Moments:
+    """The moments of the density contrast, weighted by each sub-catalogue's response: equations 7
+    to 10. `values` has a row for each of `NAMES`, and a column for each sub-catalogue."""
+
+    def __init__(self, histogram: Histogram) -> None:
+        weights = histogram.weights[:-1]
+        self._volume = weights.sum(axis=1)
+        contrast = np.exp(histogram.log_rho) - DENSITY_FLOOR - 1
+
+        def average(values: Array) -> Array:
+            return np.asarray((weights * values).sum(axis=1) / self._volume)
+
+        mean = average(contrast)
+        self._excess = contrast - mean[:, None]
+        squared = self._excess**2
+        variance = np.maximum(average(squared), _MIN_VARIANCE)
+        skewness = average(squared * self._excess) / variance**1.5
+        self.values = np.array([mean, variance, skewness, average(squared**2) / variance**2 - 3])
+
+    def adjoint(self, cotangent: Array) -> Array:
+        """From the cotangent of the first three rows to that of the histogram's weights.
+
+        A window's total weight does not depend on the density, so constants are left out.
+        """
+        by_mean, by_variance, by_skewness = cotangent[..., None]
+        _, variance, skewness, _ = self.values[..., None]
+        excess = self._excess
+        of_skewness = (
+            excess**2 - 3 * variance
+        ) / variance**1.5 - 1.5 * skewness * excess / variance
+        by_weights = excess * (by_mean + by_variance * excess + by_skewness * of_skewness)
+        return np.vstack([by_weights / self._volume[:, None], np.zeros(excess.shape[1])])
 
 
 class MomentPrior:
@@ -56,6 +91,9 @@ class MomentPrior:
         return self._calibration
 
     def __call__(self, state: FieldState) -> Contribution:
+        """ln p = −Σ ((moment − ΛCDM's mean) / (γ · ΛCDM's deviation))² / 2: equations 11 and 12."""
+        if state.histogram is None:
+            raise InputError("The moment prior needs a posterior that has its survey.")
         mean, deviation = self.prepare()
         moments = Moments(state.histogram)
         scores = (moments.values - mean) / deviation * self._constrained
@@ -64,6 +102,7 @@ class MomentPrior:
         return Contribution(value, by_weights=by_weights, checks={"moment_scores": scores})
 
     def describe(self) -> dict[str, Any]:
+        """The settings that a resumed run must share."""
         return {"moment_gamma": self.gamma, "moment_simulations": self.simulations}
 
     @cached_property

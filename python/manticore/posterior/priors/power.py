@@ -15,7 +15,11 @@ from manticore.terms.term import Contribution, FieldState
 
 
 class PowerPrior:
-    """ln p = −(strength/2) Σ_i (P_i/P̄ − 1)²/σ_i², where `strength` is λ_ps."""
+    """ln p = −(strength/2) Σ_i (P_i/P̄ − 1)²/σ_i², where `strength` is λ_ps.
+
+    P_i is the noise's power in shell i, P̄ its mean over all modes, and σ_i² the variance of that
+    ratio for white noise.
+    """
 
     def __init__(self, model: ForwardModel, strength: float = 100.0) -> None:
         require(
@@ -25,6 +29,7 @@ class PowerPrior:
         require(len(self._shells.modes) > 1, "The grid is too small for the power prior.")
 
     def __call__(self, state: FieldState) -> Contribution:
+        """The log-prior, and its gradient by the noise."""
         shells, modes = self._shells, self._isotropic.modes(state.noise)
         value, by_power = self._of_power(shells.power(modes))
         table = (2 * by_power / shells.modes)[shells.of_entry]
@@ -81,4 +86,5 @@ class PowerPrior:
         return 0.5 * float((by_ratio * (ratio - 1)).sum()), by_power
 
     def describe(self) -> dict[str, Any]:
+        """The settings that a resumed run must share."""
         return {"power_strength": self.strength}

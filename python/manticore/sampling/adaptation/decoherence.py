@@ -4,12 +4,16 @@ It follows the time in which the slowest quantities lose their correlation. If i
 they diffuse, and if it is much longer, energies such as the log-likelihood mix slowly.
 """
 
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from manticore.arrays import Array, take
 from manticore.devices import beside, on_host
 from manticore.parallel import ALONE, Ranks
-from manticore.sampling.kernel import Memory, Point
+from manticore.sampling.kernel import Point
 
 _FIRST_LENGTH = 2.5
 _WATCHED = 64
@@ -17,22 +21,30 @@ _FEWEST, _MOST = 10, 200  # iterations from which the correlation is measured
 _GAIN = 0.1
 
 
-def begin(previous: Memory | None) -> Memory:
-    return {"length": previous["length"] if previous else np.array(_FIRST_LENGTH)}
+@dataclass(frozen=True)
+class Decoherence:
+    """The `length`, and the latest iterations from which it is tuned.
 
+    series: the slowest quantities at the end of each, with shape (iterations, quantities).
+    times: the time that each one's trajectory took.
+    """
 
-def is_guessed(memory: Memory) -> bool:
-    return len(memory.get("series", [])) < _FEWEST
+    length: float = _FIRST_LENGTH
+    series: Array = field(default_factory=lambda: np.zeros(0))
+    times: Array = field(default_factory=lambda: np.zeros(0))
 
+    @property
+    def is_guessed(self) -> bool:
+        """Whether there have been too few iterations to measure it."""
+        return len(self.series) < _FEWEST
 
-def update(memory: Memory, point: Point, time: float, ranks: Ranks = ALONE) -> Memory:
-    """After a trajectory that took `time` to reach `point`."""
-    series = np.array([*memory.get("series", []), _watched(point, ranks)][-_MOST:])
-    times = np.array([*memory.get("times", []), time][-_MOST:])
-    length = memory["length"]
-    if len(series) >= _FEWEST:
-        length = length * (_correlation_lag(series) * times.mean() / length) ** _GAIN
-    return {"length": length, "series": series, "times": times}
+    def adapted(self, point: Point, time: float, ranks: Ranks = ALONE) -> Decoherence:
+        """The length after one more trajectory, which took `time` to reach `point`."""
+        series = np.array([*self.series, _watched(point, ranks)][-_MOST:])
+        times, length = np.array([*self.times, time][-_MOST:]), self.length
+        if len(series) >= _FEWEST:
+            length *= float((_correlation_lag(series) * times.mean() / length) ** _GAIN)
+        return Decoherence(length, series, times)
 
 
 def _watched(point: Point, ranks: Ranks) -> Array:

@@ -32,6 +32,7 @@ class FieldAxes:
         """The one that `noise` evaluates on its way through Fourier space."""
 
     def position(self, move: Field) -> Field:
+        """The start, plus the move through the pyramid."""
         return self.start + self._pyramid.apply(move)
 
     def noise(self, move: Field, position: Callable[[], Field]) -> tuple[Field, float, Pullback]:

@@ -2,61 +2,84 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Mapping
 
 import numpy as np
 
 from manticore.arrays import Array
-from manticore.runs.plan import joint_axes
-from manticore.sampling import blocks
-from manticore.sampling.plain import Iteration, State
-from manticore.terms.parameter import NormalScores, Unscored
+from manticore.sampling.blocks import along, block_axes, projected
+from manticore.sampling.move import MoveOptions
+from manticore.terms import Block, Values
+from manticore.terms.parameter import NormalScores, ValuesAtScores
 
 _LEAST_STRETCH = 0.3  # of that at the prior's median
 
 
 class ParameterAxes:
-    """Here all the parameters form one flat list: `theta`, and then the primordial ones.
+    """Here the free parameters of all the `blocks` form one flat list, which starts at `values`.
 
-    `information` is that of each sub-catalogue's normal scores. Its stiffest axes are the joint
-    ones, but they leave out the parameters that are `on_ridge`.
+    `information` is that of each block's normal scores. Its stiffest axes are the joint ones, of
+    which there are `count`. They leave out the parameters that are `on_ridge`.
     """
 
-    def __init__(self, iteration: Iteration, state: State, information: Array) -> None:
-        posterior, self._shape = iteration.posterior, state.theta.shape
-        columns, moves = self._shape[1], iteration.stage.sample_parameters
-        each = [p for p in posterior.parameters for _ in range(columns)]
-        each += posterior.primordial.parameters
-        self._scores = NormalScores(each)
-        self._z = self._scores.of(np.append(state.theta, state.primordial)[:, None])[:, 0]
+    def __init__(
+        self,
+        blocks: Mapping[str, Block],
+        values: Values,
+        information: Mapping[str, Array],
+        options: MoveOptions,
+    ) -> None:
+        self._blocks, moves = blocks, options.sample_parameters
+        each = [(b, p) for b in blocks.values() for p in b.free for _ in range(b.columns)]
+        self._scores = NormalScores([parameter for _, parameter in each])
+        self._z = self._scores.of(self.flat(values)[:, None])[:, 0]
         self.start = self.at(0 * self._z).theta
+        is_chosen = [block.needs_gravity or p.name in options.ridges for block, p in each]
+        self.on_ridge = moves & np.array(is_chosen, bool)
 
-        rows = np.isin([p.name for p in posterior.parameters], iteration.plan.ridges)
-        self.on_ridge = moves & np.append(
-            rows.repeat(columns), [True] * len(state.primordial)
-        ).astype(bool)
-        count = min(joint_axes(posterior), (~rows).sum()) if moves else 0
-        self._joint = np.zeros((columns, len(rows), count))
-        self._joint[:, ~rows] = blocks.block_axes(information[:, ~rows][:, :, ~rows])[..., :count]
-        self.count = columns * count
+        self._joint = {}
+        for name, block in blocks.items():
+            rows = ~block.as_columns(self.split(self.on_ridge)[name])[:, 0]
+            count = min(block.joint_axes, rows.sum()) if moves else 0
+            axes = block_axes(information[name][:, rows][:, :, rows])[..., :count]
+            self._joint[name] = np.zeros((block.columns, len(rows), count))
+            self._joint[name][:, rows] = axes
+        self.count = sum(len(axes) * axes.shape[-1] for axes in self._joint.values())
 
-    def at(self, shift: Array) -> Unscored:
-        """After a shift of the normal scores."""
-        return Unscored(*(x[:, 0] for x in self._scores.values((self._z + shift)[:, None])))
+    def at(self, shift: Array) -> ValuesAtScores:
+        """The flat list after a shift of its normal scores."""
+        return ValuesAtScores(*(x[:, 0] for x in self._scores.values((self._z + shift)[:, None])))
 
-    def split(self, flat: Array) -> tuple[Array, Array]:
-        size = math.prod(self._shape)
-        return flat[:size].reshape(self._shape), flat[size:]
+    def flat(self, values: Values) -> Array:
+        """The flat list of an array for each block."""
+        return np.concatenate([[], *(values[name].ravel() for name in self._blocks)])
+
+    def split(self, flat: Array) -> dict[str, Array]:
+        """The inverse of `flat`."""
+        values, start = {}, 0
+        for name, block in self._blocks.items():
+            end = start + len(block.free) * block.columns
+            values[name], start = flat[start:end].reshape(block.shape), end
+        return values
 
     def along(self, distances: Array) -> Array:
-        """The shift for distances along the `count` joint axes."""
-        shift = np.zeros_like(self._z)
-        self.split(shift)[0][:] = blocks.along(self._joint, distances.reshape(-1, self._shape[1]))
-        return shift
+        """The shift of the normal scores for distances along the `count` joint axes."""
+        shifts, start = {}, 0
+        for name, axes in self._joint.items():
+            columns, _, count = axes.shape
+            own = distances[start : start + count * columns].reshape(count, columns)
+            shifts[name], start = along(axes, own), start + own.size
+        return self.flat(shifts)
 
     def projected(self, by_scores: Array) -> Array:
         """The adjoint of `along`."""
-        return blocks.projected(self._joint, self.split(by_scores)[0]).ravel()
+        by_block = self.split(by_scores)
+        return self.flat(
+            {
+                name: projected(self._joint[name], block.as_columns(by_block[name]))
+                for name, block in self._blocks.items()
+            }
+        )
 
     def ridge_changes(self, shifts: Array, values: Array) -> Array:
         """How each row of `shifts` changes the parameters on ridges, from `values`. Near a bound it

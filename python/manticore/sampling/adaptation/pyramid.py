@@ -11,6 +11,7 @@ its transforms.
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 import numpy as np
@@ -21,7 +22,7 @@ from manticore.devices import beside, on_host
 from manticore.fourier import Band, Isotropic, Modes, mode_counts, wavenumbers
 from manticore.parallel import ALONE, Ranks
 from manticore.sampling.algebra import principal_axes
-from manticore.sampling.kernel import Memory
+from manticore.sampling.states import IN_SLABS
 
 _SMOOTHING, _SMOOTHING_REACH = 1.2, 5  # cells of a band's own grid
 _LARGEST_MODE = 5  # in fundamentals, along each axis, that D reaches
@@ -48,20 +49,50 @@ def _largest_modes(n: int) -> Band:
     return Band.whole(2 * min(n // 5, _LARGEST_MODE) + 1)
 
 
+def _no_rows() -> Array:
+    return np.zeros(0)
+
+
+@dataclass(frozen=True)
+class PyramidFit:
+    """The fitted values. By default there are none, and C is the identity.
+
+    scales: the map s_b of each band that has one, by the band's number.
+    axes, shrinkage: D's directions among the largest modes, and the share that it takes off each.
+    """
+
+    scales: dict[str, Field] = field(default_factory=dict, metadata=IN_SLABS)
+    axes: Array = field(default_factory=_no_rows)
+    shrinkage: Array = field(default_factory=_no_rows)
+
+
+@dataclass(frozen=True)
+class GradientRecord:
+    """What `fit` needs of `count` gradients.
+
+    power: the sum of their squares in each band, by the band's number.
+    samples, new_samples: their largest modes, from before the last fit and since it.
+    """
+
+    count: float = 0.0
+    power: dict[str, Field] = field(default_factory=dict, metadata=IN_SLABS)
+    samples: Array = field(default_factory=_no_rows)
+    new_samples: Array = field(default_factory=_no_rows)
+
+
 class Pyramid:
-    """`fitted` comes from `fit`; without it, C is the identity.
+    """The preconditioner C, with the values that were `fitted`.
 
     If it is `recording`, it keeps what `fit` needs of each gradient that `adjoint` is given.
     """
 
-    def __init__(self, isotropic: Isotropic, fitted: Memory, recording: bool = False) -> None:
+    def __init__(self, isotropic: Isotropic, fitted: PyramidFit, recording: bool = False) -> None:
         self._isotropic, self._device, self._recording = isotropic, isotropic.device, recording
         self._bands, self._largest = octave_bands(isotropic.n), _largest_modes(isotropic.n)
         self._excess: dict[int, Field] = {
-            int(b): self._device.upload(scale) - 1 for b, scale in fitted.get("scales", {}).items()
+            int(b): self._device.upload(scale) - 1 for b, scale in fitted.scales.items()
         }
-        self._axes = fitted.get("axes", np.zeros((0, self._largest.n**3), isotropic.dtype))
-        self._shrinkage = fitted.get("shrinkage", np.zeros(0, isotropic.dtype))
+        self._axes, self._shrinkage = fitted.axes, fitted.shrinkage
         self._power: list[Field] = [0.0] * len(self._bands)
         self._samples: list[Array] = []
 
@@ -76,19 +107,20 @@ class Pyramid:
         return self._isotropic.field(self.apply_to(self._isotropic.modes(move)))
 
     def adjoint(self, gradient: Field) -> Field:
+        """Cᵀ: from a gradient by the field to one by the isotropic coordinates."""
         if self._is_identity and not self._recording:
             return gradient
         modes = self.adjoint_to(self._isotropic.modes(gradient))
         return gradient if self._is_identity else self._isotropic.field(modes)
 
     def apply_to(self, move: Modes) -> Modes:
-        """In place."""
+        """`apply` in Fourier space, in place."""
         self._scale(move)
         self._shrink(move)
         return move
 
     def adjoint_to(self, gradient: Modes) -> Modes:
-        """In place."""
+        """`adjoint` in Fourier space, in place."""
         if not self._recording:
             self._shrink(gradient)
             self._scale(gradient)
@@ -100,17 +132,18 @@ class Pyramid:
         self._scale(gradient, parts)
         return gradient
 
-    def recorded(self, earlier: Memory) -> Memory:
+    def recorded(self, earlier: GradientRecord) -> GradientRecord:
         """The `earlier` record, with this one's gradients added."""
-        power = earlier.get("power", {})
-        return earlier | {
-            "count": earlier.get("count", 0.0) + np.array(len(self._samples)),
-            "power": {
+        power = earlier.power
+        return replace(
+            earlier,
+            count=earlier.count + len(self._samples),
+            power={
                 str(b): beside(total, power[str(b)]) + total if power else total
                 for b, total in enumerate(self._power)
             },
-            "new_samples": np.array([*earlier.get("new_samples", []), *self._samples]),
-        }
+            new_samples=np.array([*earlier.new_samples, *self._samples]),
+        )
 
     @property
     def _is_identity(self) -> bool:
@@ -142,12 +175,14 @@ class Pyramid:
         self._isotropic.merge_into(modes, [self._isotropic.own_part(change)], [self._largest])
 
 
-def fit(record: Memory, fading: float, slabs: Ranks = ALONE) -> tuple[Memory, Memory]:
+def fit(
+    record: GradientRecord, fading: float, slabs: Ranks = ALONE
+) -> tuple[PyramidFit, GradientRecord]:
     """The fitted values, and the record to go on with, whose maps are weighted by `fading`."""
-    power, scales = _in_order(record["power"]), {}
+    power, scales = [record.power[str(b)] for b in range(len(record.power))], {}
     smoothed = partial(gaussian_filter, sigma=_SMOOTHING, mode="wrap", radius=_SMOOTHING_REACH)
     for b, (band, total) in enumerate(zip(octave_bands(power[0].shape[-1]), power, strict=True)):
-        white = float(np.average(band.table**2, weights=mode_counts(band.n)) * record["count"])
+        white = float(np.average(band.table**2, weights=mode_counts(band.n)) * record.count)
         curvature = np.maximum(
             slabs.periodic(smoothed, on_host(total) / white, _SMOOTHING_REACH), 1
         )
@@ -156,16 +191,14 @@ def fit(record: Memory, fading: float, slabs: Ranks = ALONE) -> tuple[Memory, Me
             scales[str(b)] = beside(total, curvature**-0.5)
 
     # Samples are centred, or D would take a steady pull for stiffness, and then never yield to it.
-    new = (record["new_samples"] - record["new_samples"].mean(axis=0))[::_THINNING]
-    samples = np.array([*record.get("samples", []), *new][-_MOST_SAMPLES:])
-    return {"scales": scales} | _stiff_axes(samples, level=max(_LEVEL * float(mean), 1)), {
-        "count": fading * record["count"],
-        "power": {name: fading * total for name, total in record["power"].items()},
-        "samples": samples[len(samples) // 20 :],
-    }
+    new = (record.new_samples - record.new_samples.mean(axis=0))[::_THINNING]
+    samples = np.array([*record.samples, *new][-_MOST_SAMPLES:])
+    fitted = PyramidFit(scales, *_stiff_axes(samples, level=max(_LEVEL * float(mean), 1)))
+    faded = {name: fading * total for name, total in record.power.items()}
+    return fitted, GradientRecord(fading * record.count, faded, samples[len(samples) // 20 :])
 
 
-def _stiff_axes(samples: Array, level: float) -> Memory:
+def _stiff_axes(samples: Array, level: float) -> tuple[Array, Array]:
     """D brings the axes that are stiffer than `level` down to it.
 
     The older samples give the axes and the newer ones their stiffness, because the samples that
@@ -175,8 +208,4 @@ def _stiff_axes(samples: Array, level: float) -> Memory:
     axes = principal_axes(older)[: min(len(older) // 2, samples.shape[1] // 5)]
     variances = np.square(np.einsum("am,sm->as", axes, newer)).mean(axis=1)
     stiff = (variances > level) & (variances.max(initial=0) > _MILD_PEAK)
-    return {"axes": axes[stiff], "shrinkage": 1 - np.sqrt(level / variances[stiff])}
-
-
-def _in_order(by_band: Memory) -> list[Field]:
-    return [by_band[str(b)] for b in range(len(by_band))]
+    return axes[stiff], 1 - np.sqrt(level / variances[stiff])

@@ -12,10 +12,12 @@ from dataclasses import replace
 import numpy as np
 
 from manticore.arrays import Array, Field, namespace
-from manticore.sampling import Memory, Phase
-from manticore.sampling.adaptation.coordinates import Coordinates, Move
+from manticore.parallel import Ranks
+from manticore.posterior.posterior import Posterior
+from manticore.sampling.adaptation.coordinates import Coordinates, JointPoint, Learnt
 from manticore.sampling.adaptation.ridges import Ridges
-from manticore.sampling.plain import Iteration, State
+from manticore.sampling.kernel import Phase
+from manticore.sampling.move import MoveOptions, Place, Turn
 
 _CLIMBS = 3  # towards the mode, before each probing there
 _GAIN = 0.8
@@ -25,30 +27,32 @@ class _Overflow(Exception):
     pass
 
 
-def refined_ridges(iteration: Iteration, state: State, ridges: Ridges) -> tuple[Memory, int]:
-    """What to add to the memory, and the gradients spent. Lengths and directions take turns."""
+def with_refined_ridges(
+    posterior: Posterior, options: MoveOptions, place: Place, learnt: Learnt, turn: Turn
+) -> Learnt:
+    """`learnt`, with its ridges improved by probing. Lengths and directions take turns."""
+    ridges, mode = learnt.ridges, learnt.mode
+    assert ridges
     is_turning = ridges.updates % 2 == 1
-    start = state.position
     if is_turning:
-        start = state.memory.get("mode", namespace(start).zeros_like(start))
-    probe = _Probe(replace(iteration, phase=Phase.SAMPLING), replace(state, position=start))
-    learnt: Memory = {}
+        start = namespace(place.position).zeros_like(place.position) if mode is None else mode
+        place = replace(place, position=start)
+    coordinates = Coordinates(
+        posterior, options, place, learnt, replace(turn, phase=Phase.SAMPLING)
+    )
+    probe = _Probe(posterior.model.slabs, coordinates)
     try:
         with np.errstate(all="ignore"):
-            if is_turning:
-                ridges, learnt["mode"] = probe.turned(ridges)
-            else:
-                ridges = probe.scaled(ridges)
+            ridges, mode = probe.turned(ridges) if is_turning else (probe.scaled(ridges), mode)
     except _Overflow:
         ridges = ridges.shortened()
-    return learnt | {"ridges": replace(ridges, updates=ridges.updates + 1).saved()}, probe.gradients
+    return replace(learnt, ridges=replace(ridges, updates=ridges.updates + 1), mode=mode)
 
 
 class _Probe:
-    def __init__(self, iteration: Iteration, state: State) -> None:
-        self._model, self._coordinates = iteration.posterior.model, Coordinates(iteration, state)
-        self._still, self._no_rest = self._coordinates.parts(self._coordinates.origin)
-        self.gradients = 0
+    def __init__(self, slabs: Ranks, coordinates: Coordinates) -> None:
+        self._slabs, self._coordinates = slabs, coordinates
+        self._still, self._no_rest = coordinates.parts(coordinates.origin)
 
     def scaled(self, ridges: Ridges) -> Ridges:
         axes = self._coordinates.parameters
@@ -57,7 +61,7 @@ class _Probe:
         return ridges.scaled(np.array([axes.along(row) for row in joint]), -along)
 
     def turned(self, ridges: Ridges) -> tuple[Ridges, Field]:
-        """And the field, nearer to its mode."""
+        """The ridges in better directions, and the field nearer to its mode."""
         coordinates, xp = self._coordinates, namespace(self._still)
         at = self._evaluate(coordinates.origin)
         for _ in range(_CLIMBS):
@@ -70,28 +74,27 @@ class _Probe:
         changes = coordinates.parameters.ridge_changes(ridges.scores, at.parameters)
         return ridges.turned(changes, fields), at.field()
 
-    def _pulls(self, at: Move) -> list[tuple[Field, Array]]:
+    def _pulls(self, at: JointPoint) -> list[tuple[Field, Array]]:
         """The parts of the gradient's change over one length of each ridge."""
         coordinates = self._coordinates
         units = np.eye(len(self._no_rest))[coordinates.parameters.count :]
         steps = (coordinates.joined(self._still, unit) for unit in units)
         return [coordinates.parts(self._change(at, step)) for step in steps]
 
-    def _stiffness(self, at: Move, direction: Field) -> float:
+    def _stiffness(self, at: JointPoint, direction: Field) -> float:
         """Until the coordinates are isotropic, a gradient overshoots by this."""
-        dot = self._model.slabs.dot
+        dot = self._slabs.dot
         unit = direction / max(dot(direction, direction) ** 0.5, 1e-30)
         return max(-dot(self._change(at, unit), unit), 1)
 
     def _of_field(self, part: Field) -> Field:
         return self._coordinates.joined(part, self._no_rest)
 
-    def _change(self, at: Move, step: Field) -> Field:
+    def _change(self, at: JointPoint, step: Field) -> Field:
         return self._evaluate(at.position + step).gradient - at.gradient
 
-    def _evaluate(self, move: Field) -> Move:
-        self.gradients += 1
+    def _evaluate(self, move: Field) -> JointPoint:
         point = self._coordinates(move)
-        if not (np.isfinite(point.log_density) and self._model.slabs.all_finite(point.gradient)):
+        if not (np.isfinite(point.log_density) and self._slabs.all_finite(point.gradient)):
             raise _Overflow
         return point

@@ -7,14 +7,14 @@ lies across the ridge is the error in its direction.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from manticore.arrays import Array, Field, namespace
-from manticore.devices import Device, beside, on_host
+from manticore.devices import beside, on_host
 from manticore.sampling.algebra import on_one_thread
-from manticore.sampling.kernel import Memory
+from manticore.sampling.states import IN_SLABS
 
 _FIRST_LENGTH = 0.01
 _LAST_GAIN = 0.3
@@ -23,29 +23,22 @@ _MOST_GROWTH = 5.0
 
 @dataclass(frozen=True)
 class Ridges:
-    """A row for each ridge.
+    """The ridges that have been learnt. Each array has a row for each ridge.
 
     fields: the flattened field's change for a unit change in that ridge's parameter.
     scores: its move of all the parameters' normal scores.
     updates: the times that they have been scaled or turned.
     """
 
-    fields: Field
+    fields: Field = field(metadata=IN_SLABS)
     scores: Array
     updates: int = 0
 
     @classmethod
     def first(cls, chosen: Array, field: Field) -> Ridges:
-        """For the parameters where `chosen` is true."""
+        """Short ridges that carry nothing yet, for the parameters where `chosen` is true."""
         xp, scores = namespace(field), _FIRST_LENGTH * np.eye(len(chosen))[chosen]
         return cls(xp.stack([xp.zeros_like(xp.reshape(field, (-1,)))] * len(scores)), scores)
-
-    @classmethod
-    def load(cls, memory: Memory, device: Device) -> Ridges:
-        return cls(device.upload(memory["fields"]), memory["scores"], int(memory["updates"]))
-
-    def saved(self) -> Memory:
-        return dict(vars(self))
 
     def carried(self, changes: Array) -> Field:
         """The field's change for those in the parameters."""
@@ -63,7 +56,8 @@ class Ridges:
             return replace(self, fields=self.fields + _combined(np.linalg.inv(changes), fields))
 
     def scaled(self, missing: Array, curvature: Array) -> Ridges:
-        """With a share of their `missing` scores, and towards a `curvature` of the identity."""
+        """The ridges with a share of their `missing` scores added, and mixed so that the
+        `curvature` along them comes nearer to the identity."""
         gain = max(4 / (self.updates + 4), _LAST_GAIN)
         prior = np.einsum("kp,jp->kj", self.scores, self.scores)
         with on_one_thread():
@@ -74,6 +68,7 @@ class Ridges:
             return replace(self, scores=mixing @ (self.scores + _LAST_GAIN * missing))
 
     def shortened(self) -> Ridges:
+        """The ridges at a fifth of their length, after one overflowed."""
         return replace(self, scores=self.scores / _MOST_GROWTH)
 
 

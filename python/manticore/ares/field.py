@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,35 +11,12 @@ from scipy import sparse
 from manticore.arrays import Array, Field
 from manticore.devices import Device
 from manticore.parallel import ALONE, Ranks
-from manticore.sampling.adaptation import step_size
-from manticore.sampling.kernel import Memory
 
 if TYPE_CHECKING:
     from manticore.compiled.generic import _Messenger
 
 _LARGEST_SHARE = 0.8
 """Of τq. At 1, an over-relaxed messenger would only flip the field in the best-observed voxels."""
-
-
-@dataclass(frozen=True)
-class Messenger:
-    """An iteration is `max_steps` sweeps of the field, the spectrum and the galaxy parameters.
-
-    accelerated: whether to over-relax the field, rescale it along with the spectrum, and sweep the
-        largest scales on a coarse grid. Without that, this is the plain method.
-    target_acceptance, initial_step_size: of the rescaling, whose step is at most 1.
-    """
-
-    max_steps: int = 50
-    accelerated: bool = True
-    target_acceptance: float = 0.6
-    initial_step_size: float = 0.3
-
-    def __post_init__(self) -> None:
-        step_size.require_settings(self.max_steps, self.target_acceptance, self.initial_step_size)
-
-    def begin(self, previous: Memory | None) -> Memory:
-        return previous or step_size.begin(min(self.initial_step_size, 1))
 
 
 class MessengerField:
@@ -69,23 +45,26 @@ class MessengerField:
         self._overlaps = slabs.sum((terms[0].T @ terms[0]).toarray())
 
     def load(self, signal: Field) -> None:
+        """Sets s."""
         self._core.load(self._device.expose(signal))
         self._unit = 1.0
 
     def signal(self) -> Field:
+        """A copy of s."""
         signal = self._device.empty(self._shape, self._dtype)
         self._core.store(self._device.expose(signal))
         signal *= self._unit
         return signal
 
     def gradient(self, weights: Array) -> Field:
-        """That of the log-likelihood: j − q s."""
+        """The log-likelihood's gradient by s, which is j − q s."""
         gradient = self._device.empty(self._shape, self._dtype)
         self._core.store_gradient(self._weights(weights), self._device.expose(gradient))
         gradient /= self._unit
         return gradient
 
     def draw_messenger(self, rng: np.random.Generator) -> None:
+        """Draws the messenger afresh, given s."""
         self._core.draw_residuals(_key(rng))
 
     def sweep(
@@ -112,9 +91,11 @@ class MessengerField:
         self._core.sweep(self._weights(weights), tau, self._on_device(tables), _key(rng))
 
     def amplify(self, factor: float) -> None:
+        """Multiplies s by a number, at no cost."""
         self._unit *= factor
 
     def rescale(self, factors: Array) -> None:
+        """Multiplies the modes of s by a factor for each k²."""
         self._core.rescale(self._on_device(factors))
 
     def power(self) -> Array:
