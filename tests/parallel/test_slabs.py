@@ -17,4 +17,6 @@ def errors(launch, tmp_path_factory):
 @pytest.mark.parametrize("ranks", ["2", "3", "4"])
 @pytest.mark.parametrize("case", slab_cases.CASES)
 def test_slabs_give_the_serial_result(errors, case, ranks):
-    assert errors[case][ranks] < 1e-8
+    # Chains, and the violent field's gradient, magnify rounding errors.
+    magnifies = case in slab_cases.SAMPLERS or case in slab_cases.GRAVITIES
+    assert errors[case][ranks] < (1e-8 if magnifies else 1e-10)

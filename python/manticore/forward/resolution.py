@@ -4,23 +4,27 @@ import numpy as np
 
 from manticore.arrays import Array
 from manticore.errors import require_count
+from manticore.parallel import ALONE, Ranks
 from manticore.randomness import white_noise
 
 
-def at_resolution(noise: Array, n: int, rng: np.random.Generator) -> Array:
-    """Unit white noise on n³ nodes of the same box.
+def at_resolution(noise: Array, n: int, rng: np.random.Generator, slabs: Ranks = ALONE) -> Array:
+    """The whole field `noise` as unit white noise on n³ nodes of the same box. Each of `slabs` gets
+    its own planes of the result.
 
     A finer grid keeps every mode of `noise`, and draws the others from `rng`. A coarser one keeps
     the modes that it can hold, so coarsening undoes refining.
     """
     require_count("The resolution", n, minimum=2)
+    own = slabs.planes(n)
     if n == len(noise):
-        return noise
+        return noise[own]
     if n < len(noise):
-        return _along_each_axis(_coarsening(n, len(noise)), noise)
+        return _along_each_axis(_coarsening(n, len(noise)), noise)[own]
     coarsening = _coarsening(len(noise), n)
-    fine = white_noise(rng, (n, n, n), noise.dtype)
-    fine += _along_each_axis(coarsening.T, noise - _along_each_axis(coarsening, fine))
+    fine = white_noise(rng, (n, n, n), noise.dtype, own)
+    drawn = slabs.sum(_along_each_axis(coarsening, fine, along_x=coarsening[:, own]))
+    fine += _along_each_axis(coarsening.T, noise - drawn.astype(noise.dtype), coarsening.T[own])
     return fine
 
 
@@ -45,7 +49,8 @@ def _coarsening(coarse: int, fine: int) -> Array:
     return np.fft.irfft(modes, coarse, axis=0, norm="ortho")
 
 
-def _along_each_axis(matrix: Array, field: Array) -> Array:
-    for _ in range(3):
-        field = np.tensordot(field, matrix.astype(field.dtype), axes=(0, 1))
+def _along_each_axis(matrix: Array, field: Array, along_x: Array | None = None) -> Array:
+    """`along_x` is the part of the matrix that a slab needs."""
+    for factor in matrix if along_x is None else along_x, matrix, matrix:
+        field = np.tensordot(field, factor.astype(field.dtype), axes=(0, 1))
     return field

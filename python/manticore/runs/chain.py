@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from manticore.arrays import Array
-from manticore.fourier import Band
+from manticore.forward.resolution import at_resolution
 from manticore.parallel import Ranks
 from manticore.posterior.target import Draw, Target
 from manticore.randomness import stream
@@ -19,6 +19,7 @@ from manticore.runs import files, migration
 from manticore.runs.observables import Observables
 from manticore.runs.plan import Plan
 from manticore.runs.running import RunningMoments
+from manticore.sampling.algebra import on_one_thread
 from manticore.sampling.move import Moves, Place, Turn, iterate
 from manticore.sampling.states import Slab, from_tree, to_tree
 
@@ -148,8 +149,8 @@ class Chain:
 
 def _refined(place: Place, posterior: Target, rng: np.random.Generator) -> Place:
     """The same place on the posterior's finer grid, with random modes beyond the old grid's."""
-    model, coarse = posterior.model, [Band.whole(place.position.shape[-1])]
-    isotropic, upload = model.isotropic, model.device.upload
-    noise = upload(model.white_noise(rng))
-    noise += isotropic.merge([upload(place.position) - isotropic.split(noise, coarse)[0]], coarse)
-    return Place(noise, posterior.on_finer_grid(place.values, coarse[0].n))
+    model = posterior.model
+    coarse = model.slabs.whole(model.device.to_host(place.position))
+    with on_one_thread():
+        noise = at_resolution(coarse, model.grid.n, rng, model.slabs)
+    return Place(model.device.upload(noise), posterior.on_finer_grid(place.values, len(coarse)))
