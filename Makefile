@@ -118,7 +118,7 @@ $(WHEEL_HOUSE)/namaster: | .venv/system
 
 .venv/dependencies: pyproject.toml $(WHEEL_HOUSE)/classy $(WHEEL_HOUSE)/namaster
 	$(BIN)/pip install --quiet --no-deps $(WHEEL_HOUSE)/*/*.whl
-	$(BIN)/pip install --quiet --no-build-isolation --only-deps '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --no-build-isolation --only-deps '.[dev]'
 	touch $@
 
 # The core, with the C++ unit executable, the emulated GPU and the kernel benchmark.

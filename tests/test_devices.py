@@ -345,9 +345,16 @@ def test_a_chain_agrees_after_its_grid_and_gravity_change(device, mock_survey, d
             stages.append(mc.Stage(mc.Posterior(model, survey), 0.25))
         plan = mc.Plan(chains=1, warmup=8, samples=2, parameter_trajectories=1)
         options = {"sampler": SAMPLERS["mclmc"], "stages": stages, "progress": False}
-        return mc.sample(final, tmp_path / name, plan, **options).mean("density")
+        return mc.sample(final, tmp_path / name, plan, **options).iterations()
 
-    assert relative_error(run(device), run("cpu")) < CHAIN_TOLERANCES[dtype]
+    # The seventh iteration is the last stage's first. Soon after it, two float32 chains on one
+    # device also part, by up to a fifth, if their starts differ in the last bit.
+    found, expected, length = run(device), run("cpu"), 7 if dtype == "float32" else None
+    for name in ("largest_modes", "alpha", "log_nbar"):
+        error = relative_error(found[name][:, :length], expected[name][:, :length])
+        assert error < (5e-3 if dtype == "float32" else CHAIN_TOLERANCES[dtype])
+    voxels = (trace["voxel_density"][:, 4:length] for trace in (found, expected))
+    assert relative_error(*voxels) < CHAIN_TOLERANCES[dtype]
 
 
 @pytest.mark.slow

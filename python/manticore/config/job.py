@@ -187,9 +187,11 @@ class Job:
             "estimated_seconds": rate * float(sampling + 0.45 * work @ simulations),
         }
 
-    def run(self, directory: Path, *, max_time: float | None = None, progress: bool = True) -> Run:
+    def run(
+        self, directory: str | Path, *, max_time: float | None = None, progress: bool = True
+    ) -> Run:
         """Starts or resumes the run. With `progress`, it first says which galaxies it left out."""
-        return self._for_run(directory)._run(directory, max_time, progress)
+        return self._for_run(Path(directory))._run(Path(directory), max_time, progress)
 
     def _for_run(self, directory: Path) -> Job:
         """This job; or, if `directory` holds a run, one that keeps what that run decided."""
