@@ -266,6 +266,21 @@ def test_a_term_for_every_voxel(device, mock_survey, bias, likelihood, dtype):
 
 
 @pytest.mark.slow
+def test_interpolation_where_some_slabs_hold_no_point(device):
+    model = mc.ForwardModel(mc.Grid(9, 90.0), COSMOLOGY, mc.Linear(), dtype="float64")
+    positions, field = np.array([[-38.0, 4, 7], [-31, -20, 40]]), noise(9)
+
+    def read(slabs, name=device):
+        part = model.replace(device=name, slabs=slabs)
+        reader, own = mc.Interpolation(part, positions), part.device.upload(field[part.planes])
+        return reader.of(own), devices.on_host(reader.adjoint(np.array([[1.0, -2]]), own))
+
+    values, adjoints = zip(*on_ranks(3, read), strict=True)
+    expected = read(model.slabs, "cpu")
+    np.testing.assert_allclose(values, [expected[0]] * 3, rtol=1e-14)
+    np.testing.assert_allclose(np.concatenate(adjoints), expected[1], rtol=1e-14)
+
+
 @both_precisions
 def test_a_term_of_velocities(device, mock_survey, dtype):
     def on(name):

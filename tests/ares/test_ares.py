@@ -138,7 +138,7 @@ def test_the_log_likelihood_is_the_direct_sum(problem):
     signal, uniform = gain * draw.state.density.ravel()[dense.voxel], dense.counts - data
     deviation = np.sqrt(uniform * np.exp(draw.values["galaxies"][2, dense.column]))
     expected = stats.norm.logpdf(data, signal, deviation).sum()
-    assert draw.log_likelihood == pytest.approx(expected, abs=0.01)
+    assert draw.log_likelihood == pytest.approx(expected, abs=3e-4)
     means = np.concatenate(
         [
             mean
@@ -146,7 +146,7 @@ def test_the_log_likelihood_is_the_direct_sum(problem):
         ]
     )
     by_column = np.argsort(dense.column, kind="stable")
-    np.testing.assert_allclose(means, (uniform + signal)[by_column], atol=1e-3)
+    np.testing.assert_allclose(means, (uniform + signal)[by_column], atol=1e-6)
 
 
 def test_the_messengers_variance_is_within_every_voxels_bound(problem):
