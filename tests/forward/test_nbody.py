@@ -61,7 +61,12 @@ def test_a_plane_wave_follows_zeldovich():
     k, q = grid.fundamental, grid.axis + grid.spacing / 2
     linear = 0.1 * np.cos(k * grid.axis)[:, None, None] * np.ones(grid.shape)
     start = SimulationStart(noise_for(linear, grid), grid, COSMOLOGY, 69.0, 2, 0)
-    today = mc.NBody(grid, COSMOLOGY, 1 / 70, steps=20).evolve(start.particles())
+    today, single = (
+        mc.NBody(grid, COSMOLOGY, 1 / 70, steps=20, dtype=dtype).evolve(start.particles())
+        for dtype in ("float64", "float32")
+    )
+    # Float32 pairs use an approximate inverse root, which differs between processors.
+    assert relative_error(single["displacement"][0], today["displacement"][0]) < 1e-2
     expected = -0.1 * np.sin(k * q) / k
     assert relative_error(today["displacement"][0, :, 3, 5], expected) < 0.02
     rate = 100 * COSMOLOGY.growth.rates(1.0)[0]

@@ -2,7 +2,6 @@
 
 import dataclasses
 import shutil
-import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +23,7 @@ every_run = pytest.mark.parametrize("name", [*GRAVITY_RUNS, "ares"])
 @pytest.fixture(params=FORMATS, ids=lambda path: path.name)
 def stored(request, name, tmp_path):
     """A folder with a `run`, its `config.toml` and inputs, and what the release found for it."""
-    with tarfile.open(request.param / f"{name}.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(request.param / f"{name}.tar.xz", tmp_path)
     return tmp_path / name
 
 
