@@ -39,6 +39,9 @@ from .interop.export import export
 from .interop.object_tables import read_positions, read_tracers
 from .interop.swift import read_soap
 from .lensing import CmbLensing, Convergence, cross_correlate
+from .mocks.observing import make_halo_mock
+from .mocks.recipes import Recipe
+from .mocks.scoring import score
 from .parallel import Ranks, Teams, world
 from .posterior import (
     BrokenPowerLaw,
@@ -134,6 +137,7 @@ __all__ = [
     "Primordial",
     "RadialProfile",
     "Ranks",
+    "Recipe",
     "Run",
     "Schechter",
     "Selection",
@@ -166,6 +170,7 @@ __all__ = [
     "lensing",
     "local_volume",
     "luminosity_bias",
+    "make_halo_mock",
     "make_mock",
     "nearby_clusters",
     "open_resimulations",
@@ -187,6 +192,7 @@ __all__ = [
     "runs",
     "sample",
     "sampling",
+    "score",
     "spectrum_trace",
     "survey",
     "terms",

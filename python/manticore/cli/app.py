@@ -111,11 +111,31 @@ def check(config: Config, changes: Changes = None, as_json: AsJson = False) -> N
 
 
 @app.command()
-def mock(config: Config, out: OutDirectory, changes: Changes = None) -> None:
+def mock(
+    config: Config,
+    out: OutDirectory,
+    galaxies: Annotated[
+        str | None,
+        typer.Option(
+            help="'model', drawn from the config's own laws, or 'haloes', from an N-body run."
+        ),
+    ] = None,
+    changes: Changes = None,
+) -> None:
     """Write a catalogue with known truth, and the config that infers it."""
     from manticore.config.mocks import write_mock
 
-    print(f"Wrote {write_mock(load_job(config, changes), out)}")
+    changes = [*(changes or ()), *([f"mock.galaxies={json.dumps(galaxies)}"] if galaxies else [])]
+    print(f"Wrote {write_mock(load_job(config, changes), out, progress=True)}")
+
+
+@app.command()
+def score(directory: RunDirectory, as_json: AsJson = False) -> None:
+    """Score a mock's run against its truth: is the mean unbiased, and are the errors honest?"""
+    result = mc.open_run(directory)
+    scores = mc.score(result)
+    print(json.dumps(scores, indent=2)) if as_json else printing.scores(scores)
+    printing.warn_if_unconverged(result)
 
 
 @app.command()

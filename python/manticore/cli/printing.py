@@ -95,6 +95,31 @@ def recovery(scores: dict[str, float]) -> None:
     )
 
 
+def scores(found: dict[str, float]) -> None:
+    """Prints the scores of `mc.score` that the run has, beside what a right posterior gives."""
+    rows = [
+        ("Density: slope", "density_slope", ".2f", "1"),
+        ("Density: z", "density_z", ".2f", "1"),
+        ("Density: correlation", "density_r", ".3f", ""),
+        ("Initial density: slope", "initial_density_slope", ".2f", "1"),
+        ("Initial density: z", "initial_density_z", ".2f", "1"),
+        ("Initial density: correlation", "initial_density_r", ".3f", ""),
+        ("Large-scale bias", "bias", ".2f", f"{found['true_bias']:.2f}"),
+        ("True over inferred mass at peaks [dex]", "peak_mass_dex", "+.3f", "0"),
+        ("Flow: slope", "flow_slope", ".2f", "1"),
+        ("Flow: z", "flow_z", ".2f", "1"),
+        ("Flow: rms error [km/s]", "flow_rms", ".0f", ""),
+        ("  with the true phases", "true_phases_rms", ".0f", ""),
+        ("  for linear theory at its best", "linear_theory_rms", ".0f", ""),
+        ("Velocities within query's 68%", "coverage_68", ".1%", "68%"),
+        ("Velocities within query's 95%", "coverage_95", ".1%", "95%"),
+    ]
+    print_table(
+        ["Score", "This run", "If right"],
+        ([name, f"{found[key]:{form}}", right] for name, key, form, right in rows if key in found),
+    )
+
+
 def clusters(twin: Twin) -> None:
     """Prints the tables of weighed clusters, with the paragraph that explains them."""
     print(twin.description())

@@ -9,8 +9,8 @@ import numpy as np
 
 from manticore.config.job import Job
 from manticore.config.loading import config_text, config_values, map_paths
-from manticore.errors import require
-from manticore.posterior import make_mock
+from manticore.errors import require, require_choice
+from manticore.posterior import Mock, make_mock
 from manticore.presets import demo_text
 from manticore.runs import files
 from manticore.storage import atomically, file_digest
@@ -21,7 +21,7 @@ from manticore.survey.sky_map import pixel_directions
 _CATALOGUE, _TRUTH, _CONFIG = "catalogue.csv", "truth.h5", "config.toml"
 
 
-def write_mock(job: Job, directory: Path) -> Path:
+def write_mock(job: Job, directory: Path, progress: bool = False) -> Path:
     """Writes a catalogue, its truth, and the config that infers it. Returns the config's path."""
     values, config_path = config_values(job.config), directory / _CONFIG
     home = directory.absolute()
@@ -44,21 +44,7 @@ def write_mock(job: Job, directory: Path) -> Path:
         f"{directory} already has a {_CATALOGUE}, {_TRUTH} or {_CONFIG}. Choose another directory.",
     )
 
-    settings = job.config.mock.model_dump()
-    require(
-        settings["total"] or not job.config.survey.distance_bins,
-        "A mock with distance_bins needs mock.total, its number of galaxies.",
-    )
-    every = np.arange(len(job.selection.subcatalogues))
-    settings["parameters"] = job.held(every) | settings["parameters"]
-    mock = make_mock(
-        job.mock_model,
-        job.selection,
-        **job.laws.of_galaxies,
-        p=job.laws.primordial.p,
-        seed=job.config.seed,
-        **settings,
-    )
+    mock = _made(job, progress)
     with atomically(config_path) as partial:
         partial.write_text(text, encoding="utf-8")
     mock.catalogue.write(directory / _CATALOGUE, overwrite=True)
@@ -69,6 +55,38 @@ def write_mock(job: Job, directory: Path) -> Path:
         attributes,
     )
     return config_path
+
+
+def _made(job: Job, progress: bool) -> Mock:
+    config, settings = job.config, job.config.mock.model_dump(exclude_none=True)
+    kind = settings.pop("galaxies", "model")
+    require_choice("kind of mock galaxies", kind, ("model", "haloes"))
+    require(
+        config.mock.total or not config.survey.distance_bins,
+        "A mock with distance_bins needs mock.total, its number of galaxies.",
+    )
+    if kind == "model":
+        for key in ("recipe", "parent_factor", "particle_factor"):
+            require(key not in settings, f'mock.{key} needs mock.galaxies = "haloes".')
+        every = np.arange(len(job.selection.subcatalogues))
+        settings["parameters"] = job.held(every) | settings["parameters"]
+        settings |= job.laws.of_galaxies | {"p": job.laws.primordial.p}
+        return make_mock(job.mock_model, job.selection, seed=config.seed, **settings)
+
+    from manticore.mocks.observing import make_halo_mock
+
+    require(
+        not settings.pop("parameters"),
+        "Galaxies in haloes follow no bias law, so they take no mock.parameters.",
+    )
+    model = job.mock_model
+    require(
+        model.scale_factor == 1 and not (model.on_light_cone or model.redshift_error),
+        "A halo mock shows today's field with exact redshifts. It needs forward.scale_factor = 1, "
+        "no light cone and no redshift_error.",
+    )
+    settings |= {"seed": config.seed, "device": config.device, "progress": progress}
+    return make_halo_mock(job.grid, job.cosmology, job.selection, **settings)
 
 
 def write_demo_template(directory: Path) -> Path:

@@ -314,11 +314,15 @@ class ParallelSection(Section):
 
 
 class MockSection(Section):
-    """`[mock]`: the arguments of `make_mock`, which only `manticore mock` reads."""
+    """`[mock]`: the arguments of `make_mock`, or of `make_halo_mock` if `galaxies` is "haloes"."""
 
     phi_star: float = 0.011
     total: float | None = None
     parameters: dict[str, float | list[float]] = {}
+    galaxies: Name | None = None
+    recipe: Name | None = None
+    parent_factor: float | None = None
+    particle_factor: int | None = None
 
 
 class Config(Section):

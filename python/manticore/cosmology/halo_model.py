@@ -12,6 +12,7 @@ from manticore.cosmology import spectra
 from manticore.cosmology.cosmology import CRITICAL_DENSITY, Cosmology
 
 _MASSES = np.geomspace(1e10, 1e17, 281)
+_FEW_MASSES = _MASSES[:-40:8]
 
 
 def tinker_abundance(cosmology: Cosmology, masses: ArrayLike) -> Array:
@@ -28,18 +29,32 @@ def tinker_abundance(cosmology: Cosmology, masses: ArrayLike) -> Array:
     return _log_interpolated(masses, _MASSES, np.maximum(above, 1e-100))
 
 
+def concentration(cosmology: Cosmology, masses: ArrayLike) -> Array:
+    """R200c over the NFW scale radius, for haloes today of each M200c [M☉/h], from the fit of
+    Bhattacharya et al. (2013)."""
+    from colossus.halo.concentration import modelBhattacharya13
+
+    with _current_in_colossus(cosmology):
+        known = modelBhattacharya13(_FEW_MASSES, 0.0, "200c")[0]
+    return _log_interpolated(masses, _FEW_MASSES, known)
+
+
+def velocity_dispersion(masses: Array) -> Array:
+    """That of the matter along one axis [km/s], in haloes today of each M200c [M☉/h], from the fit
+    of Evrard et al. (2008)."""
+    return np.asarray(1082.9 * (masses / 1e15) ** 0.3361)
+
+
 def m200c_from_m500c(cosmology: Cosmology, masses: ArrayLike) -> Array:
     """The M200c [M☉/h] of haloes today whose M500c are `masses` [M☉/h].
 
-    They are taken to be NFW haloes, with the concentrations of Bhattacharya et al. (2013).
+    They are taken to be NFW haloes, with the usual `concentration`.
     """
-    from colossus.halo.concentration import modelBhattacharya13
     from colossus.halo.mass_defs import changeMassDefinition
 
-    m200c = _MASSES[:-40:8]
+    m200c, c = _FEW_MASSES, concentration(cosmology, _FEW_MASSES)
     with _current_in_colossus(cosmology):
-        concentration = modelBhattacharya13(m200c, 0.0, "200c")[0]
-        m500c = changeMassDefinition(m200c, concentration, 0.0, "200c", "500c")[0]
+        m500c = changeMassDefinition(m200c, c, 0.0, "200c", "500c")[0]
     return np.asarray(masses * _log_interpolated(masses, m500c, m200c / m500c))
 
 

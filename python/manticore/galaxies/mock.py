@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from manticore.arrays import Array
 from manticore.errors import require, require_choice
@@ -14,6 +16,7 @@ from manticore.galaxies.foregrounds import Foreground, voxel_templates
 from manticore.galaxies.model import GalaxyModel
 from manticore.galaxies.modulation import Modulation
 from manticore.galaxies.scatter import Likelihood, VoxelLikelihood
+from manticore.grid import Grid
 from manticore.randomness import stream
 from manticore.survey import Catalogue
 from manticore.survey.placement import place_galaxies
@@ -30,9 +33,9 @@ class Mock:
     """A galaxy catalogue, and the truth from which it was drawn."""
 
     catalogue: Catalogue
-    truth: dict[str, Array]
-    """The four fields of a sample, `theta` with a column for every sub-catalogue, and any
-    `f_nl` and `sigma8`."""
+    truth: dict[str, Any]
+    """The four fields of a sample. A mock from the model adds `theta`, with a column for every
+    sub-catalogue, and any `f_nl` and `sigma8`. `make_halo_mock` says what its own mocks add."""
 
 
 def make_mock(
@@ -65,11 +68,7 @@ def make_mock(
         if name in given
     }
     response = voxel_responses(selection, grid, model.cosmology)
-    if total is not None:
-        require(total > 0, f"A mock's total must be positive, not {total}.")
-        seen_per_unit = selection.number_densities(grid.spacing**3) @ response.sum(axis=0)
-        require(seen_per_unit > 0, "The selection sees nothing in the box.")
-        phi_star = total / seen_per_unit
+    phi_star = phi_star if total is None else phi_star_for(total, selection, grid, response)
     theta = _true_theta(galaxies, selection.number_densities(phi_star) * grid.spacing**3, given)
     expected = (np.exp(theta[0]) * response.sum(axis=0)).sum()
     require(
@@ -107,6 +106,16 @@ def make_mock(
     return Mock(
         catalogue, truth | {"theta": theta} | {k: np.array(v) for k, v in primordial.items()}
     )
+
+
+def phi_star_for(
+    total: float, selection: AnySelection, grid: Grid, response: sparse.csr_array
+) -> float:
+    """The φ* [(h/Mpc)³] at which a uniform universe gives a survey `total` galaxies."""
+    require(total > 0, f"A mock's total must be positive, not {total}.")
+    seen_per_unit = selection.number_densities(grid.spacing**3) @ response.sum(axis=0)
+    require(seen_per_unit > 0, "The selection sees nothing in the box.")
+    return float(total / seen_per_unit)
 
 
 def _true_theta(galaxies: GalaxyModel, per_voxel: Array, given: Mapping[str, ArrayLike]) -> Array:

@@ -230,6 +230,11 @@ class Run:
         model = self.model(gravity=Linear(), rsd=False)
         return map(model.initial_density, self._stored_samples("noise", which))
 
+    def has(self, name: str) -> bool:
+        """Whether run.h5 has that dataset or group."""
+        with files.reading(files.header_path(self.directory)) as header:
+            return name in header
+
     def read(self, name: str) -> Array:
         """A dataset of run.h5, such as "survey/counts" or "truth/density"."""
         with files.reading(files.header_path(self.directory)) as header:
