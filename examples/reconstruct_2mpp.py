@@ -11,46 +11,40 @@ import numpy as np
 
 import manticore as mc
 
-PLAN = mc.Plan(seed=1, chains=2, warmup=400, samples=60, thin=2)
+PLAN = mc.Plan(seed=1, chains=2, warmup=400, samples=60, thin=3)
 
 
-def reconstruct(
-    directory: Path, n: int = 64, plan: mc.Plan = PLAN, simulations: int = 1000
-) -> mc.Run:
-    """Samples 2M++ on a grid of n³. So many `simulations` calibrate the moment prior."""
+def reconstruct(directory: Path, n: int = 64, plan: mc.Plan = PLAN) -> mc.Run:
+    """Samples 2M++ on a grid of n³."""
     cosmology = mc.Cosmology.named("des-y3")
     catalogue = mc.Catalogue.read(
         "2mpp:2MPP.txt", mc.Columns(ra=2, dec=3, z=4, magnitude=5), angle_unit="rad"
     )
     selection = mc.Selection(
         luminosity_function=mc.Schechter(m_star=-23.28, alpha=-0.94),
-        absolute_magnitude_edges=np.linspace(-25, -21, 9).tolist(),
+        absolute_magnitude_edges=np.linspace(-26, -18, 17).tolist(),
         flux_bins=[
-            mc.FluxBin(8.0, 11.5, mc.Footprint.read("2mpp:completeness_11_5.fits.gz")),
+            mc.FluxBin(0.0, 11.5, mc.Footprint.read("2mpp:completeness_11_5.fits.gz")),
             mc.FluxBin(11.5, 12.5, mc.Footprint.read("2mpp:completeness_12_5.fits.gz")),
         ],
-        redshift_edges=[0.0, 0.03, 0.1],
+        redshift_edges=[0.0, 0.1],
         max_distance=200 * cosmology.h,
     )
+    catalogue = mc.collapse_groups(catalogue, selection, cosmology)
     survey_on = cache(lambda grid: mc.Survey(catalogue, selection, grid, cosmology))
 
-    def posterior(n: int, gravity: mc.forward.Gravity, simulations: int = 0) -> mc.Posterior:
-        """With `simulations`, it has the priors on power and moments."""
+    def posterior(n: int, gravity: mc.forward.Gravity) -> mc.Posterior:
         grid = mc.Grid(n=n, box=500 * cosmology.h)
-        survey = survey_on(grid)
         model = mc.ForwardModel(grid, cosmology, gravity, assignment="tsc", rsd=True)
-        if not simulations:
-            return mc.Posterior(model, survey)
-        moments = mc.MomentPrior(model, survey, gamma=0.5, simulations=simulations)
-        return mc.Posterior(model, survey, priors=[mc.PowerPrior(model, strength=100.0), moments])
+        return mc.Posterior(model, survey_on(grid), pooled=mc.PooledModel())
 
-    gravity, coarse, few = mc.BullFrog(steps=5), max(n // 2, min(n, 32)), min(simulations, 100)
+    gravity, coarse = mc.BullFrog(steps=5), max(n // 2, min(n, 32))
     stages = [
         mc.Stage(posterior(coarse, mc.LPT()), fraction=0.045, sample_parameters=False),
-        mc.Stage(posterior(coarse, gravity, few), fraction=0.58),
-        mc.Stage(posterior(n, mc.LPT(), few), fraction=0.175),
+        mc.Stage(posterior(coarse, gravity), fraction=0.58),
+        mc.Stage(posterior(n, mc.LPT()), fraction=0.175),
     ]
-    return mc.sample(posterior(n, gravity, simulations), directory, plan, stages=stages)
+    return mc.sample(posterior(n, gravity), directory, plan, stages=stages)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,8 @@ mkdir -p "$work"
 stage build build
 [ -z "$failed" ] || exit 1
 stage benchmark "$python" bench/speed/gpu.py "$@"
-stage tests env MANTICORE_EVERY_KERNEL=1 "$python" -m pytest -q tests/test_device*.py -k cuda
+stage tests env MANTICORE_EVERY_KERNEL=1 "$python" -m pytest -q tests/test_device*.py \
+    tests/galaxies/test_pooled.py -k cuda
 stage memcheck sanitize memcheck "not (agree or crosses or memory or voxel or 512 or 1024)"
 stage racecheck sanitize racecheck "overflow or own_fft and not (256 or 512 or 1024)"
 [ -z "$failed" ] || { echo "Failed:$failed. The logs are in $work." && exit 1; }

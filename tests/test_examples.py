@@ -38,10 +38,9 @@ def is_coloured(path):
 
 @pytest.mark.slow
 def test_the_driver_script_repeats_the_preset(data_folder, tmp_path, capsys):
-    plan = mc.Plan(seed=1, warmup=24, samples=1, thin=2)
-    scripted = example("reconstruct_2mpp").reconstruct(tmp_path / "script", 12, plan, 10)
+    plan = mc.Plan(seed=1, warmup=24, samples=1, thin=3)
+    scripted = example("reconstruct_2mpp").reconstruct(tmp_path / "script", 12, plan)
     changes = ["grid.n=12", "sampler.warmup=24", "sampler.samples=1"]
-    changes += ["priors.moment_simulations=10"]
     configured = Job(load_config("2mpp-quick", changes)).run(tmp_path / "config")
     density = scripted.mean("density")
     np.testing.assert_array_equal(density, configured.mean("density"))

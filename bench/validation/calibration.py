@@ -1,8 +1,9 @@
 """Infers mocks whose truths are drawn from the prior, and checks that their ranks are uniform.
 
-python bench/validation/calibration.py DIRECTORY [MOCKS]
+python bench/validation/calibration.py DIRECTORY [MOCKS] [--laws]
 
 Finished runs in the directory are reused. ln N̄, whose prior is flat for any survey, is not drawn.
+The galaxy model is the pooled one, or with --laws Manticore-Local's.
 """
 
 import argparse
@@ -18,10 +19,9 @@ from manticore.randomness import stream
 from manticore.terms.parameter import NormalScores
 
 BINS = 5
-GALAXIES = GalaxyModel(mc.SigmoidDoublePowerLaw(), mc.GeneralisedPoisson())
 
 
-def ranks(directory: Path, seed: int) -> dict[str, np.ndarray]:
+def ranks(directory: Path, seed: int, has_laws: bool) -> dict[str, np.ndarray]:
     """How many of one chain's 39 thinned draws lie below each true value."""
     cosmology, grid = mc.Cosmology.named("des-y3"), mc.Grid(16, 160.0)
     model = mc.ForwardModel(grid, cosmology, mc.BullFrog(5), assignment="tsc", rsd=True)
@@ -32,10 +32,12 @@ def ranks(directory: Path, seed: int) -> dict[str, np.ndarray]:
         flux_bins=[mc.FluxBin(8, 12.5, mc.Footprint(np.where(abs(height) > 0.2, 1.0, 0.0)))],
         max_distance=70.0,
     )
-    drawn = GALAXIES.parameters[1:]
-    values = NormalScores(drawn).values(stream(seed, "truth").standard_normal((len(drawn), 2)))[0]
+    separate = GalaxyModel(mc.SigmoidDoublePowerLaw(), mc.GeneralisedPoisson())
+    galaxies = separate if has_laws else mc.PooledModel()
+    laws, drawn = vars(galaxies) if has_laws else {"pooled": galaxies}, galaxies.parameters[1:]
+    scores = stream(seed, "truth").standard_normal((len(drawn), 2 if has_laws else 1))
+    values = NormalScores(drawn).values(scores)[0]
     parameters = {p.name: row for p, row in zip(drawn, values, strict=True)}
-    laws = vars(GALAXIES)
     mock = mc.make_mock(model, selection, seed=seed, phi_star=0.004, parameters=parameters, **laws)
     survey = mc.Survey(mock.catalogue, selection, grid, cosmology)
 
@@ -47,13 +49,19 @@ def ranks(directory: Path, seed: int) -> dict[str, np.ndarray]:
         name: sum(x < mock.truth[name] for x in run.samples(name))
         for name in ("density", "initial_density")
     }
-    theta = sum(x < mock.truth["theta"][:, survey.active] for x in run.samples("theta"))
+    true = mock.truth["theta"][:, survey.active if has_laws else [0]]
+    theta = sum(x < true for x in run.samples("theta"))
     of_fields = {name: counts[survey.observed] for name, counts in below.items()}
-    return of_fields | {"ln N̄": theta[0], "bias": theta[1:6], "dispersion": theta[6:]}
+    end = 6 if has_laws else 9  # the pooled model's next parameter is the error of a fit
+    return of_fields | {
+        "ln N̄": theta[0],
+        "bias": theta[1:end],
+        "dispersion": theta[end + (not has_laws) :],
+    }
 
 
-def main(directory: Path, count: int) -> None:
-    mocks = [ranks(directory, seed) for seed in range(count)]
+def main(directory: Path, count: int, laws: bool) -> None:
+    mocks = [ranks(directory, seed, laws) for seed in range(count)]
     print(f"Share of the ranks in each fifth, with its error across {count} mocks; Hotelling's p")
     for name in mocks[0]:
         shares = np.array(
@@ -75,4 +83,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("directory", type=Path)
     parser.add_argument("count", type=int, nargs="?", default=20)
+    parser.add_argument("--laws", action="store_true")
     main(**vars(parser.parse_args()))

@@ -52,6 +52,7 @@ from .posterior import (
     MomentPrior,
     Parameter,
     Poisson,
+    PooledModel,
     Posterior,
     PowerLaw,
     PowerPrior,
@@ -83,6 +84,7 @@ from .survey import (
     Selection,
     SkyMap,
     Survey,
+    collapse_groups,
     fit_schechter,
 )
 from .terms import Block, Contribution, FieldState, Interpolation, Term
@@ -131,6 +133,7 @@ __all__ = [
     "Parameter",
     "Plan",
     "Poisson",
+    "PooledModel",
     "Posterior",
     "PowerLaw",
     "PowerPrior",
@@ -157,6 +160,7 @@ __all__ = [
     "ares",
     "bispectrum",
     "check_gradient",
+    "collapse_groups",
     "cosmology",
     "cross_correlate",
     "export",

@@ -15,7 +15,7 @@ from manticore.ares.posterior import Ares
 from manticore.ares.sweeps import Messenger
 from manticore.arrays import Array
 from manticore.config.exponents import holds_linear_biases, read_exponents
-from manticore.config.laws import Laws
+from manticore.config.laws import Laws, collapses_groups
 from manticore.config.loading import config_text, config_values
 from manticore.config.quantities import coordinate, length
 from manticore.config.resuming import as_stored, require_same_spectrum
@@ -85,7 +85,8 @@ class Job:
         self.teams = Teams.for_chains(ranks, self.plan.chains, config.parallel.ranks_per_chain)
 
         self._models: dict[tuple[Grid, Gravity], ForwardModel] = {}
-        self._surveys = Surveys(config.survey, self.cosmology, self.teams.slabs)
+        survey = config.survey.model_copy(update={"collapse_groups": collapses_groups(config)})
+        self._surveys = Surveys(survey, self.cosmology, self.teams.slabs)
         gravity = GravitySection(kind="linear") if self._is_ares else config.gravity
         self.model = self._model(gravity)
         self._stage_models = [
@@ -166,7 +167,8 @@ class Job:
             for posterior in posteriors
         ]
         model, ridges = self.posterior.model, self.plan.ridge_count(self.posterior)
-        memory = cost.memory_bytes([posterior.model for posterior in posteriors], self.plan, ridges)
+        models = [posterior.model for posterior in posteriors]
+        memory = cost.memory_bytes(models, self.plan, ridges, wanted=self.posterior.needs)
         available = {name: get_device(name).total_memory() for name in memory}
         rate = cost.seconds_per_work(model)
         box, centre = self.survey.fitting_box

@@ -14,10 +14,39 @@ from manticore.galaxies.scatter import LIKELIHOODS
 from manticore.posterior import (
     Foreground,
     Parameter,
+    PooledModel,
     Primordial,
 )
 from manticore.survey import SkyMap
 from manticore.terms.primordial import PRIORS
+
+PAPER_BIAS, PAPER_LIKELIHOOD = "sigmoid-double-power-law", "generalised-poisson"
+
+
+def is_pooled(config: Config) -> bool:
+    """Whether the galaxy model is `PooledModel`. It is, unless the config names a law, or asks for
+    something that only the laws of separate sub-catalogues have."""
+    galaxies, laws = config.galaxies, (BIAS_LAWS[PAPER_BIAS], LIKELIHOODS[PAPER_LIKELIHOOD])
+    only_of_laws = {p.name for law in laws for p in law.parameters}
+    only_of_laws -= {p.name for p in PooledModel().parameters}
+    return not (
+        galaxies.bias
+        or galaxies.likelihood
+        or galaxies.exponents is not None
+        or galaxies.foregrounds
+        or only_of_laws & {*galaxies.priors, *config.mock.parameters, *config.sampler.ridges}
+        or config.primordial.f_nl
+        or config.survey.distance_bins
+        or config.gravity.kind == "linear"
+        or config.sampler.kind == "ares"
+    )
+
+
+def collapses_groups(config: Config) -> bool:
+    """By default, groups are collapsed where the pooled model sees exact redshifts."""
+    if (given := config.survey.collapse_groups) is not None:
+        return given
+    return is_pooled(config) and config.forward.rsd and not config.forward.redshift_error
 
 
 class Laws:
@@ -28,18 +57,22 @@ class Laws:
         self._foregrounds = galaxies.foregrounds
         self.locations = [section.map for section in galaxies.foregrounds.values()]
 
-        require_choice("bias law", galaxies.bias, BIAS_LAWS)
-        require_choice("likelihood", galaxies.likelihood, LIKELIHOODS)
-        laws: list[Any] = [BIAS_LAWS[galaxies.bias], LIKELIHOODS[galaxies.likelihood]]
+        laws: dict[str, Any] = {"pooled": PooledModel()}
+        if not is_pooled(config):
+            bias, likelihood = galaxies.bias or PAPER_BIAS, galaxies.likelihood or PAPER_LIKELIHOOD
+            require_choice("bias law", bias, BIAS_LAWS)
+            require_choice("likelihood", likelihood, LIKELIHOODS)
+            laws = {"bias": BIAS_LAWS[bias], "likelihood": LIKELIHOODS[likelihood]}
+        names = [parameter.name for law in laws.values() for parameter in law.parameters]
         for name in galaxies.priors:
-            require_choice("parameter", name, [p.name for law in laws for p in law.parameters])
-        self.bias, self.likelihood = (
-            replace(
+            require_choice("parameter", name, names)
+        self._laws = {
+            key: replace(
                 law,
                 parameters=tuple(_changed(p, galaxies.priors.get(p.name)) for p in law.parameters),
             )
-            for law in laws
-        )
+            for key, law in laws.items()
+        }
 
         for name in primordial.priors:
             require_choice("parameter", name, PRIORS)
@@ -65,7 +98,7 @@ class Laws:
             )
             for name, f in self._foregrounds.items()
         ]
-        return {"bias": self.bias, "likelihood": self.likelihood, "foregrounds": foregrounds}
+        return self._laws | {"foregrounds": foregrounds}
 
 
 def _changed(parameter: Parameter, section: PriorSection | None) -> Parameter:

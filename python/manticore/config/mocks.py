@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from manticore.config.job import Job
+from manticore.config.laws import collapses_groups
 from manticore.config.loading import config_text, config_values, map_paths
 from manticore.errors import require, require_choice
 from manticore.posterior import Mock, make_mock
@@ -33,6 +34,8 @@ def write_mock(job: Job, directory: Path, progress: bool = False) -> Path:
     values["survey"] |= {"angle_unit": "deg", "redshift_frame": "cmb"}
     if job.mock_model.scale_factor != 1:  # the mock's own galaxies could give another epoch
         values["forward"]["scale_factor"] = job.mock_model.scale_factor
+    if collapses_groups(job.config) and job.config.mock.galaxies != "haloes":
+        values["survey"]["collapse_groups"] = False  # galaxies from the model are in no groups
     text = config_text(values)
 
     is_same_mock = config_path.is_file() and config_path.read_bytes() == text.encode()

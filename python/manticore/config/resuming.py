@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from manticore.config.laws import PAPER_BIAS, PAPER_LIKELIHOOD, is_pooled
 from manticore.config.loading import config_values, load_config, validated
 from manticore.config.schema import Config
 from manticore.cosmology import Cosmology
 from manticore.cosmology.spectra import SOLVERS
 from manticore.errors import InputError, require
-from manticore.presets import PRESETS
+from manticore.presets import PRESETS, RELATIVES
 from manticore.runs import Run, files
 from manticore.runs.directory import leaves
 
@@ -46,9 +47,10 @@ def config_for_run(
     # A run does not record its preset. It is of the one that it is most like, on the same data.
     if "survey.catalogue" in kept:
         return config
-    for other in PRESETS:
+    nearest = min(len(kept), len(difference(RELATIVES.get(str(source), str(source)))))
+    for other in PRESETS.keys() - {RELATIVES.get(str(source))}:
         with suppress(InputError):
-            if len(difference(other)) < len(kept):
+            if len(difference(other)) < nearest:
                 return config
     print(
         f"The run keeps its own {', '.join(kept)}, where the preset {source} differs.",
@@ -58,12 +60,15 @@ def config_for_run(
 
 
 def as_stored(config: Config, run: Run) -> Config:
-    """With the run's epoch and footprints. Its survey was checked once, when it began."""
+    """With the run's epoch, footprints and kind of galaxy model. Its survey was checked once, when
+    it began."""
     values = config_values(config)
     survey, stored = values["survey"], tomllib.loads(run.config).get("survey", {})
     survey |= dict.fromkeys(_TOLERANCES, 1.0)
     if run.has_initial_conditions:
         values["forward"].setdefault("scale_factor", run.settings["scale_factor"])
+    if "likelihood" in run.settings and is_pooled(config):
+        values["galaxies"] |= {"bias": PAPER_BIAS, "likelihood": PAPER_LIKELIHOOD}
     skies = ([x.get("distance_bins", {}), *x.get("flux_bins", ())] for x in (survey, stored))
     for ours, theirs in zip(*skies, strict=False):
         if "randoms" in ours and "trace_edges" not in theirs.get("randoms", ["trace_edges"]):

@@ -197,13 +197,14 @@ class SurveySection(Section):
     max_declination: float = 90.0
     min_voxel_completeness: float = 0.0
     trim: int = 0
+    collapse_groups: bool | None = None
     truth: str | None = None
 
     @model_validator(mode="after")
     def _require_one_kind(self) -> SurveySection:
         needed = ["schechter", "absolute_magnitude_edges", "flux_bins"]
         for key in (
-            [*needed, "redshift_edges", "max_distance", "k_correction"]
+            [*needed, "redshift_edges", "max_distance", "k_correction", "collapse_groups"]
             if self.distance_bins
             else ()
         ):
@@ -245,10 +246,13 @@ class PrimordialSection(Section):
 
 
 class GalaxiesSection(Section):
-    """`[galaxies]`: the laws of the counts, any fixed exponents, foregrounds and priors."""
+    """`[galaxies]`: the laws of the counts, any fixed exponents, foregrounds and priors.
 
-    bias: Name = "sigmoid-double-power-law"
-    likelihood: Name = "generalised-poisson"
+    `config.laws.is_pooled` says what happens when neither law is named.
+    """
+
+    bias: Name | None = None
+    likelihood: Name | None = None
     exponents: list[float] | str | None = None
     foregrounds: dict[str, ForegroundSection] = {}
     priors: dict[str, PriorSection] = {}

@@ -25,6 +25,7 @@ from manticore.survey import (
 )
 from manticore.survey.cuts import Cuts
 from manticore.survey.datasets import locate
+from manticore.survey.groups import collapse_groups
 from manticore.survey.selection_function import LOCAL_REDSHIFT, AnySelection, require_edges
 from manticore.survey.sky_columns import read_quantities
 from manticore.survey.survey import galaxy_positions
@@ -93,12 +94,19 @@ class Surveys:
             keys = {f"max_{x}_fraction" for x in ("masked", "outside", "repeated", "empty")}
             options = self._section.model_dump(include={*keys, "min_voxel_completeness", "trim"})
             survey = Survey(
-                self._catalogue, self.selection, grid, self._cosmology, slabs=self._slabs, **options
+                self._collapsed, self.selection, grid, self._cosmology, slabs=self._slabs, **options
             )
             if not self._gridded:  # the others differ only in their voxels
                 survey.require_sound()
             self._gridded[grid] = survey
         return self._gridded[grid]
+
+    @cached_property
+    def _collapsed(self) -> Catalogue:
+        if not self._section.collapse_groups:
+            return self._catalogue
+        assert isinstance(self.selection, Selection)
+        return collapse_groups(self._catalogue, self.selection, self._cosmology)
 
     @cached_property
     def _catalogue(self) -> Catalogue:

@@ -35,7 +35,7 @@ _WORK_PER_VOXEL = 60
 
 class SurveyTerm(Term):
     """Any likelihood of a survey's counts. Its one block, "galaxies", has ln N̄ in the first row,
-    and a column for each of the survey's active sub-catalogues.
+    and by default a column for each of the survey's active sub-catalogues.
 
     Chains start from the N̄ of a uniform universe. The `options` are those of `Block`.
     """
@@ -48,20 +48,37 @@ class SurveyTerm(Term):
         survey: Survey,
         parameters: Sequence[Parameter],
         start: Mapping[str, ArrayLike] | None = None,
+        columns: int | None = None,
         **options: Any,
     ) -> None:
         require(model.grid == survey.grid, "The model and the survey must share one grid.")
         require(model.slabs is survey.slabs, "The model and the survey must have the same slabs.")
-        self.model, self.survey, active = model, survey, survey.active
-        uniform = {parameters[0].name: np.log(survey.totals[active] / survey.volumes[active])}
+        for name in options.get("held", ()):
+            require_choice("parameter to hold", name, [p.name for p in parameters[1:]])
+        self.model, self.survey = model, survey
+        uniform = {parameters[0].name: np.log(self.uniform_densities())}
         self.block = Block(
             parameters,
-            (len(active),),
+            (columns or len(survey.active),),
             start={**uniform, **(start or {})},
             longest_step=1,
             **options,
         )
         self.blocks = {GALAXIES: self.block}
+
+    def uniform_densities(self) -> Array:
+        """Each active sub-catalogue's N̄ in a uniform universe."""
+        survey = self.survey
+        return np.asarray(survey.totals[survey.active] / survey.volumes[survey.active])
+
+    @cached_property
+    def histogrammer(self) -> Histogrammer:
+        """Makes the histogram of a density within each sub-catalogue's window."""
+        return Histogrammer(self.survey.active_response, self.model)
+
+    def release(self) -> None:
+        """Frees the device's copies of the survey."""
+        vars(self).pop("histogrammer", None)
 
     @abstractmethod
     def expected_counts(self, state: FieldState, theta: Array) -> Iterator[tuple[Array, Array]]:
@@ -106,8 +123,6 @@ class GalaxyCounts(SurveyTerm):
         held: Mapping[str, ArrayLike],
         primordial: Primordial,
     ) -> None:
-        for name in held:
-            require_choice("parameter to hold", name, [p.name for p in galaxies.parameters[1:]])
         joint_axes = 3 + len(galaxies.foregrounds)
         super().__init__(model, survey, galaxies.parameters, held=held, joint_axes=joint_axes)
         self.galaxies, self._p = galaxies, primordial.p
@@ -138,7 +153,8 @@ class GalaxyCounts(SurveyTerm):
 
     def release(self) -> None:
         """Frees the device's copies of the survey."""
-        for name in ("histogrammer", "_sums", "_modulation"):
+        super().release()
+        for name in ("_sums", "_modulation"):
             vars(self).pop(name, None)
 
     def work(self, steering: bool = False) -> float:
@@ -151,11 +167,6 @@ class GalaxyCounts(SurveyTerm):
         """The survey, the laws and the held values."""
         laws = {part.name: getattr(self.galaxies, part.name) for part in fields(self.galaxies)}
         return {"survey": self.survey, **laws, "held": self.block.held_values()}
-
-    @cached_property
-    def histogrammer(self) -> Histogrammer:
-        """Makes the histogram of a density within each sub-catalogue's window."""
-        return Histogrammer(self.survey.active_response, self.model)
 
     @cached_property
     def _sums(self) -> HistogramSums | VoxelSums:

@@ -114,7 +114,7 @@ def write_chain(folder: Path, run: Run, which: Sequence[SampleIndex]) -> None:
     It adds a restart file with what BORG's tools ask of one: the box, and the number of catalogues.
     """
     grid, model, cosmology = run.grid, run.model(redshift_error=0, memory=0), run.cosmology
-    count = len(run.subcatalogues)
+    count = 1 if run.is_pooled else len(run.subcatalogues)
     layout = _geometry(grid) | {"NCAT": count} | {f"galaxy_bias_ref_{c}": 0 for c in range(count)}
     with create_hdf5(folder / _RESTART) as file:
         file.create_group("scalars").update({key: [value] for key, value in layout.items()})

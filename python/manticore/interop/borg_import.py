@@ -73,7 +73,8 @@ def import_borg(
 def _require_same_sky(posterior: Target, density: Array, path: Path) -> None:
     """Its samples do not say where the observer is, or which way the axes point."""
     survey = posterior.survey
-    uniform = survey.active_response @ np.exp(posterior.initial_theta()[0])
+    assert posterior.counts
+    uniform = survey.active_response @ posterior.counts.uniform_densities()
     excess, pattern = survey.counts.sum(axis=1) - uniform, np.tanh(density.ravel())
     seen = uniform > 0
     signal = correlation(excess[seen] / np.sqrt(uniform[seen]), pattern[seen]) * seen.sum() ** 0.5

@@ -9,6 +9,7 @@ from manticore.galaxies.bias import (
 )
 from manticore.galaxies.foregrounds import Foreground
 from manticore.galaxies.mock import Mock, make_mock
+from manticore.galaxies.pooled.intensity import PooledModel
 from manticore.galaxies.scatter import (
     Gaussian,
     GeneralisedPoisson,
@@ -39,6 +40,7 @@ __all__ = [
     "MomentPrior",
     "Parameter",
     "Poisson",
+    "PooledModel",
     "Posterior",
     "PowerLaw",
     "PowerPrior",

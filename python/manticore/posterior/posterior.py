@@ -20,6 +20,8 @@ from manticore.galaxies.bias import BiasLaw, SigmoidDoublePowerLaw
 from manticore.galaxies.counts import GalaxyCounts
 from manticore.galaxies.foregrounds import Foreground
 from manticore.galaxies.model import GALAXIES, GalaxyModel
+from manticore.galaxies.pooled.intensity import PooledModel
+from manticore.galaxies.pooled.term import PooledCounts
 from manticore.galaxies.scatter import GeneralisedPoisson, Likelihood, VoxelLikelihood
 from manticore.posterior.conditionals import WholeTerm, WithPrior
 from manticore.posterior.target import Draw, Target
@@ -44,7 +46,8 @@ class Evaluation(Draw):
 
     @property
     def theta(self) -> Array:
-        """The galaxy parameters, with shape (parameters, active sub-catalogues)."""
+        """The galaxy parameters, with shape (parameters, active sub-catalogues), or with one column
+        for `PooledModel`."""
         return self.values[GALAXIES]
 
     @property
@@ -65,7 +68,8 @@ class Posterior(Target):
     gradients back to the noise.
 
     survey: the galaxies whose counts are the first term. With None, there are only `data`.
-    bias, likelihood: the laws of those counts. By default they are Manticore-Local's.
+    pooled: the model of those counts that suits a real, flux-limited survey.
+    bias, likelihood: without `pooled`, each sub-catalogue's laws; by default, Manticore-Local's.
     priors: further priors on the field.
     held: galaxy parameters that are not sampled, by name, with one value or one for each active
         sub-catalogue. They have no row in `theta`.
@@ -74,13 +78,14 @@ class Posterior(Target):
     data: the terms for any other data.
     """
 
-    counts: GalaxyCounts | None
+    counts: GalaxyCounts | PooledCounts | None
 
     def __init__(
         self,
         model: ForwardModel,
         survey: Survey | None = None,
         *,
+        pooled: PooledModel | None = None,
         bias: BiasLaw | None = None,
         likelihood: Likelihood | VoxelLikelihood | None = None,
         priors: Sequence[PriorTerm] = (),
@@ -92,14 +97,21 @@ class Posterior(Target):
         self.priors, self.data = tuple(priors), tuple(data)
         self.primordial, self._primordial_field = primordial or Primordial(), PrimordialField(model)
         require(all(isinstance(term, Term) for term in data), "Each of data must be a Term.")
-        counts = None
-        if survey is not None:
+        counts: GalaxyCounts | PooledCounts | None = None
+        if survey is not None and pooled:
+            require(
+                not (bias or likelihood or foregrounds or self.primordial.f_nl),
+                "pooled does not go with bias, likelihood, foregrounds or f_nl.",
+            )
+            counts = PooledCounts(model, survey, pooled, held or {})
+        elif survey is not None:
             laws = bias or SigmoidDoublePowerLaw(), likelihood or GeneralisedPoisson()
             galaxies = GalaxyModel(*laws, tuple(foregrounds))
             counts = GalaxyCounts(model, survey, galaxies, held or {}, self.primordial)
         require(
-            counts or not (bias or likelihood or held or foregrounds),
-            "bias, likelihood, held and foregrounds describe galaxies, so they need a survey.",
+            counts or not (pooled or bias or likelihood or held or foregrounds),
+            "pooled, bias, likelihood, held and foregrounds describe galaxies, so they need a "
+            "survey.",
         )
         self._likelihoods = [*([counts] if counts else []), *data]
         terms = [*self._likelihoods, *map(FieldPrior, priors)]
@@ -230,7 +242,8 @@ class Posterior(Target):
         return settings
 
     def _shared_by_stages(self) -> tuple[object, ...]:
-        model, laws = self.model, self.counts and self.counts.galaxies
+        model, counts = self.model, self.counts
+        laws = counts.pooled if isinstance(counts, PooledCounts) else counts and counts.galaxies
         free = [(name, block.free) for name, block in self.blocks.items()]
         place = model.dtype, model.device, model.slabs, model.grid.box, model.grid.centre
         return laws, self.primordial, free, place

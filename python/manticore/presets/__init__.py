@@ -11,9 +11,17 @@ _PAPER: dict[str, Any] = {
     "spectrum": "eisenstein-hu",
     "box": "1000 Mpc",
     "quick": False,
+    "pooled": False,
     "magnitude_edges": [-25.0 + 0.5 * step for step in range(9)],
     "brightest": 8.0,
     "redshift_edges": [0.0, 0.03, 0.1],
+}
+_QUICK: dict[str, Any] = {"n": 64, "box": "500 Mpc", "quick": True}
+_POOLED = _PAPER | {
+    "pooled": True,
+    "magnitude_edges": [-26.0 + 0.5 * step for step in range(17)],
+    "brightest": 0.0,
+    "redshift_edges": [0.0, 0.1],
 }
 _PAPER_OF_2016: dict[str, Any] = {
     "template": "2016",
@@ -35,8 +43,9 @@ _QUAIA: dict[str, Any] = {
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "2mpp-quick": _PAPER
-    | {"title": "2M++ to 200 Mpc, on a laptop", "n": 64, "box": "500 Mpc", "quick": True},
+    "2mpp-quick": _POOLED | _QUICK | {"title": "2M++ to 200 Mpc, on a laptop"},
+    "2mpp-deep": _POOLED | {"title": "All of 2M++, at Manticore-Local's resolution", "n": 256},
+    "manticore-quick": _PAPER | _QUICK | {"title": "Manticore-Local's model, on a laptop"},
     "manticore-local": _PAPER | {"title": "Manticore-Local (McAlpine et al. 2025)", "n": 256},
     "manticore-local-lo": _PAPER | {"title": "Manticore-Local at half the resolution", "n": 128},
     "manticore-mini": _PAPER
@@ -60,6 +69,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "quasars": 1_295_502,
     },
 }
+
+RELATIVES = {"2mpp-quick": "manticore-quick"}
+"""A run that is like the second preset can be resumed under the name of the first."""
 
 
 def preset_text(name: str) -> str:

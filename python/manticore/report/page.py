@@ -98,6 +98,7 @@ def _page(
         figures |= {"agreement": validation_plots.agreements(others)} if others else {}
         figures |= {"lensing": validation_plots.lensing(lensing)} if lensing else {}
         more, twin_facts = of_resimulations(suite, twin) if suite else ({}, {})
+    thetas = list(run.samples("theta")) if samples else []
     return environment.get_template("page.html.jinja").render(
         run=run,
         name=run.directory.resolve().name,
@@ -108,7 +109,8 @@ def _page(
         results=facts,
         lensing=lensing,
         recovery=recovery(run) if run.has_truth and samples else None,
-        medians=np.median(list(run.samples("theta")), axis=0).T if samples else None,
+        medians=np.median(thetas, axis=0).T if samples else None,
+        deviations=np.std(thetas, axis=0).T if samples else None,
     )
 
 

@@ -31,8 +31,8 @@ def traces(run: Run, trace: Mapping[str, Array]) -> Figure:
     if (trace["step_size"] > 0).any():  # an imported chain took no steps
         panels |= {"step size": trace["step_size"], "acceptance probability": trace["acceptance"]}
     panels["noise power in the first shell"] = trace["noise_power"][..., 0]
-    for parameter in run.parameters[:2]:
-        panels[f"{parameter.name}, largest sub-catalogue"] = trace[parameter.name][..., largest]
+    column, whose = (0, "") if run.is_pooled else (largest, ", largest sub-catalogue")
+    panels |= {p.name + whose: trace[p.name][..., column] for p in run.parameters[:2]}
     panels |= {parameter.name: trace[parameter.name] for parameter in run.primordial}
 
     figure, warmup = Figure(figsize=(15, 6), layout="constrained"), run.plan.warmup
@@ -67,7 +67,7 @@ def bias_curves(run: Run) -> Figure:
         axes.set_title(entry["name"].replace(", ", "\n", 1), fontsize=8)
         axes.label_outer()
     figure.supxlabel("log₁₀ ρ")
-    figure.supylabel("log₁₀ B / ⟨B⟩")
+    figure.supylabel("log₁₀ of the galaxy density over N̄")
     return figure
 
 

@@ -24,7 +24,7 @@ def run_status(run: Run) -> dict[str, Any]:
     shared = run.primordial if sampled else []
     parameters = [parameter for block in run.blocks.values() for parameter in block]
     pressed = pressed_parameters(draws, parameters) if sampled else []
-    of_galaxies = {parameter.name for parameter in run.parameters}
+    of_galaxies = {parameter.name for parameter in run.parameters if not run.is_pooled}
 
     failing = [group.name for group in groups if not group.converged]
     if not groups:

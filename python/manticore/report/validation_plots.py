@@ -86,7 +86,8 @@ def mixing(run: Run, draws: Mapping[str, Array]) -> Figure:
     moving = draws[name][..., np.ptp(draws[name], axis=(0, 1)) > 0]
     rhat.plot(parts, [split_rhat(moving, count) for count in parts], "o-", ms=3, lw=0.8)
     rhat.axhline(MAX_RHAT, color="0.4", ls=":")
-    rhat.set(title=f"R-hat of {name} in each sub-catalogue", xlabel="parts of each chain")
+    whose = "" if run.is_pooled else " in each sub-catalogue"
+    rhat.set(title=f"R-hat of {name}{whose}", xlabel="parts of each chain")
 
     k = run.read("shells/k")
     shown = np.unique(np.geomspace(1, len(k), _MOST_MODES).astype(int)) - 1

@@ -23,6 +23,7 @@ _INTERPRETER_BYTES = 400 * 2**20
 _MOMENT_BYTES = 7 * 2 * 8  # for each voxel: a float64 mean and variance of seven fields
 _STATE_FIELDS = 7  # the position, the momentum, and the preconditioner with its record
 _WORKING_FIELDS = 40
+_FIELDS_PER_PAINTED = 8  # what a term works with, for each further component that it reads
 _PROBE_GRID = 48
 _PROBE_ZOOM = 10  # voxels
 
@@ -43,6 +44,9 @@ def memory_bytes(
     chains = len(teams.share(range(plan.chains)))
     needs = {"cpu": _INTERPRETER_BYTES + (60 + chains * _MOMENT_BYTES) * voxels}
     fields = _WORKING_FIELDS + 5 * ridges + chains * (_STATE_FIELDS + ridges)
+    fields += _FIELDS_PER_PAINTED * sum(
+        math.prod(x.components) for x in wanted - {OBSERVED_DENSITY}
+    )
     working = (
         max(model.bytes_for({OBSERVED_DENSITY, *wanted}) for model in models)
         + (fields * real + 32) * voxels

@@ -54,7 +54,7 @@ class Observables:
             "pinned": posterior.pinned,
         }
         if posterior.counts:
-            survey, nbar = posterior.survey, np.exp(posterior.initial_theta()[0])
+            survey, nbar = posterior.survey, posterior.counts.uniform_densities()
             tree["bias_curve_densities"], described["survey"] = CURVE_DENSITIES, survey.summary()
             tree["survey"] |= {
                 "positions": survey.positions.astype(np.float32),

@@ -129,6 +129,11 @@ class Run:
         return self.blocks.get(GALAXIES, [])
 
     @property
+    def is_pooled(self) -> bool:
+        """Whether its galaxy model is `PooledModel`, whose parameters have one column in all."""
+        return "pooled" in self.settings
+
+    @property
     def primordial(self) -> list[Parameter]:
         """The priors of f_NL and σ₈, where those are sampled. `draws` has their values."""
         return self.blocks.get(PRIMORDIAL, [])

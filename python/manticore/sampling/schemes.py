@@ -30,7 +30,8 @@ def moves_of(sampler: Sampler | Scheme, posterior: Target, options: MoveOptions)
     before = [name for name, block in posterior.blocks.items() if block.needs_gravity]
     after = [name for name in posterior.blocks if name not in before]
     if sampler.preconditioned:
-        of_blocks = [BlockTrajectories(posterior, name, options) for name in after]
+        alone = [name for name in after if posterior.blocks[name].has_trajectories]
+        of_blocks = [BlockTrajectories(posterior, name, options) for name in alone]
         return [JointTrajectory(posterior, sampler, options), *of_blocks]
     first, last = ([SliceSweep(posterior, name, options) for name in x] for x in (before, after))
     return [*first, NoiseTrajectory(posterior, sampler), *last]
@@ -44,7 +45,8 @@ def ridge_count(posterior: Target, options: MoveOptions) -> int:
     for block in blocks:
         rows = sum(block.needs_gravity or p.name in options.ridges for p in block.free)
         require(
-            options.parameter_trajectories or len(block.free) - rows <= block.joint_axes,
+            (options.parameter_trajectories and block.has_trajectories)
+            or len(block.free) - rows <= block.joint_axes,
             "With so many parameters in one block, parameter_trajectories must be at least 1.",
         )
         count += rows * block.columns

@@ -3,6 +3,7 @@
 from manticore.survey.catalogue import Catalogue, Columns
 from manticore.survey.distance_selection import DistanceSelection, RadialProfile
 from manticore.survey.footprint import Footprint
+from manticore.survey.groups import collapse_groups
 from manticore.survey.schechter_fit import fit_schechter
 from manticore.survey.selection import FluxBin, KCorrection, Schechter, Selection, Subcatalogue
 from manticore.survey.sky_map import SkyMap
@@ -21,5 +22,6 @@ __all__ = [
     "SkyMap",
     "Subcatalogue",
     "Survey",
+    "collapse_groups",
     "fit_schechter",
 ]

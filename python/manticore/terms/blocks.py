@@ -28,6 +28,8 @@ class Block:
     start: where chains start, in the same form. By default that is each prior's centre.
     joint_axes: how many of each column's stiffest combinations move along with the field. They are
         tied to it. Softer ones may have funnels, which would upset the field's trajectories.
+    has_trajectories: whether they also get trajectories of their own, given the field. If not, all
+        their axes must be joint ones.
     longest_step: a limit on the first steps of any parameter, which are otherwise its prior's
         width.
     needs_gravity: whether the simulation itself depends on these parameters.
@@ -41,12 +43,14 @@ class Block:
         held: Mapping[str, ArrayLike] | None = None,
         start: Mapping[str, ArrayLike] | None = None,
         joint_axes: int = 3,
+        has_trajectories: bool = True,
         longest_step: float = np.inf,
         needs_gravity: bool = False,
     ) -> None:
         require_count("joint_axes", joint_axes, 0)
         self.parameters, self.columns, held = tuple(parameters), math.prod(shape), held or {}
         self.joint_axes, self.needs_gravity = joint_axes, needs_gravity
+        self.has_trajectories = has_trajectories
         names = [parameter.name for parameter in parameters]
         require(len(set(names)) == len(names), "Two parameters of one block have the same name.")
         self.is_free = np.array([name not in held for name in names], bool)
