@@ -35,7 +35,9 @@ def reconstruct(directory: Path, n: int = 64, plan: mc.Plan = PLAN) -> mc.Run:
 
     def posterior(n: int, gravity: mc.forward.Gravity) -> mc.Posterior:
         grid = mc.Grid(n=n, box=500 * cosmology.h)
-        model = mc.ForwardModel(grid, cosmology, gravity, assignment="tsc", rsd=True)
+        model = mc.ForwardModel(
+            grid, cosmology, gravity, assignment="tsc", map_assignment="cic", rsd=True
+        )
         return mc.Posterior(model, survey_on(grid), pooled=mc.PooledModel())
 
     gravity, coarse = mc.BullFrog(steps=5), max(n // 2, min(n, 32))

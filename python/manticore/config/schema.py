@@ -85,6 +85,7 @@ class ForwardSection(Section):
     particle_factor: int = 1
     lattice: Name = "centre"
     assignment: Name = "cic"
+    map_assignment: Name | None = None
     rsd: bool = True
     redshift_error: float = 0.0
     scale_factor: float | None = None

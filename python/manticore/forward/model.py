@@ -29,6 +29,7 @@ OPTIONS = (
     "particle_factor",
     "lattice",
     "assignment",
+    "map_assignment",
     "rsd",
     "redshift_error",
     "scale_factor",
@@ -43,6 +44,7 @@ class ForwardModel:
     particle_factor: particles along each side of a voxel.
     lattice: "centre" starts particles half a lattice cell off the nodes; "node" starts them on.
     assignment: "cic" or "tsc", for painting the output. Forces always use CIC.
+    map_assignment: another assignment for `fields` alone, and so for the maps that a run saves.
     rsd: whether the density is in radial redshift space.
     redshift_error: σ_z/(1 + z). It blurs what is observed along the lines of sight, not `fields`.
     device: "cpu" or "cuda". Results are arrays on it: NumPy's or CuPy's. Inputs may be NumPy's too.
@@ -61,6 +63,7 @@ class ForwardModel:
         particle_factor: int = 1,
         lattice: str = "centre",
         assignment: str = "cic",
+        map_assignment: str | None = None,
         rsd: bool = False,
         redshift_error: float = 0.0,
         device: str = "cpu",
@@ -74,12 +77,14 @@ class ForwardModel:
         require_count("particle_factor", particle_factor)
         require_choice("lattice", lattice, ("centre", "node"))
         require_choice("assignment", assignment, ("cic", "tsc"))
+        require_choice("map_assignment", map_assignment or assignment, ("cic", "tsc"))
         require_choice("dtype", np.dtype(dtype).name, ("float32", "float64"))
         require(
             1e-4 <= scale_factor <= 1, f"scale_factor must lie in [1e-4, 1], not {scale_factor}."
         )
         self.grid, self.cosmology, self.gravity = grid, cosmology, gravity
         self.particle_factor, self.lattice, self.assignment = particle_factor, lattice, assignment
+        self.map_assignment = None if map_assignment == assignment else map_assignment
         self.rsd, self.device, self.scale_factor = bool(rsd), get_device(device), scale_factor
         self.dtype, self.redshift_error = np.dtype(np.dtype(dtype).name), float(redshift_error)
         self.slabs, self.planes, self.shape = slabs, slabs.planes(grid.n), slabs.shape(grid.n)
@@ -121,7 +126,7 @@ class ForwardModel:
 
     def fields(self, noise: ArrayLike) -> dict[str, Field]:
         """The real-space `density` contrast, and `velocity` [km/s] with shape (3, n, n, n)."""
-        fields = self.evaluate(noise, [DENSITY, VELOCITY])
+        fields = (self._of_maps or self).evaluate(noise, [DENSITY, VELOCITY])
         return {"density": fields[DENSITY], "velocity": fields[VELOCITY]}
 
     def particles(self, noise: ArrayLike) -> dict[str, Field]:
@@ -154,11 +159,15 @@ class ForwardModel:
     def bytes_for(self, wanted: Iterable[Painted]) -> int:
         """The memory that `paint` needs for those fields and their gradient."""
         painted = _in_order(map(self.setup.unblurred, wanted))
-        return self._solver.bytes_for(painted) + (self._errors.bytes if self._errors else 0)
+        size = self._solver.bytes_for(painted) + (self._errors.bytes if self._errors else 0)
+        return size + (self._of_maps.bytes_for([DENSITY, VELOCITY]) if self._of_maps else 0)
 
     def release(self) -> None:
         """Frees the working memory. It comes back when it is next needed."""
         self._solver = solver_of(self.gravity, self.setup)
+        self._of_maps: ForwardModel | None = None
+        if self.map_assignment:
+            self._of_maps = self.replace(assignment=self.map_assignment, memory=0)
         self._errors = RedshiftErrors(self.setup) if self.redshift_error else None
 
     def replace(self, **changes: Any) -> ForwardModel:

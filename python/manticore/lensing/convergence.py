@@ -82,7 +82,7 @@ class Convergence:
             frame=frame,
             assignment="none"
             if settings["gravity"]["kind"] == "Linear"
-            else settings["assignment"],
+            else settings.get("map_assignment") or settings["assignment"],
             epoch=None if settings["gravity"].get("light_cone") else settings["scale_factor"],
         )
 

@@ -119,7 +119,8 @@ def _history(run: Run, model: ForwardModel, exact: bool) -> Figure:
 def _against_random_boxes(run: Run, model: ForwardModel, boxes: int) -> dict[str, Figure]:
     """The figures of spectra. Each box is simulated once. With none, they show the
     posterior alone."""
-    grid, window = run.grid, "none" if isinstance(model.gravity, Linear) else model.assignment
+    grid, assignment = run.grid, model.map_assignment or model.assignment
+    window = "none" if isinstance(model.gravity, Linear) else assignment
     distances = np.linalg.norm(run.read("survey/positions"), axis=1)
     radii = np.percentile(distances, _SHELL_PERCENTILES).tolist()
     densities: list[Array] = []
