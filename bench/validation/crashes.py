@@ -17,8 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import manticore as mc
-from manticore.config import Job, load_config
-from manticore.config.mocks import write_demo_template, write_mock
+from manticore.config.mocks import write_demo
 from manticore.runs import files
 
 SMALL = ["grid.n=16", "priors.moment_simulations=50", "sampler.warmup=40", "sampler.thin=1"]
@@ -75,7 +74,7 @@ if __name__ == "__main__":
     parser.add_argument("--small-disk", type=Path)
     options = parser.parse_args()
     mock, whole = options.directory / "mock", options.directory / "whole"
-    config = write_mock(Job(load_config(write_demo_template(mock), SMALL)), mock)
+    config = write_demo(mock, SMALL)
     out = (options.small_disk or options.directory) / "disturbed"
     shutil.rmtree(out, ignore_errors=True)
 

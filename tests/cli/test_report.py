@@ -78,8 +78,9 @@ def test_the_recovery_is_that_of_the_samples(report):
 def test_the_tables_hold_the_runs_numbers(report):
     rows = {row[0]: row[1:] for row in table_rows(report.page)}
     for column, entry in enumerate(report.run.subcatalogues):
-        medians = [f"{x:.2f}" for x in np.median(report.theta[..., column], axis=0)]
-        assert rows[str(column + 1)] == [entry["name"], str(entry["count"]), *medians]
+        assert rows[str(column + 1)] == [entry["name"], str(entry["count"])]
+    for parameter, draws in zip(report.run.parameters, report.theta[..., 0].T, strict=True):
+        assert rows[parameter.name] == [f"{np.median(draws):.3f}", f"{draws.std():.3f}"]
     for group in mc.run_status(report.run)["mixing"]:
         expected = [group[f"{x}_{y}"] for y in ("rhat", "ess") for x in ("median", "worst")]
         assert rows[group["name"]] == [
@@ -123,12 +124,11 @@ def test_the_maps_show_the_fields_in_the_supergalactic_plane(report):
 
 def test_the_traces_are_the_chains(report):
     trace = report.run.iterations()
-    largest = np.argmax([entry["count"] for entry in report.run.subcatalogues])
     for title, values in {
         "log-likelihood": trace["log_likelihood"],
         "step size": trace["step_size"],
         "acceptance probability": trace["acceptance"],
-        "alpha, largest sub-catalogue": trace["alpha"][..., largest],
+        "alpha": trace["alpha"][..., 0],
     }.items():
         lines = panel(report.figures, title).lines
         np.testing.assert_array_equal([line.get_ydata() for line in lines], values)

@@ -24,11 +24,11 @@ def test_quantities_carry_their_units():
 
 
 def test_the_yardstick_has_its_fixed_model():
-    job = Job(load_config("2mpp-quick"))
+    job = Job(load_config("manticore-quick"))
     assert job.grid == mc.Grid(64, 500 * 0.681)
     assert job.model.gravity == mc.BullFrog(steps=5, force_factor=2)
     assert (job.model.particle_factor, job.model.assignment, job.model.rsd) == (1, "tsc", True)
-    assert (job.laws.bias, job.laws.likelihood) == (
+    assert (job.laws.of_galaxies["bias"], job.laws.of_galaxies["likelihood"]) == (
         mc.SigmoidDoublePowerLaw(),
         mc.GeneralisedPoisson(),
     )

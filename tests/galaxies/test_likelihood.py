@@ -74,7 +74,7 @@ def test_histogram_matches_the_direct_sum(mock_survey, bias, likelihood):
 def test_histogram_holds_on_the_real_survey_with_the_steepest_law(data_folder):
     from manticore.config import Job, load_config
 
-    posterior = Job(load_config("2mpp-quick", ["priors.moments=false"])).posterior
+    posterior = Job(load_config("manticore-quick", ["priors.moments=false"])).posterior
     theta = varied_theta(posterior)
     theta[3] = 0.1  # γ_s
     result = posterior(noise(64), theta)

@@ -113,7 +113,7 @@ def test_convert_gives_the_same_survey_and_names_the_rest(manticore, converted, 
     job = Job(load_config(converted, ["survey.min_voxel_completeness=0"]))
     assert (job.survey.counts != mock_survey[2].counts).nnz == 0
     assert (job.model.gravity, job.model.rsd) == (mc.BullFrog(3, 2, 0.05), True)
-    assert isinstance(job.laws.bias, mc.BrokenPowerLaw)
+    assert isinstance(job.laws.of_galaxies["bias"], mc.BrokenPowerLaw)
     notes = [line for line in converted.read_text().splitlines() if line.startswith("#")]
     assert [note.split()[3] for note in notes] == [
         "console_output",

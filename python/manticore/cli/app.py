@@ -57,12 +57,11 @@ def demo(
 ) -> None:
     """Make a mock survey, infer it and write the report. It needs no network."""
     from manticore.analysis.agreement import recovery
-    from manticore.config.mocks import write_demo_template, write_mock
+    from manticore.config.mocks import write_demo
     from manticore.outputs import require_writable
 
     require_writable(out / "report.html", overwrite=overwrite)
-    template = write_demo_template(out / "mock")
-    config = write_mock(load_job(template, changes), out / "mock")
+    config = write_demo(out / "mock", changes or (), progress=True)
     result = load_job(config).run(out)
     printing.recovery(recovery(result))
     print(mc.run_status(result)["verdict"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from manticore.config.job import Job
 from manticore.config.laws import collapses_groups
-from manticore.config.loading import config_text, config_values, map_paths
+from manticore.config.loading import config_text, config_values, load_config, map_paths
 from manticore.errors import require, require_choice
 from manticore.posterior import Mock, make_mock
 from manticore.presets import demo_text
@@ -20,6 +21,7 @@ from manticore.survey.sky import angles, rotation_to
 from manticore.survey.sky_map import pixel_directions
 
 _CATALOGUE, _TRUTH, _CONFIG = "catalogue.csv", "truth.h5", "config.toml"
+_DEMO_SPACING = 3.0  # Mpc/h, at most, between the particles
 
 
 def write_mock(job: Job, directory: Path, progress: bool = False) -> Path:
@@ -92,7 +94,17 @@ def _made(job: Job, progress: bool) -> Mock:
     return make_halo_mock(job.grid, job.cosmology, job.selection, **settings)
 
 
-def write_demo_template(directory: Path) -> Path:
+def write_demo(directory: Path, changes: Sequence[str] = (), progress: bool = False) -> Path:
+    """As `write_mock`, for the demo's survey after the `changes`. Its simulation is coarse."""
+    template = _write_demo_template(directory)
+    config = load_config(template, changes)
+    if config.mock.galaxies == "haloes" and config.mock.particle_factor is None:
+        factor = int(np.ceil(Job(config).grid.spacing / _DEMO_SPACING))
+        config = load_config(template, [*changes, f"mock.particle_factor={factor}"])
+    return write_mock(Job(config), directory, progress)
+
+
+def _write_demo_template(directory: Path) -> Path:
     """Writes two made-up completeness maps, shaped like 2M++'s, and a config that uses them."""
     import healpy
 

@@ -159,8 +159,12 @@ class ForwardModel:
     def bytes_for(self, wanted: Iterable[Painted]) -> int:
         """The memory that `paint` needs for those fields and their gradient."""
         painted = _in_order(map(self.setup.unblurred, wanted))
-        size = self._solver.bytes_for(painted) + (self._errors.bytes if self._errors else 0)
-        return size + (self._of_maps.bytes_for([DENSITY, VELOCITY]) if self._of_maps else 0)
+        return self._solver.bytes_for(painted) + (self._errors.bytes if self._errors else 0)
+
+    @property
+    def map_bytes(self) -> int:
+        """The further memory that `fields` needs for a `map_assignment`."""
+        return self._of_maps.bytes_for([DENSITY, VELOCITY]) if self._of_maps else 0
 
     def release(self) -> None:
         """Frees the working memory. It comes back when it is next needed."""

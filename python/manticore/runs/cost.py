@@ -48,7 +48,7 @@ def memory_bytes(
         math.prod(x.components) for x in wanted - {OBSERVED_DENSITY}
     )
     working = (
-        max(model.bytes_for({OBSERVED_DENSITY, *wanted}) for model in models)
+        max(model.bytes_for({OBSERVED_DENSITY, *wanted}) + model.map_bytes for model in models)
         + (fields * real + 32) * voxels
     )
     return needs | {models[0].device.name: needs.get(models[0].device.name, 0) + working}

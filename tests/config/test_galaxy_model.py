@@ -1,0 +1,74 @@
+"""Which galaxy model a config gets, and what becomes of runs that have the other."""
+
+import numpy as np
+import pytest
+
+import manticore as mc
+from manticore.config import Job, load_config
+from manticore.config.laws import collapses_groups, is_pooled
+from manticore.config.resuming import config_for_run
+from support import COSMOLOGY, noise
+
+SHORT = ["sampler.warmup=2", "sampler.samples=1", "sampler.chains=1", "sampler.stages=[]"]
+SHORT += ["sampler.max_steps=2", "priors.moments=false"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "pooled", "collapsed"),
+    [
+        ([], True, True),
+        (["galaxies.priors.alpha.high=3.0", "primordial.sigma8=true"], True, True),
+        (["survey.collapse_groups=false"], True, False),
+        (["forward.redshift_error=0.001"], True, False),
+        (["forward.rsd=false"], True, False),
+        (["galaxies.bias=power-law"], False, False),
+        (["galaxies.likelihood=poisson", "survey.collapse_groups=true"], False, True),
+        (["galaxies.priors.beta.high=2.0"], False, False),
+        (["primordial.f_nl=true"], False, False),
+    ],
+)
+def test_the_pooled_model_is_the_default_where_it_applies(changes, pooled, collapsed):
+    config = load_config("2mpp-quick", changes)
+    assert (is_pooled(config), collapses_groups(config)) == (pooled, collapsed)
+    assert ("pooled" in Job(config).laws.of_galaxies) == pooled
+
+
+def test_only_the_2mpp_presets_are_pooled():
+    pooled = {name for name in mc.presets.PRESETS if is_pooled(load_config(name))}
+    assert pooled == {"2mpp-quick", "2mpp-deep"}
+
+
+def test_groups_are_collapsed_in_the_survey_but_not_in_a_mock_from_the_model(config):
+    plain, job = (Job(load_config(config, x)) for x in ([], ["survey.collapse_groups=none"]))
+    catalogue = mc.Catalogue.read(config.parent / "catalogue.csv")
+    collapsed = mc.collapse_groups(catalogue, job.selection, COSMOLOGY)
+    assert (collapsed.z != catalogue.z).any()
+    for own, galaxies in (plain, catalogue), (job, collapsed):
+        expected = mc.Survey(galaxies, job.selection, job.grid, COSMOLOGY).positions
+        np.testing.assert_array_equal(own.survey.positions, expected)
+
+
+def test_a_run_with_the_papers_laws_resumes_from_a_config_that_names_none(config, tmp_path):
+    laws = ["galaxies.bias=sigmoid-double-power-law", "galaxies.likelihood=generalised-poisson"]
+    Job(load_config(config, SHORT + laws)).run(tmp_path / "run", progress=False)
+    longer = Job(load_config(config, [*SHORT, "sampler.samples=2"]))
+    run = longer.run(tmp_path / "run", progress=False)
+    assert not run.is_pooled
+    assert [theta.shape for theta in run.samples("theta")] == [(8, 2)] * 2
+
+
+@pytest.mark.slow
+def test_a_run_of_the_papers_quick_preset_resumes_as_2mpp_quick(data_folder, tmp_path):
+    changes = [*SHORT[:-1], "grid.n=8", "priors.moment_simulations=20"]
+    Job(load_config("manticore-quick", changes)).run(tmp_path, progress=False)
+    config = config_for_run("2mpp-quick", tmp_path, [*changes, "sampler.samples=2"])
+    run = Job(config).run(tmp_path, progress=False)
+    assert (len(run.saved()), run.is_pooled) == (2, False)
+
+
+def test_maps_take_their_own_assignment_and_the_likelihood_keeps_its_own():
+    tsc = mc.ForwardModel(mc.Grid(8, 80.0), COSMOLOGY, mc.BullFrog(2), assignment="tsc")
+    both, cic, w = tsc.replace(map_assignment="cic"), tsc.replace(assignment="cic"), noise(8)
+    np.testing.assert_array_equal(both(w), tsc(w))
+    for name, field in both.fields(w).items():
+        np.testing.assert_array_equal(field, cic.fields(w)[name])
