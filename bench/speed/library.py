@@ -38,7 +38,7 @@ def timed(name: str, work, floor: float, calls: int = 2):
 
 def time_features(directory: Path, n: int) -> None:
     print(f"\n{f'{n}³':34}{'first':>9}{'second':>9}{'floor':>9}")
-    job = Job(load_config("2mpp-quick", [f"grid.n={n}"]))
+    job = Job(load_config("manticore-quick", [f"grid.n={n}"]))
     model, grid, cosmology, selection = job.model, job.grid, job.cosmology, job.selection
     rng = np.random.default_rng(n)
     pair, fine_pair = (fft_pair_seconds(m, "float32", core.thread_count()) for m in (n, 2 * n))

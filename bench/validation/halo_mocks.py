@@ -1,6 +1,7 @@
-"""The scores of 2mpp-quick on galaxies in haloes, seen through 2M++'s masks and limits.
+"""The scores of a quick preset on galaxies in haloes, seen through 2M++'s masks and limits.
 
 python bench/validation/halo_mocks.py DIRECTORY [--seeds 101 102 ...] [--n 32] [KEY=VALUE ...]
+    [--preset manticore-quick]
 
 The box has the preset's voxels, and the survey reaches 0.4 of its side. Odd seeds use one recipe
 and even seeds the other. The default seeds are for validation: choose a model on others. Mocks and
@@ -19,7 +20,7 @@ from manticore.config.mocks import write_mock
 VOXEL = 340.5 / 64  # Mpc/h
 
 
-def scores(directory: Path, seed: int, n: int, changes: list[str]) -> dict[str, float]:
+def scores(directory: Path, preset: str, seed: int, n: int, changes: list[str]) -> dict[str, float]:
     settings = [
         f"seed={seed}",
         f"grid.n={n}",
@@ -28,12 +29,12 @@ def scores(directory: Path, seed: int, n: int, changes: list[str]) -> dict[str, 
     ]
     settings += [f"survey.max_distance={0.4 * n * VOXEL} Mpc/h"]
     settings += [f"mock.recipe={'spherical' if seed % 2 else 'assembly'}"]
-    config = write_mock(Job(load_config("2mpp-quick", [*settings, *changes])), directory / "mock")
+    config = write_mock(Job(load_config(preset, [*settings, *changes])), directory / "mock")
     return mc.score(Job(load_config(config)).run(directory / "run"))
 
 
-def main(directory: Path, seeds: list[int], n: int, changes: list[str]) -> None:
-    found = [scores(directory / str(seed), seed, n, changes) for seed in seeds]
+def main(directory: Path, preset: str, seeds: list[int], n: int, changes: list[str]) -> None:
+    found = [scores(directory / str(seed), preset, seed, n, changes) for seed in seeds]
     print(f"{'':24}" + "".join(f"{name:>10}" for name in (*seeds, "mean")))
     for name in found[0]:
         values = [of_seed[name] for of_seed in found]
@@ -44,6 +45,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("directory", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103, 104])
+    parser.add_argument("--preset", default="2mpp-quick")
     parser.add_argument("--n", type=int, default=32)
     parser.add_argument("changes", nargs="*", metavar="KEY=VALUE")
     main(**vars(parser.parse_intermixed_args()))

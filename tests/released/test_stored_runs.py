@@ -13,6 +13,7 @@ import manticore as mc
 from manticore.config import Job, job, load_config, loading
 from manticore.presets import PRESETS
 from manticore.runs import Plan
+from pictures import table_rows
 from support import relative_error
 
 FORMATS = sorted(Path(__file__).parent.glob("format-*"))
@@ -45,7 +46,11 @@ def test_it_is_queried_and_reported(stored, manticore):
     density = np.load(stored / "expected.npz")["density"]
     assert density.min() < Table.read(stored / "found.csv")["density"][0] < density.max()
     manticore("report", stored / "run")
-    assert "Not converged" in (stored / "run" / "report.html").read_text()
+    page, run = (stored / "run" / "report.html").read_text(), mc.open_run(stored / "run")
+    assert "Not converged" in page
+    last, medians = run.subcatalogues[-1], np.median(list(run.samples("theta")), axis=0)[:, -1]
+    cells = [str(len(run.subcatalogues)), last["name"], str(last["count"])]
+    assert [*cells, *(f"{x:.2f}" for x in medians)] in table_rows(page)
 
 
 @pytest.mark.slow
