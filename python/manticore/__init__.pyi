@@ -58,6 +58,7 @@ from .posterior import (
     PowerPrior,
     Primordial,
     SigmoidDoublePowerLaw,
+    Surroundings,
     make_mock,
 )
 from .posterior.checking import check_gradient
@@ -148,6 +149,7 @@ __all__ = [
     "SkyMap",
     "Slice",
     "Stage",
+    "Surroundings",
     "Survey",
     "Teams",
     "Term",

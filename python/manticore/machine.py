@@ -5,17 +5,25 @@ import resource
 import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache
 from pathlib import Path
 
 import psutil
+from threadpoolctl import ThreadpoolController
 
 from manticore.errors import require
 
 SHRINK = "Use a smaller grid, force_factor or particle_factor."
 _OWN_GROUPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _sharers = _gpu_sharers = 1
+_pools = cache(ThreadpoolController)
+
+
+def on_one_thread() -> AbstractContextManager[object]:
+    """Within this, BLAS and LAPACK use one thread, so their rounding is the same with any number
+    of cores."""
+    return _pools().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
 
 
 def share_memory(processes: int, on_this_gpu: int = 1) -> None:

@@ -29,7 +29,7 @@ class LocalVolume:
         shells).
     bulk_flow: the mean velocity within each outer edge, by volume: (samples, 3, shells).
     random_bulk_flow: the deviation of one component in random spheres, in linear theory.
-    outer_flow: that of the flow from modes larger than the box, which the samples lack.
+    outer_flow: that of the flow from modes larger than the box, if the samples lack it, and else 0.
     """
 
     edges: Array
@@ -72,7 +72,7 @@ def local_volume(run: Run, samples: int | None = None) -> LocalVolume:
         sphere_density=1 + densities[:, 1],
         bulk_flow=np.array([shells.in_spheres(v) for v in run.samples("velocity", which)]),
         random_bulk_flow=linear_bulk_flow(run.cosmology, shells.edges[1:]),
-        outer_flow=OuterFlow(run.cosmology, run.grid.box).deviation,
+        outer_flow=OuterFlow(run.cosmology, run.grid.box).deviation if run.is_periodic else 0.0,
         signal_to_noise=ratio,
         constrained_radius=radial.constrained_radius(run),
     )

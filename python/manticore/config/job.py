@@ -15,7 +15,7 @@ from manticore.ares.posterior import Ares
 from manticore.ares.sweeps import Messenger
 from manticore.arrays import Array
 from manticore.config.exponents import holds_linear_biases, read_exponents
-from manticore.config.laws import Laws, collapses_groups
+from manticore.config.laws import Laws, collapses_groups, has_surroundings
 from manticore.config.loading import config_text, config_values
 from manticore.config.quantities import coordinate, length
 from manticore.config.resuming import as_stored, require_same_spectrum
@@ -32,7 +32,7 @@ from manticore.grid import Grid
 from manticore.interop.borg_chains import BorgSample
 from manticore.interop.borg_import import import_borg
 from manticore.parallel import ALONE, Ranks, Teams
-from manticore.posterior import MomentPrior, Posterior, PowerPrior, PriorTerm, Target
+from manticore.posterior import MomentPrior, Posterior, PowerPrior, PriorTerm, Surroundings, Target
 from manticore.runs import Plan, Run, Stage, cost, files, sample
 from manticore.runs.directory import require_same_run
 from manticore.sampling import HMC, MCLMC
@@ -289,7 +289,14 @@ class Job:
             size = size if model is self.model else min(size, _WARMUP_SIMULATIONS)
             priors.append(MomentPrior(model, survey, gamma=section.moment_gamma, simulations=size))
         laws: dict[str, Any] = self.laws.of_galaxies | {"primordial": self.laws.primordial}
-        return Posterior(model, survey, **laws, priors=priors, held=self.held(survey.active))
+        laws |= {"held": self.held(survey.active), "surroundings": self._surroundings}
+        return Posterior(model, survey, **laws, priors=priors)
+
+    @cached_property
+    def _surroundings(self) -> Surroundings | None:
+        if not has_surroundings(self.config):
+            return None
+        return Surroundings(self.survey, beyond_box=self.config.surroundings.beyond_box)
 
     def _truth(self) -> dict[str, Any] | None:
         """A mock's fields, as long as the config still has the mock's catalogue and grid."""

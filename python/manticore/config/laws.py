@@ -49,6 +49,13 @@ def collapses_groups(config: Config) -> bool:
     return is_pooled(config) and config.forward.rsd and not config.forward.redshift_error
 
 
+def has_surroundings(config: Config) -> bool:
+    """By default, the pooled model has them wherever it can."""
+    if (given := config.surroundings.enabled) is not None:
+        return given
+    return is_pooled(config) and not config.gravity.light_cone
+
+
 class Laws:
     """The foregrounds' maps are read when they are first needed."""
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from manticore.config.job import Job
-from manticore.config.laws import collapses_groups
+from manticore.config.laws import collapses_groups, has_surroundings
 from manticore.config.loading import config_text, config_values, load_config, map_paths
 from manticore.errors import require, require_choice
 from manticore.posterior import Mock, make_mock
@@ -38,6 +38,9 @@ def write_mock(job: Job, directory: Path, progress: bool = False) -> Path:
         values["forward"]["scale_factor"] = job.mock_model.scale_factor
     if collapses_groups(job.config) and job.config.mock.galaxies != "haloes":
         values["survey"]["collapse_groups"] = False  # galaxies from the model are in no groups
+    is_periodic = job.config.mock.galaxies != "haloes" or job.config.mock.parent_factor == 1
+    if is_periodic and has_surroundings(job.config):
+        values["surroundings"]["beyond_box"] = False
     text = config_text(values)
 
     is_same_mock = config_path.is_file() and config_path.read_bytes() == text.encode()

@@ -281,6 +281,13 @@ class PriorsSection(Section):
     moment_simulations: int = 1000
 
 
+class SurroundingsSection(Section):
+    """`[surroundings]`: whether to use `Surroundings`, which the pooled model does by default."""
+
+    enabled: bool | None = None
+    beyond_box: bool = True
+
+
 class StageSection(Section):
     """`gravity` and `priors` change only the keys that they set."""
 
@@ -344,6 +351,7 @@ class Config(Section):
     galaxies: GalaxiesSection = GalaxiesSection()
     primordial: PrimordialSection = PrimordialSection()
     priors: PriorsSection = PriorsSection()
+    surroundings: SurroundingsSection = SurroundingsSection()
     ares: AresSection = AresSection()
     sampler: SamplerSection = SamplerSection()
     parallel: ParallelSection = ParallelSection()

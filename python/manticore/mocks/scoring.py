@@ -47,10 +47,11 @@ def score(run: Run) -> dict[str, float]:
     grid, which = run.grid, run.saved(_MOST_SAMPLES)
     require(len(which) >= 2, f"Scores need at least 2 samples, but there are {len(which)}.")
     inside = Grid(grid.n, grid.box).radii() < REACH * grid.box
-    # A periodic box has no mean density of its own, so that of a wider mock is taken out.
     initial, density = (run.read(f"truth/{name}") for name in ("initial_density", "density"))
-    truths = {"density": (1 + density) / (1 + density.mean()) - 1}
-    truths |= {"initial_density": initial - initial.mean()} if run.has_initial_conditions else {}
+    if run.is_periodic:  # it has no mean density of its own, so that of a wider mock is taken out
+        initial, density = initial - initial.mean(), (1 + density) / (1 + density.mean()) - 1
+    truths = {"density": density}
+    truths |= {"initial_density": initial} if run.has_initial_conditions else {}
 
     found: dict[str, float] = {}
     for name, truth in truths.items():

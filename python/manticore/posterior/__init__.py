@@ -20,6 +20,7 @@ from manticore.galaxies.scatter import (
 from manticore.posterior.posterior import Posterior
 from manticore.posterior.priors.moments import MomentPrior
 from manticore.posterior.priors.power import PowerPrior
+from manticore.posterior.surroundings.modes import Surroundings
 from manticore.posterior.target import Target
 from manticore.posterior.terms import PriorTerm
 from manticore.terms.parameter import Parameter
@@ -47,6 +48,7 @@ __all__ = [
     "Primordial",
     "PriorTerm",
     "SigmoidDoublePowerLaw",
+    "Surroundings",
     "Target",
     "VoxelLikelihood",
     "make_mock",

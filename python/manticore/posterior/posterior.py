@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from typing import Any
 
@@ -16,6 +16,7 @@ from manticore.devices import get_device
 from manticore.errors import require, require_choice
 from manticore.forward import OBSERVED_DENSITY, ForwardModel, Painted
 from manticore.forward.cost import gradient_work
+from manticore.forward.long_waves import Waves
 from manticore.galaxies.bias import BiasLaw, SigmoidDoublePowerLaw
 from manticore.galaxies.counts import GalaxyCounts
 from manticore.galaxies.foregrounds import Foreground
@@ -24,7 +25,9 @@ from manticore.galaxies.pooled.intensity import PooledModel
 from manticore.galaxies.pooled.term import PooledCounts
 from manticore.galaxies.scatter import GeneralisedPoisson, Likelihood, VoxelLikelihood
 from manticore.posterior.conditionals import WholeTerm, WithPrior
-from manticore.posterior.target import Draw, Target
+from manticore.posterior.surroundings.frame import MovingFrame
+from manticore.posterior.surroundings.modes import Surroundings
+from manticore.posterior.target import Draw, Records, Target
 from manticore.posterior.terms import FieldPrior, PriorTerm
 from manticore.survey import Survey
 from manticore.terms import Conditional, Contribution, FieldState, Term, Values
@@ -76,6 +79,8 @@ class Posterior(Target):
     foregrounds: each adds a row to `theta`.
     primordial: which of f_NL and σ₈ are sampled too.
     data: the terms for any other data.
+    surroundings: follows the flows from outside the survey in linear theory. The noise w is then
+        that of a frame that moves with them, and `sample` gives the true one.
     """
 
     counts: GalaxyCounts | PooledCounts | None
@@ -93,6 +98,7 @@ class Posterior(Target):
         foregrounds: Sequence[Foreground] = (),
         primordial: Primordial | None = None,
         data: Sequence[Term] = (),
+        surroundings: Surroundings | None = None,
     ) -> None:
         self.priors, self.data = tuple(priors), tuple(data)
         self.primordial, self._primordial_field = primordial or Primordial(), PrimordialField(model)
@@ -116,6 +122,10 @@ class Posterior(Target):
         self._likelihoods = [*([counts] if counts else []), *data]
         terms = [*self._likelihoods, *map(FieldPrior, priors)]
         super().__init__(model, counts, terms, {PRIMORDIAL: self.primordial.block})
+        self.surroundings = surroundings
+        if surroundings:
+            require(counts and not self.primordial.f_nl, "surroundings need a survey, and no f_nl.")
+            MovingFrame.require_fits(model, surroundings, self.needs)
 
     def __call__(
         self,
@@ -146,7 +156,8 @@ class Posterior(Target):
         with np.errstate(all="ignore"):
             seeds = self._primordial_field(noise, named)
             overflows = bool(named) and not slabs.all_finite(seeds.noise)
-            painted, pullback = model.paint(noise if overflows else seeds.noise, self.needs)
+            paint = (self._frame or model).paint
+            painted, pullback = paint(noise if overflows else seeds.noise, self.needs)
             density = painted.pop(OBSERVED_DENSITY)
             histogram = self.counts.histogrammer(density) if self.counts else None
             state = FieldState(noise, density, histogram, seeds.potential, painted)
@@ -202,6 +213,23 @@ class Posterior(Target):
         """The draw's noise, scaled by its σ₈ and skewed by its f_NL."""
         return self._primordial_field(draw.state.noise, self.primordial.named(draw.values)).noise
 
+    def sample(self, draw: Draw, rng: np.random.Generator) -> tuple[dict[str, Field], Records]:
+        """With surroundings, the fields are those of the true frame."""
+        if self._frame:
+            return self._frame.sample(self.seed_noise(draw), rng)
+        return super().sample(draw, rng)
+
+    def linear_waves(self, draw: Draw) -> tuple[Field, Waves | None]:
+        """With surroundings, the simulation lacks the free flows."""
+        if self._frame:
+            return self._frame.linear_waves(self.seed_noise(draw))
+        return super().linear_waves(draw)
+
+    def release(self) -> None:
+        """Also frees the surroundings' fields."""
+        super().release()
+        vars(self).pop("_frame", None)
+
     def require_fit_to_start(self) -> None:
         """Also raises if the model shows today's field to a survey of an earlier epoch."""
         super().require_fit_to_start()
@@ -235,11 +263,18 @@ class Posterior(Target):
         """The settings of the model, of the counts and of every other term."""
         settings = self.model.describe() | (self.counts.describe() if self.counts else {})
         settings |= {"primordial": self.primordial, "priors": self.priors}
+        settings |= {"surroundings": self.surroundings} if self.surroundings else {}
         if self.data:
             blocks = [item for term in self.data for item in term.blocks.items()]
             priors = {name: [block.parameters, block.held_values()] for name, block in blocks}
             settings |= {"data": self.data, "blocks": priors}
         return settings
+
+    @cached_property
+    def _frame(self) -> MovingFrame | None:
+        if self.surroundings is None:
+            return None
+        return MovingFrame(self.model, self.survey, self.surroundings)
 
     def _shared_by_stages(self) -> tuple[object, ...]:
         model, counts = self.model, self.counts

@@ -9,9 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from manticore.arrays import Array, Field
 from manticore.errors import InputError, require
 from manticore.forward import OBSERVED_DENSITY, ForwardModel
+from manticore.forward.long_waves import Waves
 from manticore.galaxies.counts import SurveyTerm
 from manticore.galaxies.model import GALAXIES
 from manticore.parallel import Teams
@@ -19,6 +22,8 @@ from manticore.shells import Shells
 from manticore.survey import Survey
 from manticore.terms import Block, FieldState, Parameter, Term, Values
 from manticore.terms.term import Progress
+
+Records = dict[str, Array]
 
 
 @dataclass(frozen=True)
@@ -120,6 +125,14 @@ class Target(ABC):
         return {"noise": noise, "initial_density": model.initial_density(noise)} | model.fields(
             noise
         )
+
+    def sample(self, draw: Draw, rng: np.random.Generator) -> tuple[dict[str, Field], Records]:
+        """The four fields that a run saves of a draw, and any more arrays to save with them."""
+        return self.fields(draw), {}
+
+    def linear_waves(self, draw: Draw) -> tuple[Field, Waves | None]:
+        """The noise that the simulation gets, and any long waves that it lacks."""
+        return self.seed_noise(draw), None
 
     def prepare(self, progress: Progress, teams: Teams) -> None:
         """Does the terms' long preparations now, where they can be watched and shared."""

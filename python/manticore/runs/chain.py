@@ -19,7 +19,6 @@ from manticore.runs import files, migration
 from manticore.runs.observables import Observables
 from manticore.runs.plan import Plan
 from manticore.runs.running import RunningMoments
-from manticore.sampling.algebra import on_one_thread
 from manticore.sampling.move import Moves, Place, Turn, iterate
 from manticore.sampling.states import Slab, from_tree, to_tree
 
@@ -69,7 +68,7 @@ class Chain:
         place, states = iterate(moves, place, states, turn)
         assert place.draw
         assert place.transition
-        self._record(observables.of_iteration(posterior.model, place.draw, place.transition))
+        self._record(observables.of_iteration(posterior, place.draw, place.transition))
         self.place, self.states = Place(place.position, place.values), states
         self.iteration, self.stage = self.iteration + 1, stage
         return place.draw
@@ -151,6 +150,5 @@ def _refined(place: Place, posterior: Target, rng: np.random.Generator) -> Place
     """The same place on the posterior's finer grid, with random modes beyond the old grid's."""
     model = posterior.model
     coarse = model.slabs.whole(model.device.to_host(place.position))
-    with on_one_thread():
-        noise = at_resolution(coarse, model.grid.n, rng, model.slabs)
+    noise = at_resolution(coarse, model.grid.n, rng, model.slabs)
     return Place(model.device.upload(noise), posterior.on_finer_grid(place.values, len(coarse)))

@@ -10,7 +10,7 @@ from manticore.arrays import Array
 from manticore.galaxies.model import GALAXIES
 from manticore.posterior import Parameter
 from manticore.runs.plan import Plan
-from manticore.sampling.diagnostics import remembered_rhat_and_ess
+from manticore.sampling.diagnostics import MIN_DRAWS, remembered_rhat_and_ess
 from manticore.terms.parameter import NormalScores
 from manticore.terms.primordial import PRIMORDIAL
 
@@ -79,6 +79,12 @@ def mixing(
         "white-noise power": draws["noise_power"],
         "largest modes": draws["largest_modes"],
     }
+    for name in sorted(draws.keys() & {"bulk_flow", "mean_density"}):
+        # A run from an earlier release has them only since it was resumed.
+        known = np.isfinite(draws[name]).reshape(*draws[name].shape[:2], -1).all(axis=(0, 2))
+        groups |= (
+            {name.replace("_", " "): draws[name][:, known]} if known.sum() >= MIN_DRAWS else {}
+        )
     for name, parameters in blocks.items():
         if name == PRIMORDIAL:
             groups |= {p.name: draws[p.name] for p in parameters}

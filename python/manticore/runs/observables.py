@@ -5,17 +5,19 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from manticore.arrays import Array, take
 from manticore.errors import require
-from manticore.forward import ForwardModel
 from manticore.fourier import largest_modes, wavenumbers
 from manticore.galaxies.counts import CURVE_DENSITIES
+from manticore.posterior.surroundings.frame import WIDE_POTENTIAL
 from manticore.posterior.target import Draw, Target
 from manticore.randomness import stream
+from manticore.runs.sphere_means import SphereMeans
 from manticore.sampling import Transition
 
 _PROBES = 256
@@ -31,6 +33,7 @@ class Observables:
     def __init__(self, posterior: Target) -> None:
         model = posterior.model
         self._posterior, self._shells = posterior, posterior.shells
+        self._sphere_means = cache(SphereMeans)
         self._device, self._slabs = model.device, model.slabs
         seen = posterior.survey.observed if posterior.counts else np.ones(model.shape, bool)
         observed = np.flatnonzero(seen)
@@ -66,11 +69,9 @@ class Observables:
         attributes = {name: json.dumps(value) for name, value in described.items()}
         return tree, attributes | {"has_initial_conditions": posterior.has_initial_conditions}
 
-    def of_iteration(
-        self, model: ForwardModel, draw: Draw, transition: Transition
-    ) -> dict[str, Array]:
+    def of_iteration(self, stage: Target, draw: Draw, transition: Transition) -> dict[str, Array]:
         """One row of the trace. A stage on a coarser grid has NaN for the power and the voxels."""
-        noise = draw.state.noise
+        noise, model = draw.state.noise, stage.model
         power, voxels = np.full_like(self._shells.k, np.nan), np.full(len(self._probes), np.nan)
         if model.grid == self._posterior.model.grid:
             power = self._shells.power(noise)
@@ -82,6 +83,7 @@ class Observables:
             "largest_modes": largest_modes(model.isotropic, noise),
             "noise_power": power,
             "voxel_density": voxels,
+            **self._sphere_means(stage)(draw),
             **asdict(transition),
         }
         for name, block in self._posterior.blocks.items():
@@ -89,11 +91,16 @@ class Observables:
         _add(row, draw.checks)
         return {name: np.asarray(value, np.float64) for name, value in row.items()}
 
-    def of_sample(self, draw: Draw) -> tuple[dict[str, Array], dict[str, Array]]:
+    def of_sample(
+        self, draw: Draw, rng: np.random.Generator
+    ) -> tuple[dict[str, Array], dict[str, Array]]:
         """The arrays to save in a sample's file, and the fields to average."""
         posterior = self._posterior
-        averaged = {name: self._device.to_host(x) for name, x in posterior.fields(draw).items()}
-        saved = {name: field for name, field in averaged.items() if name != "initial_density"}
+        fields, records = posterior.sample(draw, rng)
+        averaged = {name: self._device.to_host(x) for name, x in fields.items()}
+        saved = averaged | records
+        if WIDE_POTENTIAL not in records:  # in a periodic box, it follows from the noise
+            del saved["initial_density"]
         saved["box"] = np.array(posterior.model.grid.box)
         for term in posterior.terms:
             for name, array in term.records(

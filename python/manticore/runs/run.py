@@ -26,6 +26,7 @@ from manticore.posterior.priors.moments import NAMES as MOMENTS
 from manticore.runs import files, migration
 from manticore.runs.plan import Plan
 from manticore.runs.running import RunningMoments
+from manticore.runs.sphere_means import RADII
 from manticore.sampling import Transition
 from manticore.sampling.diagnostics import MIN_DRAWS, for_arviz, remembered_rhat_and_ess
 from manticore.terms.primordial import PRIMORDIAL
@@ -134,6 +135,11 @@ class Run:
         return "pooled" in self.settings
 
     @property
+    def is_periodic(self) -> bool:
+        """Whether its fields lack the flows and the density that come from beyond the box."""
+        return not self.settings.get("surroundings", {}).get("beyond_box")
+
+    @property
     def primordial(self) -> list[Parameter]:
         """The priors of f_NL and σ₈, where those are sampled. `draws` has their values."""
         return self.blocks.get(PRIMORDIAL, [])
@@ -228,7 +234,7 @@ class Run:
         """
         if field not in files.FIELDS:
             require_choice("field", field, dict.fromkeys([*files.FIELDS, *self._records()]))
-        if field != "initial_density":
+        if field != "initial_density" or not self.is_periodic:
             return self._stored_samples(field, which)
         if not self.has_initial_conditions:
             return self._stored_samples("density", which)
@@ -278,7 +284,10 @@ class Run:
         dims = {parameter.name: ["subcatalogue"] for parameter in self.parameters}
         dims |= {"noise_power": ["k"], "voxel_density": ["voxel"], "largest_modes": ["mode"]}
         dims |= {"power": ["k"], "moment_scores": ["moment", "subcatalogue"]}
+        dims |= {"bulk_flow": ["radius", "axis"], "mean_density": ["radius"]}
         coords = {
+            "radius": self.grid.box * np.array(RADII),
+            "axis": list("xyz"),
             "subcatalogue": [entry["name"] for entry in self.subcatalogues] if self._survey else [],
             "k": self.read("shells/k"),
             "voxel": self.read("survey/probe_voxels"),

@@ -181,7 +181,7 @@ class Runner:
         posterior, moves = self.stages[stage].posterior, self.moves[stage]
         end = chain.advance(stage, posterior, moves, turn, self.observables)
         if plan.samples_after(chain.iteration) > saved:
-            arrays, fields = self.observables.of_sample(end)
+            arrays, fields = self.observables.of_sample(end, rng)
             place = {"chain": chain.index, "iteration": chain.iteration - 1}
             path = files.sample_path(self.directory, chain.index, saved)
             files.write(path, arrays, provenance | place, self.teams.slabs)

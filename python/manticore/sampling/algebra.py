@@ -1,19 +1,9 @@
 """Dense algebra, on one thread so that its rounding does not depend on the machine's."""
 
-from contextlib import AbstractContextManager
-from functools import cache
-
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from manticore.arrays import Array
-
-_pools = cache(ThreadpoolController)
-
-
-def on_one_thread() -> AbstractContextManager[object]:
-    """Within this, BLAS and LAPACK use one thread."""
-    return _pools().limit(limits=1, user_api="blas")  # type: ignore[no-any-return]
+from manticore.machine import on_one_thread
 
 
 def principal_axes(samples: Array) -> Array:

@@ -32,6 +32,7 @@ from manticore.survey.redshifts import LOWEST_REDSHIFT, in_cmb_frame, is_helioce
 from manticore.survey.sky import unit_vectors
 from manticore.survey.sky_columns import as_quantity
 from manticore.tables.values import as_texts, number
+from manticore.velocities.beyond import FlowBeyond
 from manticore.velocities.objects import Sightlines, at_objects, cosmological_redshift
 
 MAX_COVARIANCE_OBJECTS = 30_000
@@ -157,7 +158,8 @@ def query(
     redshift_frame: "cmb" or "heliocentric".
     samples: the most to use, spread evenly over the chains.
     dispersion: the objects' own motions [km/s], beyond those of the matter within a voxel.
-    outer_flow: whether errors include the flow from modes larger than the box.
+    outer_flow: whether to add the flow from modes larger than the box to the errors, where the
+        samples lack it.
     resimulations: to use their fields in place of the run's own.
     web: how to classify the run's own samples, or None to leave those probabilities out.
     """
@@ -177,18 +179,26 @@ def query(
     in_fields = [1, 1, 1] if run.settings["rsd"] else [1, 0, 0]
     inside = Sightlines(directions[in_box], lines.coefficients[in_box] * in_fields)
     found = at_objects(fields, grid, inside, dispersion, len(which))
-    flow = OuterFlow(cosmology, grid.box) if outer_flow else None
+    is_periodic, lacking = bool(resimulations) or run.is_periodic, OuterFlow(cosmology, grid.box)
+    flow = lacking if outer_flow and is_periodic else None
     extra = flow.deviation if flow else 0.0
+    beyond = FlowBeyond.nowhere(len(valid), len(which))
+    if not is_periodic:
+        distances = np.where(valid, lines.coefficients[:, 0], np.nan)
+        beyond = FlowBeyond.of(run, which, directions, distances)
 
-    def placed(within: Array, beyond: float = 0.0) -> Array:
-        values = np.full((len(valid), *within.shape[1:]), beyond)
+    def placed(within: Array, elsewhere: float = 0.0, around: Array | None = None) -> Array:
+        values = np.full((len(valid), *within.shape[1:]), elsewhere, float)
         values[in_box], values[~valid] = within, np.nan
+        values[beyond.reached] = elsewhere if around is None else around
         return values
 
-    densities, velocities = found.density, found.velocity
-    density_variance, velocity_variance = _variances_anywhere(source, dispersion)
-    velocity = placed(velocities.mean(axis=1, dtype=np.float64))
-    error = np.sqrt(placed(found.velocity_variance(), velocity_variance) + extra**2)
+    densities, velocities, around = found.density, found.velocity, beyond.velocities
+    density_variance, anywhere = _variances_anywhere(source, dispersion, not is_periodic)
+    anywhere += lacking.deviation**2 if flow or not is_periodic else 0
+    velocity = placed(velocities.mean(axis=1, dtype=np.float64), 0, around.mean(axis=1))
+    variance_around = around.var(axis=1) + max(anywhere - beyond.variance, dispersion**2)
+    error = np.sqrt(placed(found.velocity_variance() + extra**2, anywhere, variance_around))
     columns = {
         "density": placed(densities.mean(axis=1, dtype=np.float64)),
         "density_error": np.sqrt(placed(found.density_variance, density_variance)),
@@ -197,15 +207,15 @@ def query(
     }
     quantiles = found.velocity_quantiles(list(LEVELS.values()), extra)
     del found  # its chances are large
-    anywhere = np.sqrt(velocity_variance + extra**2)
     for (name, level), values in zip(LEVELS.items(), quantiles, strict=True):
-        columns[f"velocity_{name}"] = placed(values, ndtri(level) * anywhere)
+        columns[f"velocity_{name}"] = limit = velocity + ndtri(level) * error
+        limit[in_box] = values
 
     exact = np.where(valid, cosmology.redshift(depth), np.nan) if z is None else None
 
     def redshifts() -> Iterator[Array]:
-        for each in velocities.T:
-            yield cosmological_redshift(depth, placed(each)) if exact is None else exact
+        for each, outside in zip(velocities.T, around.T, strict=True):
+            yield cosmological_redshift(depth, placed(each, 0, outside)) if exact is None else exact
 
     columns["z_cosmological"] = np.asarray(sum(redshifts()) / len(which))
     columns["z_cosmological_error"] = error * (0 if z is None else (1 + depth) / SPEED_OF_LIGHT)
@@ -221,7 +231,7 @@ def query(
         columns |= {name: placed(values, np.nan) for name, values in chances.items()}
     each_sample = _OnDemand(
         density=partial(placed, densities),
-        velocity=partial(placed, velocities),
+        velocity=partial(placed, velocities, 0.0, around),
         z_cosmological=lambda: np.column_stack(list(redshifts())),
     )
     depths = np.where(valid, lines.coefficients[:, 0], np.nan)
@@ -258,9 +268,13 @@ def _sightlines(
     return valid, depth, Sightlines.at_redshifts(directions, depth, cosmology)
 
 
-def _variances_anywhere(source: Ensemble, dispersion: float) -> tuple[float, float]:
-    """The variances of the density and of an object's velocity, where the run knows nothing."""
+def _variances_anywhere(
+    source: Ensemble, dispersion: float, has_drift: bool
+) -> tuple[float, float]:
+    """The variances of the density and of an object's velocity, where the run knows nothing. The
+    latter lacks the flow of the box as a whole."""
     contrast, velocity = next(source.samples("density")), next(source.samples("velocity"))
+    velocity = velocity - velocity.mean(axis=(1, 2, 3), keepdims=True) * has_drift
     mass = np.maximum(1 + contrast, 0)
     squared = (velocity**2).mean(axis=0) + voxel_dispersion(mass, source.grid.spacing) ** 2
     return float(contrast.var()), float(np.average(squared, weights=mass)) + dispersion**2

@@ -13,7 +13,7 @@ import numpy as np
 
 from manticore.arrays import Array, Field, namespace
 from manticore.devices import beside, on_host
-from manticore.sampling.algebra import on_one_thread
+from manticore.machine import on_one_thread
 from manticore.sampling.states import IN_SLABS
 
 _FIRST_LENGTH = 0.01
