@@ -42,12 +42,13 @@ class LongestModes:
 
     def __call__(self, field: Field) -> Array:
         """The amplitudes, on every rank's host."""
-        matrices = [beside(field, matrix.T.astype(field.dtype)) for matrix in self._matrices]
+        matrices = [_as(field, matrix.T) for matrix in self._matrices]
         return self._slabs.sum(on_host(along_axes(matrices, field)).astype(float))
 
     def adjoint(self, amplitudes: Array, like: Field) -> Field:
         """The field that has those amplitudes and no others, as this rank's slab."""
-        *matrices, values = (
-            beside(like, x.astype(like.dtype)) for x in (*self._matrices, amplitudes)
-        )
-        return along_axes(matrices, values)
+        return along_axes([_as(like, matrix) for matrix in self._matrices], _as(like, amplitudes))
+
+
+def _as(field: Field, values: Array) -> Field:
+    return namespace(field).astype(beside(field, values), field.dtype)

@@ -1,6 +1,5 @@
 """The pooled galaxy model, against SciPy, direct integrals and mocks."""
 
-from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,6 @@ from scipy import integrate, ndimage, stats
 
 import manticore as mc
 from manticore.galaxies.pooled.sample import FluxLimitedSample
-from manticore.galaxies.pooled.term import PooledCounts
 from manticore.posterior.checking import check_gradient
 from support import COSMOLOGY, noise, relative_error, small_selection
 from threaded import on_ranks
@@ -177,10 +175,7 @@ def gradients(model, mock, selection):
 
 
 @pytest.mark.parametrize("size", [2, 7])
-def test_slabs_agree_with_one_rank_though_some_see_no_galaxy(mock, selection, size, monkeypatch):
-    # Before Python 3.12, all instances share a lock, on which ranks in threads would wait for ever.
-    for cached in (mc.Survey.volumes, PooledCounts._intensity):
-        monkeypatch.setattr(cached, "lock", nullcontext(), raising=False)
+def test_slabs_agree_with_one_rank_though_some_see_no_galaxy(mock, selection, size):
     grid = mc.Grid(14, 240.0)
     value, by_noise, by_theta = gradients(model_of(grid), mock, selection)
     parts = on_ranks(size, lambda ranks: gradients(model_of(grid, slabs=ranks), mock, selection))

@@ -148,7 +148,8 @@ def _velocity_scores(run: Run, which: list[SampleIndex]) -> dict[str, float]:
         "linear_theory_rms": min(slope_and_rest(radial(x.velocity, x.grid))[1] for x in fields),
     }
     some = slice(_MOST_QUERIED)  # the catalogue is in random order
-    answer, velocity = query(run, ra[some], dec[some], z[some], web=None), velocity[some]
+    answer = query(run, ra[some], dec[some], z[some], web=None, outer_flow=parent.n > grid.n)
+    velocity = velocity[some]
     for level in (68, 95):
         low, high = (answer[f"velocity_{end}{level}"] for end in ("low", "high"))
         found[f"coverage_{level}"] = np.mean((low < velocity) & (velocity < high))

@@ -117,8 +117,7 @@ class MovingFrame:
         radial = xp.stack(along_sightlines(both, self._destinations(simulated)))
         shift = (self._growth * inner + self._radial_rate * radial) / spacing
         free, beyond = surroundings.parted(modes.axes, sources)
-        moved = self._split(transported(model.isotropic, simulated, shift))[0]
-        noise = moved + self._longest.adjoint(free, noise)
+        noise = transported(model.isotropic, simulated, shift) + self._longest.adjoint(free, noise)
 
         fields = {"noise": noise} | model.fields(noise)
         if not surroundings.beyond_box:

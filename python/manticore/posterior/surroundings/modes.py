@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigh, polar
+from scipy.linalg import eigh
 
 from manticore.arrays import Array
 from manticore.devices import get_device
@@ -24,6 +24,7 @@ _MOST_MODES = 128
 _SHORTEST_RIDGE = 2.0  # prior deviations
 _LEAST_PRIOR_SHARE = 0.5  # of a mode's precision
 _SWEEPS = 3
+_FAINT = 0.01  # of the prior's precision: it keeps the sources that no galaxy sees from vanishing
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,11 @@ class Surroundings:
         for _ in range(_SWEEPS if self.beyond_box and len(axes) else 0):
             for row in sources:
                 counts = linear(np.add(*self.potentials(axes, np.zeros(1), row)))[0]
-                row[:] = self.potentials_adjoint(axes, linear.counts_adjoint(counts))[1]
-            sources = polar(sources)[0]
+                row *= _FAINT
+                row += self.potentials_adjoint(axes, linear.counts_adjoint(counts))[1]
+            # This way of making them orthonormal does not depend on the basis that `axes` has.
+            values, vectors = eigh(sources @ sources.T)
+            sources = (vectors / np.sqrt(values)) @ vectors.T @ sources
         return sources
 
 
