@@ -24,7 +24,9 @@ BINS = 5
 def ranks(directory: Path, seed: int, has_laws: bool) -> dict[str, np.ndarray]:
     """How many of one chain's 39 thinned draws lie below each true value."""
     cosmology, grid = mc.Cosmology.named("des-y3"), mc.Grid(16, 160.0)
-    model = mc.ForwardModel(grid, cosmology, mc.BullFrog(5), assignment="tsc", rsd=True)
+    model = mc.ForwardModel(
+        grid, cosmology, mc.BullFrog(5 if has_laws else 3), assignment="tsc", rsd=True
+    )
     height = healpy.pix2vec(8, np.arange(768))[2]
     selection = mc.Selection(
         luminosity_function=mc.Schechter(m_star=-23.28, alpha=-0.94),
@@ -42,9 +44,9 @@ def ranks(directory: Path, seed: int, has_laws: bool) -> dict[str, np.ndarray]:
     survey = mc.Survey(mock.catalogue, selection, grid, cosmology)
 
     plan = mc.Plan(seed=seed, chains=1, warmup=120, samples=39, thin=6, parameter_trajectories=2)
-    run = mc.sample(
-        mc.Posterior(model, survey, **laws), directory / str(seed), plan, progress=False
-    )
+    surroundings = None if has_laws else mc.Surroundings(survey, beyond_box=False)
+    posterior = mc.Posterior(model, survey, **laws, surroundings=surroundings)
+    run = mc.sample(posterior, directory / str(seed), plan, progress=False)
     below = {
         name: sum(x < mock.truth[name] for x in run.samples(name))
         for name in ("density", "initial_density")
@@ -53,11 +55,14 @@ def ranks(directory: Path, seed: int, has_laws: bool) -> dict[str, np.ndarray]:
     theta = sum(x < true for x in run.samples("theta"))
     of_fields = {name: counts[survey.observed] for name, counts in below.items()}
     end = 6 if has_laws else 9  # the pooled model's next parameter is the error of a fit
-    return of_fields | {
-        "ln N̄": theta[0],
-        "bias": theta[1:end],
-        "dispersion": theta[end + (not has_laws) :],
-    }
+    return (
+        of_fields
+        | {
+            **({"ln N̄": theta[0]} if has_laws else {}),  # with surroundings, it is the survey's own
+            "bias": theta[1:end],
+            "dispersion": theta[end + (not has_laws) :],
+        }
+    )
 
 
 def main(directory: Path, count: int, laws: bool) -> None:

@@ -1,11 +1,14 @@
 """Which galaxy model a config gets, and what becomes of runs that have the other."""
 
+import tomllib
+
 import numpy as np
 import pytest
 
 import manticore as mc
 from manticore.config import Job, load_config
-from manticore.config.laws import collapses_groups, is_pooled
+from manticore.config.laws import collapses_groups, has_surroundings, is_pooled
+from manticore.config.loading import config_text
 from manticore.config.resuming import config_for_run
 from support import COSMOLOGY, noise
 
@@ -55,6 +58,42 @@ def test_a_run_with_the_papers_laws_resumes_from_a_config_that_names_none(config
     run = longer.run(tmp_path / "run", progress=False)
     assert not run.is_pooled
     assert [theta.shape for theta in run.samples("theta")] == [(8, 2)] * 2
+
+
+def plain_config(config):
+    """The config at that path, without the keys that have derived defaults."""
+    values = tomllib.loads(config.read_text())
+    del values["forward"], values["gravity"], values["sampler"]["stages"]
+    config.write_text(config_text(values))
+    return config
+
+
+def test_a_plain_config_gets_the_presets_painting_steps_and_stages(config):
+    preset, grid = load_config("2mpp-quick"), ["grid.n=64", "grid.box=500 Mpc"]
+    plain = load_config(plain_config(config), grid)
+    assert (plain.gravity, plain.forward) == (preset.gravity, preset.forward)
+    assert plain.sampler.stages == preset.sampler.stages
+    fine = load_config(config, [*grid, "grid.n=256", "forward.assignment=cic"])
+    assert [stage.coarsening for stage in fine.sampler.stages] == [8, 8, 4, 2]
+    assert (fine.gravity.steps, fine.forward.map_assignment) == (10, None)
+    laws = load_config(config, [*grid, "galaxies.bias=power-law"])
+    assert (laws.gravity.steps, laws.forward.assignment, len(laws.sampler.stages)) == (10, "cic", 1)
+
+
+def test_a_run_with_the_papers_laws_keeps_their_defaults_when_resumed(config, tmp_path):
+    short = [change for change in SHORT if "stages" not in change]
+    laws = ["galaxies.bias=sigmoid-double-power-law"]
+    Job(load_config(plain_config(config), short + laws)).run(tmp_path / "run", progress=False)
+    run = Job(load_config(config, [*short, "sampler.samples=2"])).run(tmp_path / "run")
+    assert (len(run.saved()), run.settings["assignment"]) == (2, "cic")
+
+
+def test_surroundings_go_with_the_pooled_model_and_a_periodic_mock_has_no_beyond(config):
+    assert has_surroundings(load_config("2mpp-quick"))
+    assert load_config("2mpp-quick").surroundings.beyond_box
+    assert not has_surroundings(load_config("manticore-quick"))
+    assert not has_surroundings(load_config("2mpp-quick", ["surroundings.enabled=false"]))
+    assert Job(load_config(config)).posterior.surroundings.beyond_box is False
 
 
 @pytest.mark.slow

@@ -57,12 +57,14 @@ def demo(
 ) -> None:
     """Make a mock survey, infer it and write the report. It needs no network."""
     from manticore.analysis.agreement import recovery
+    from manticore.config import load_config
     from manticore.config.mocks import write_demo
+    from manticore.config.side_by_side import run_side_by_side
     from manticore.outputs import require_writable
 
     require_writable(out / "report.html", overwrite=overwrite)
     config = write_demo(out / "mock", changes or (), progress=True)
-    result = load_job(config).run(out)
+    result = run_side_by_side(load_config(config), out)
     printing.recovery(recovery(result))
     print(mc.run_status(result)["verdict"])
     print(f"Report: {mc.write_report(result, overwrite=overwrite)}")
@@ -145,15 +147,15 @@ def run(
     max_time: MaxTime = None,
 ) -> None:
     """Start a run, or resume it."""
-    from manticore.config import Job
     from manticore.config.quantities import seconds
     from manticore.config.resuming import config_for_run
+    from manticore.config.side_by_side import run_side_by_side
     from manticore.runs.stopping import stopping_on_request
 
     limit = None if max_time is None else seconds(max_time)
     with stopping_on_request():
         chosen = mc.world().on_root(lambda: config_for_run(config, out, changes or ()))
-        result = Job(chosen, mc.world()).run(out, max_time=limit)
+        result = run_side_by_side(chosen, out, limit)
         if mc.world().is_root:
             summary = _print_status(result)
             if not summary["finished"]:

@@ -14,6 +14,7 @@ import numpy as np
 from manticore.ares.posterior import Ares
 from manticore.ares.sweeps import Messenger
 from manticore.arrays import Array
+from manticore.config.derived import COARSEST_GRID
 from manticore.config.exponents import holds_linear_biases, read_exponents
 from manticore.config.laws import Laws, collapses_groups, has_surroundings
 from manticore.config.loading import config_text, config_values
@@ -48,8 +49,6 @@ SAMPLERS: dict[str, HMC | MCLMC | Messenger] = {
     "hmc": HMC(),
     "ares": Messenger(),
 }
-_COARSEST_GRID = 32
-"""On a coarser grid the largest modes settle elsewhere, and are slow to come back."""
 _WARMUP_SIMULATIONS = 100
 """At most this many simulations calibrate a warm-up stage whose model is not the final one."""
 
@@ -108,6 +107,11 @@ class Job:
     def survey(self) -> Survey:
         """The catalogue's counts and responses on the final grid."""
         return self._surveys.on(self.grid)
+
+    @property
+    def least_memory(self) -> int:
+        """The bytes that its models and chains need on the host, before any survey is read."""
+        return cost.memory_bytes(list(self._models.values()), self.plan, teams=self.teams)["cpu"]
 
     @cached_property
     def posterior(self) -> Target:
@@ -183,7 +187,7 @@ class Job:
             "memory_bytes": memory,
             "total_memory_bytes": available,
             "fits_in_memory": all(memory[name] <= available[name] for name in memory),
-            "disk_bytes": cost.disk_bytes(model, self.plan, ridges),
+            "disk_bytes": cost.disk_bytes(self.posterior, self.plan, ridges),
             "work": "sweep" if self._is_ares else "gradient",
             "seconds_per_gradient": rate * work[-1],
             "estimated_seconds": rate * float(sampling + 0.45 * work @ simulations),
@@ -258,7 +262,7 @@ class Job:
 
     def _model(self, section: GravitySection, coarsening: int = 1) -> ForwardModel:
         require_count("coarsening", coarsening)
-        n = max(self.grid.n // coarsening, min(self.grid.n, _COARSEST_GRID))
+        n = max(self.grid.n // coarsening, min(self.grid.n, COARSEST_GRID))
         grid = replace(self.grid, n=n)
         kinds = {name.lower(): kind for name, kind in GRAVITY_MODELS.items()}
         require_choice("gravity", section.kind, kinds)

@@ -10,6 +10,7 @@ from typing import Any
 import tomli_w
 from pydantic import ValidationError
 
+from manticore.config.derived import derived_defaults
 from manticore.config.schema import UNIFORM, Config
 from manticore.cosmology.spectra import SOLVERS
 from manticore.errors import InputError, require, unknown
@@ -51,6 +52,10 @@ def load_config(source: str | Path, changes: Sequence[str] = ()) -> Config:
     for change in changes:
         _apply(values, change)
     map_paths(values, lambda file: str(file.expanduser().absolute()))
+    for section, defaults in derived_defaults(validated(values)).items():
+        given = values.get(section, {})
+        # An assignment that the config names is that of its maps too.
+        values[section] = given if "assignment" in given else defaults | given
     return validated(values)
 
 

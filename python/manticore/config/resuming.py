@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from manticore.config.derived import derived_defaults
 from manticore.config.laws import PAPER_BIAS, PAPER_LIKELIHOOD, is_pooled
 from manticore.config.loading import config_values, load_config, validated
 from manticore.config.schema import Config
@@ -69,6 +70,9 @@ def as_stored(config: Config, run: Run) -> Config:
         values["forward"].setdefault("scale_factor", run.settings["scale_factor"])
     if "likelihood" in run.settings and is_pooled(config):
         values["galaxies"] |= {"bias": PAPER_BIAS, "likelihood": PAPER_LIKELIHOOD}
+        for section, defaults in derived_defaults(config).items():
+            for key in (key for key in defaults if values[section].get(key) == defaults[key]):
+                _copy(tomllib.loads(run.config), values, [section, key])
     skies = ([x.get("distance_bins", {}), *x.get("flux_bins", ())] for x in (survey, stored))
     for ours, theirs in zip(*skies, strict=False):
         if "randoms" in ours and "trace_edges" not in theirs.get("randoms", ["trace_edges"]):

@@ -320,8 +320,9 @@ class SamplerSection(Section):
 
 
 class ParallelSection(Section):
-    """`[parallel]`: how many MPI ranks share each chain's box."""
+    """`[parallel]`: how many processes share the chains, or how many MPI ranks each chain's box."""
 
+    processes: int | None = None
     ranks_per_chain: int | None = None
 
 

@@ -126,6 +126,7 @@ class Posterior(Target):
         if surroundings:
             require(counts and not self.primordial.f_nl, "surroundings need a survey, and no f_nl.")
             MovingFrame.require_fits(model, surroundings, self.needs)
+            self.is_periodic = not surroundings.beyond_box
 
     def __call__(
         self,

@@ -51,6 +51,8 @@ class Target(ABC):
 
     has_initial_conditions = True
     """Whether the field is the start of a simulation. If not, it is today's linear density."""
+    is_periodic = True
+    """Whether its samples lack the flows and the density that come from beyond the box."""
 
     def __init__(
         self,

@@ -14,6 +14,7 @@ from manticore.forward import OBSERVED_DENSITY, ForwardModel, Painted
 from manticore.forward.cost import gradient_work
 from manticore.grid import Grid
 from manticore.parallel import ONE_TEAM, Teams
+from manticore.posterior import Target
 from manticore.randomness import stream, white_noise
 from manticore.runs.plan import Plan, Stage
 from manticore.sampling import Sampler, Scheme
@@ -23,7 +24,7 @@ _INTERPRETER_BYTES = 400 * 2**20
 _MOMENT_BYTES = 7 * 2 * 8  # for each voxel: a float64 mean and variance of seven fields
 _STATE_FIELDS = 7  # the position, the momentum, and the preconditioner with its record
 _WORKING_FIELDS = 40
-_FIELDS_PER_PAINTED = 8  # what a term works with, for each further component that it reads
+_FIELDS_PER_PAINTED = 14  # for each further component: what terms and surroundings work with
 _PROBE_GRID = 48
 _PROBE_ZOOM = 10  # voxels
 
@@ -66,15 +67,15 @@ def require_memory(
         get_device(name).require_memory(size, "The run")
 
 
-def sample_bytes(model: ForwardModel) -> int:
-    """The size of a sample's file, which holds the noise, the density and three velocities."""
-    return 5 * model.dtype.itemsize * model.grid.size
+def disk_bytes(posterior: Target, plan: Plan, ridges: int = 0) -> int:
+    """The size of a finished run, with room to write one more checkpoint.
 
-
-def disk_bytes(model: ForwardModel, plan: Plan, ridges: int = 0) -> int:
-    """The size of a finished run, with room to write one more checkpoint."""
+    A sample holds the noise, the density, three velocities, and perhaps the initial density.
+    """
+    model = posterior.model
+    sample = (5 if posterior.is_periodic else 6) * model.dtype.itemsize * model.grid.size
     checkpoint = ((_STATE_FIELDS + ridges) * model.dtype.itemsize + _MOMENT_BYTES) * model.grid.size
-    return plan.chains * plan.samples * sample_bytes(model) + (2 * plan.chains + 1) * checkpoint
+    return plan.chains * plan.samples * sample + (2 * plan.chains + 1) * checkpoint
 
 
 def iteration_work(stage: Stage, sampler: Sampler | Scheme, plan: Plan) -> float:

@@ -81,7 +81,7 @@ def sample(
     on_root = teams.everyone.on_root
     if not on_root(files.header_path(directory).exists):
         posterior.require_fit_to_start()
-    on_root(lambda: require_space(directory, cost.disk_bytes(posterior.model, plan, ridges)))
+    on_root(lambda: require_space(directory, cost.disk_bytes(posterior, plan, ridges)))
 
     with stopper.deferring_signals(), locked(directory, ranks=teams.everyone):
         on_root(lambda: require_same_run(directory, settings, inputs))

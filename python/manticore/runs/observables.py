@@ -14,7 +14,6 @@ from manticore.arrays import Array, take
 from manticore.errors import require
 from manticore.fourier import largest_modes, wavenumbers
 from manticore.galaxies.counts import CURVE_DENSITIES
-from manticore.posterior.surroundings.frame import WIDE_POTENTIAL
 from manticore.posterior.target import Draw, Target
 from manticore.randomness import stream
 from manticore.runs.sphere_means import SphereMeans
@@ -99,7 +98,7 @@ class Observables:
         fields, records = posterior.sample(draw, rng)
         averaged = {name: self._device.to_host(x) for name, x in fields.items()}
         saved = averaged | records
-        if WIDE_POTENTIAL not in records:  # in a periodic box, it follows from the noise
+        if posterior.is_periodic:  # it then follows from the noise
             del saved["initial_density"]
         saved["box"] = np.array(posterior.model.grid.box)
         for term in posterior.terms:

@@ -27,7 +27,7 @@ _PARAMETERS = (
     Parameter("bend", centre=0.2, width=0.3, low=-2.0, high=2.0),
     Parameter("lagrangian_bias", centre=0.3, width=0.3, low=-2.0, high=2.0),
     Parameter("sharpening", centre=0.05, width=0.2, low=-2.0, high=2.0),
-    Parameter("edge_loss", centre=0.2, width=0.4, low=-2.0, high=3.0),
+    Parameter("edge_loss", centre=0.6, width=0.5, low=-2.0, high=3.0),
     Parameter("radial_blur", centre=0.0, width=0.2, low=-2.0, high=2.0),
     Parameter("flow_response", centre=0.0, width=0.7, low=-4.0, high=4.0),
     Parameter("selection_tilt", centre=0.0, width=1.0, low=-8.0, high=8.0),

@@ -92,9 +92,14 @@ class JointPoint:
     """As the flat list of `ParameterAxes`."""
     evaluation: Evaluation | None
     isotropic: Isotropic
+    is_joint_only: Array
+    """Whether each of `parameters` moves in no other way."""
 
     def slow_quantities(self) -> Array:
-        """The largest modes: to move, they have to carry all the constrained structure along."""
+        """The largest modes, which have to carry all the constrained structure along; or else any
+        parameters that move only with the field, which are slower still."""
+        if self.is_joint_only.any():
+            return np.asarray(self.parameters[self.is_joint_only])
         return largest_modes(self.isotropic, self.field())
 
 
@@ -140,12 +145,12 @@ class Coordinates:
         """The log-density in these coordinates, Jacobian included, and its gradient."""
         xp, axes, ridges = namespace(move), self.parameters, self.ridges
         of_field, shift = self._unpacked(move)
-        point, isotropic = axes.at(shift), self._model.isotropic
+        point, watched = axes.at(shift), (self._model.isotropic, axes.is_joint_only)
         field = cache(partial(self._position, of_field, point.theta))
         noise, log_prior, pullback = self._field_axes.noise(of_field, field)
         if not (self._slabs.all_finite(noise) and (point.stretch > 0).all()):
             still = xp.zeros_like(move)
-            return JointPoint(move, -np.inf, still, field, point.theta, None, isotropic)
+            return JointPoint(move, -np.inf, still, field, point.theta, None, *watched)
 
         self._turn.before_gradient()
         evaluation = self._posterior.at(noise, axes.split(point.theta), self._field_axes.own_prior)
@@ -163,7 +168,7 @@ class Coordinates:
             by_rest = np.append(by_rest, by_ridges)
         gradient = self.joined(pullback(evaluation.gradient), by_rest)
         log_density = evaluation.log_density + float(point.log_jacobian())
-        return JointPoint(move, log_density, gradient, field, point.theta, evaluation, isotropic)
+        return JointPoint(move, log_density, gradient, field, point.theta, evaluation, *watched)
 
     def taught(self, usable_gradients: int) -> Learnt:
         """`learnt`, with the gradients that these coordinates have met added to its record, unless

@@ -13,6 +13,9 @@ from manticore.terms import Block, Values
 from manticore.terms.parameter import NormalScores, ValuesAtScores
 
 _LEAST_STRETCH = 0.3  # of that at the prior's median
+_HASTE = 2.0
+"""Parameters with no trajectories of their own move this much faster than their width given the
+field. They are too few to add to the energy error, and their posterior is wider than that."""
 
 
 class ParameterAxes:
@@ -37,13 +40,15 @@ class ParameterAxes:
         is_chosen = [block.needs_gravity or p.name in options.ridges for block, p in each]
         self.on_ridge = moves & np.array(is_chosen, bool)
 
+        self.is_joint_only = moves & np.array([not b.has_trajectories for b, _ in each], bool)
+
         self._joint = {}
         for name, block in blocks.items():
             rows = ~block.as_columns(self.split(self.on_ridge)[name])[:, 0]
             count = min(block.joint_axes, rows.sum()) if moves else 0
             axes = block_axes(information[name][:, rows][:, :, rows])[..., :count]
             self._joint[name] = np.zeros((block.columns, len(rows), count))
-            self._joint[name][:, rows] = axes
+            self._joint[name][:, rows] = axes * (1 if block.has_trajectories else _HASTE)
         self.count = sum(len(axes) * axes.shape[-1] for axes in self._joint.values())
 
     def at(self, shift: Array) -> ValuesAtScores:
