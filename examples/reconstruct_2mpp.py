@@ -11,7 +11,7 @@ import numpy as np
 
 import manticore as mc
 
-PLAN = mc.Plan(seed=1, chains=2, warmup=400, samples=60, thin=3)
+PLAN = mc.Plan(seed=1, chains=2, warmup=200, samples=90, thin=3)
 
 
 def reconstruct(directory: Path, n: int = 64, plan: mc.Plan = PLAN) -> mc.Run:
@@ -32,19 +32,20 @@ def reconstruct(directory: Path, n: int = 64, plan: mc.Plan = PLAN) -> mc.Run:
     )
     catalogue = mc.collapse_groups(catalogue, selection, cosmology)
     survey_on = cache(lambda grid: mc.Survey(catalogue, selection, grid, cosmology))
+    surroundings = mc.Surroundings(survey_on(mc.Grid(n=n, box=500 * cosmology.h)))
 
     def posterior(n: int, gravity: mc.forward.Gravity) -> mc.Posterior:
         grid = mc.Grid(n=n, box=500 * cosmology.h)
         model = mc.ForwardModel(
             grid, cosmology, gravity, assignment="tsc", map_assignment="cic", rsd=True
         )
-        return mc.Posterior(model, survey_on(grid), pooled=mc.PooledModel())
+        survey, pooled = survey_on(grid), mc.PooledModel()
+        return mc.Posterior(model, survey, pooled=pooled, surroundings=surroundings)
 
-    gravity, coarse = mc.BullFrog(steps=5), max(n // 2, min(n, 32))
+    gravity, coarse = mc.BullFrog(steps=3), max(n // 2, min(n, 32))
     stages = [
-        mc.Stage(posterior(coarse, mc.LPT()), fraction=0.045, sample_parameters=False),
-        mc.Stage(posterior(coarse, gravity), fraction=0.58),
-        mc.Stage(posterior(n, mc.LPT()), fraction=0.175),
+        mc.Stage(posterior(coarse, mc.LPT()), fraction=0.05, sample_parameters=False),
+        mc.Stage(posterior(coarse, gravity), fraction=0.35),
     ]
     return mc.sample(posterior(n, gravity), directory, plan, stages=stages)
 

@@ -88,6 +88,16 @@ def test_a_run_with_the_papers_laws_keeps_their_defaults_when_resumed(config, tm
     assert (len(run.saved()), run.settings["assignment"]) == (2, "cic")
 
 
+def test_a_run_with_no_length_goes_on_until_it_converges_and_can_be_given_one(config, tmp_path):
+    unset = ["sampler.samples=none", "sampler.thin=none", *SHORT[:1], *SHORT[2:]]
+    job = Job(load_config(config, unset))
+    assert (job.plan.target_ess, job.plan.iterations) == (100, 2 + 5000)
+    assert job.check()["disk_bytes"] < 0.5 * 1000 * 5 * 4 * 12**3
+    job.run(tmp_path / "run", max_time=0, progress=False)
+    longer = Job(load_config(config, [*unset, "sampler.samples=2"]))
+    assert longer.run(tmp_path / "run", progress=False).progress()[0].iteration == 2 + 10
+
+
 def test_surroundings_go_with_the_pooled_model_and_a_periodic_mock_has_no_beyond(config):
     assert has_surroundings(load_config("2mpp-quick"))
     assert load_config("2mpp-quick").surroundings.beyond_box

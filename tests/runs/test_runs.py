@@ -225,6 +225,7 @@ def test_a_run_stops_when_it_has_converged_and_goes_on_for_more(tmp_path):
 
     first = mc.run_status(run("run", 30))
     assert first["finished"]
+    assert first["seconds_left"] == 0
     assert 32 <= first["planned_samples"] < 1000
     assert all(g["worst_ess"] >= 30 and g["worst_rhat"] <= 1.05 for g in first["mixing"])
     assert mc.run_status(run("run", 30)) == first

@@ -8,17 +8,22 @@ from typing import Any
 from manticore.config.laws import is_pooled
 from manticore.config.quantities import length
 from manticore.config.schema import Config
+from manticore.runs.convergence import MIN_ESS
 
 COARSEST_GRID = 32
 """On a coarser grid the largest modes settle elsewhere, and are slow to come back."""
 
+_UNTIL_CONVERGED = {"target_ess": float(MIN_ESS), "samples": 1000, "thin": 5}
 _TYPICAL_H = 0.68
 _FEWEST_STEPS, _MOST_STEPS = 3, 10
 _STEPS_AT_1_MPC = 75.0  # they fall as the square of the particles' spacing
 
 
-def derived_defaults(config: Config) -> dict[str, dict[str, Any]]:
-    """The values, by section and key, that stand in for the schema's defaults."""
+def derived_defaults(config: Config, has_length: bool) -> dict[str, dict[str, Any]]:
+    """The values, by section and key, that stand in for the schema's defaults.
+
+    has_length: whether the config gives `sampler.samples`.
+    """
     if not is_pooled(config):
         return {}
     n, gravity = config.grid.n, {}
@@ -37,5 +42,5 @@ def derived_defaults(config: Config) -> dict[str, dict[str, Any]]:
     return {
         "gravity": gravity,
         "forward": {"assignment": "tsc", "map_assignment": "cic"},
-        "sampler": {"stages": stages},
+        "sampler": {"stages": stages, **({} if has_length else _UNTIL_CONVERGED)},
     }

@@ -158,7 +158,8 @@ class Job:
         work = np.array([gradient_work(posterior.model) for posterior in posteriors])
         stages = [*self.stages, Stage(self.posterior, 1.0)]
         per_iteration = [cost.iteration_work(stage, self.sampler, self.plan) for stage in stages]
-        sampling = self.plan.chains * np.diff([0, *self._stage_ends]) @ per_iteration
+        ends = [0, *self._stage_ends[:-1], self.plan.warmup + self.plan.first_goal * self.plan.thin]
+        sampling = self.plan.chains * np.diff(ends) @ per_iteration
         simulations = [
             max(
                 (

@@ -52,7 +52,8 @@ def load_config(source: str | Path, changes: Sequence[str] = ()) -> Config:
     for change in changes:
         _apply(values, change)
     map_paths(values, lambda file: str(file.expanduser().absolute()))
-    for section, defaults in derived_defaults(validated(values)).items():
+    config = validated(values)
+    for section, defaults in derived_defaults(config, "samples" in config.sampler.given()).items():
         given = values.get(section, {})
         # An assignment that the config names is that of its maps too.
         values[section] = given if "assignment" in given else defaults | given

@@ -70,9 +70,11 @@ def as_stored(config: Config, run: Run) -> Config:
         values["forward"].setdefault("scale_factor", run.settings["scale_factor"])
     if "likelihood" in run.settings and is_pooled(config):
         values["galaxies"] |= {"bias": PAPER_BIAS, "likelihood": PAPER_LIKELIHOOD}
-        for section, defaults in derived_defaults(config).items():
+        for section, defaults in derived_defaults(config, has_length=False).items():
             for key in (key for key in defaults if values[section].get(key) == defaults[key]):
                 _copy(tomllib.loads(run.config), values, [section, key])
+    if is_pooled(config) and "thin" not in config.sampler.model_fields_set:
+        values["sampler"]["thin"] = run.plan.thin  # its default depends on `samples`
     skies = ([x.get("distance_bins", {}), *x.get("flux_bins", ())] for x in (survey, stored))
     for ours, theirs in zip(*skies, strict=False):
         if "randoms" in ours and "trace_edges" not in theirs.get("randoms", ["trace_edges"]):

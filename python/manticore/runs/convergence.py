@@ -42,6 +42,10 @@ class Mixing:
         """Whether 95% of the group have R-hat within the limit, and 95% have at least this ESS."""
         return self.worst_rhat <= MAX_RHAT and self.worst_ess >= ess
 
+    def shortfall(self, ess: float) -> float:
+        """About how many times as many draws it needs before it `reaches` that ESS."""
+        return max(ess / self.worst_ess, (self.worst_rhat**2 - 1) / (MAX_RHAT**2 - 1))
+
     @property
     def converged(self) -> bool:
         """Whether it `reaches` the least ESS that counts as converged."""

@@ -75,7 +75,7 @@ def disk_bytes(posterior: Target, plan: Plan, ridges: int = 0) -> int:
     model = posterior.model
     sample = (5 if posterior.is_periodic else 6) * model.dtype.itemsize * model.grid.size
     checkpoint = ((_STATE_FIELDS + ridges) * model.dtype.itemsize + _MOMENT_BYTES) * model.grid.size
-    return plan.chains * plan.samples * sample + (2 * plan.chains + 1) * checkpoint
+    return plan.chains * plan.first_goal * sample + (2 * plan.chains + 1) * checkpoint
 
 
 def iteration_work(stage: Stage, sampler: Sampler | Scheme, plan: Plan) -> float:

@@ -15,6 +15,7 @@ from manticore.sampling.schemes import ridge_count
 
 MAX_CHAINS = 1024
 MAX_ITERATIONS = 10_000_000
+_ITERATIONS_PER_EFFECTIVE = 15  # sample of the slowest quantity, in a typical run
 _SETTLING = 0.3  # of the final posterior's share of the warm-up
 
 
@@ -72,6 +73,14 @@ class Plan:
     def iterations(self) -> int:
         """The length of each chain, warm-up included."""
         return self.warmup + self.samples * self.thin
+
+    @property
+    def first_goal(self) -> int:
+        """The samples that a chain is expected to save, until its mixing has been measured."""
+        if self.target_ess is None:
+            return self.samples
+        draws = _ITERATIONS_PER_EFFECTIVE * self.target_ess / self.chains
+        return min(self.samples, int(draws / self.thin) + 1)
 
     def samples_after(self, iterations: int) -> int:
         """How many samples a chain has saved after so many iterations."""

@@ -55,6 +55,7 @@ class Runner:
         self.teams, self.seconds_per_work = teams, 0.0
         self._unsaved: dict[int, Chain] = {}
         self._checkpoint_due = 0.0
+        self._expected_end = plan.warmup + plan.first_goal * plan.thin
         self._live_stage: int | None = None
 
     def write_header(self, attributes: dict[str, Any], truth: Mapping[str, Array] | None) -> None:
@@ -122,13 +123,18 @@ class Runner:
             own[chain.index] = {k: np.array(rows[plan.warmup :]) for k, rows in chain.trace.items()}
         traces = ChainMap(*self.teams.gather(own))
 
-        def judge() -> bool:
+        def judge() -> tuple[bool, float]:
             draws = {k: np.array([traces[i][k] for i in range(plan.chains)]) for k in traces[0]}
             blocks = {name: block.free for name, block in self.posterior.blocks.items()}
             groups = mixing(draws, blocks, self.posterior.pinned)
-            return all(group.reaches(plan.target_ess or np.inf) for group in groups)
+            ess = plan.target_ess or np.inf
+            return all(x.reaches(ess) for x in groups), max(x.shortfall(ess) for x in groups)
 
-        return self.teams.everyone.on_root(judge)
+        has_converged, shortfall = self.teams.everyone.on_root(judge)
+        drawn = chains[0].iteration - plan.warmup
+        needed = int(min(drawn * shortfall, plan.iterations)) + 1
+        self._expected_end = next_check(plan, plan.warmup + max(needed, drawn + 1))
+        return has_converged
 
     def _advance(self, chains: list[Chain], goal: int, provenance: dict[str, Any]) -> None:
         while (chain := min(chains, key=lambda c: c.iteration)).iteration < goal:
@@ -192,19 +198,22 @@ class Runner:
         self.seconds_per_work += 0.1 * change if self.seconds_per_work else change
 
     def _work_left(self, chain: Chain) -> float:
-        return self._work_between(chain.iteration, self.ends[-1])
+        end = min(max(self._expected_end, chain.iteration + 1), self.ends[-1])
+        return self._work_between(chain.iteration, end)
 
     def _work_between(self, start: int, end: int) -> float:
         return float((np.diff(np.clip([0, *self.ends], start, end)) * self.work).sum())
 
     def _show(self, chains: list[Chain]) -> None:
         left = sum(self._work_left(chain) for chain in chains)
-        share = 1 - left / (len(chains) * self._work_between(0, self.ends[-1]))
+        share = 1 - left / (len(chains) * self._work_between(0, self._expected_end))
         done = min(chain.iteration for chain in chains)
         if done < self.plan.warmup:
             note = f"warm-up {done}/{self.plan.warmup}"
         else:
-            note = f"sample {self.plan.samples_after(done)}/{self.plan.samples}"
+            goal = self.plan.samples_after(self._expected_end)
+            about = " of about " if self.plan.target_ess else "/"
+            note = f"sample {self.plan.samples_after(done)}{about}{goal}"
         recent = [rate for chain in chains for rate in chain.trace.get("acceptance", [])[-10:]]
         note += f", acceptance {np.mean(recent):.2f}"
         self.display.show("Sampling", share, note, left * self.seconds_per_work)
