@@ -11,10 +11,12 @@ from scipy.linalg import eigh
 
 from manticore.arrays import Array
 from manticore.devices import get_device
-from manticore.forward.long_waves import Flow, FlowOnNodes, WideBox, along_sightlines
+from manticore.forward.long_waves import SOFTENING, Flow, FlowOnNodes, WideBox, along_sightlines
+from manticore.galaxies.pooled.sample import FluxLimitedSample
 from manticore.machine import on_one_thread
+from manticore.randomness import stream
 from manticore.separable import along_axes
-from manticore.survey import Survey
+from manticore.survey import Selection, Survey
 
 _REACH = 6  # fundamentals
 _CELLS = 20  # along each side of the box, for the sums over the survey
@@ -22,7 +24,7 @@ _BIAS = 1.2
 _SCATTER_VOLUME = 150.0  # (Mpc/h)³: however many galaxies there are, their noise has this power
 _MOST_MODES = 128
 _SHORTEST_RIDGE = 2.0  # prior deviations
-_LEAST_PRIOR_SHARE = 0.5  # of a mode's precision
+_OUTER_PROBES = 48
 _SWEEPS = 3
 _FAINT = 0.01  # of the prior's precision: it keeps the sources that no galaxy sees from vanishing
 
@@ -102,16 +104,32 @@ class Surroundings:
         units = np.eye(np.size(squares))[used]
         responses = (linear(self.wide_box.periodic(x.reshape(self.inner_shape))) for x in units)
         counts, shifts = map(np.array, zip(*responses, strict=True))
-        lengths, vectors = eigh(shifts @ shifts.T, np.eye(len(used)) + counts @ counts.T)
-        is_free = np.square(vectors).sum(axis=0) > _LEAST_PRIOR_SHARE
-        chosen = vectors[:, is_free & (lengths > _SHORTEST_RIDGE**2)][:, -_MOST_MODES:]
-        return np.asarray(np.linalg.qr(chosen)[0].T @ units)
+        precision = np.eye(len(used)) + counts @ counts.T
+        if self.beyond_box:  # the counts cannot measure what a flow from there could mimic
+            outer = self._outer_responses(linear)
+            shared = outer @ counts.T
+            precision -= shared.T @ np.linalg.solve(np.eye(len(outer)) + outer @ outer.T, shared)
+        squared_lengths, vectors = eigh(shifts @ shifts.T, precision)
+        lengths, prior_shares = np.sqrt(abs(squared_lengths)), np.square(vectors).sum(axis=0)
+        is_free = (lengths > _SHORTEST_RIDGE) & (lengths * prior_shares > 1)
+        return np.asarray(np.linalg.qr(vectors[:, is_free][:, -_MOST_MODES:])[0].T @ units)
+
+    def _outer_responses(self, linear: _LinearSurvey) -> Array:
+        """Those of the counts to the combinations of outer noise that they see best."""
+        box, rng = self.wide_box, stream(0, "outer noise")
+
+        def response(outer: Array) -> Array:
+            return linear(box.wide(np.zeros(self.inner_shape), outer.reshape(box.outer_shape)))[0]
+
+        probes = map(response, rng.standard_normal((_OUTER_PROBES, *box.outer_shape)))
+        seen = [box.correction_adjoint(linear.counts_adjoint(x))[1].ravel() for x in probes]
+        return np.array([response(x) for x in np.linalg.qr(np.transpose(seen))[0].T])
 
     def _sources(self, linear: _LinearSurvey, axes: Array) -> Array:
         sources = np.eye(len(axes), len(axes) + np.prod(self.wide_box.outer_shape))
         for _ in range(_SWEEPS if self.beyond_box and len(axes) else 0):
             for row in sources:
-                counts = linear(np.add(*self.potentials(axes, np.zeros(1), row)))[0]
+                counts = linear(np.add(*self.potentials(axes, np.zeros(self.inner_shape), row)))[0]
                 row *= _FAINT
                 row += self.potentials_adjoint(axes, linear.counts_adjoint(counts))[1]
             # This way of making them orthonormal does not depend on the basis that `axes` has.
@@ -135,14 +153,23 @@ class _LinearSurvey:
         grid, cells = survey.grid, min(survey.grid.n, _CELLS)
         binning = (np.arange(grid.n) * cells // grid.n == np.arange(cells)[:, None]).astype(float)
         own = binning[:, survey.slabs.planes(grid.n)]
-        self._weights = survey.slabs.sum(along_axes([own, binning, binning], information(survey)))
+        weights, rocket = information(survey), np.zeros(1)
+        if isinstance(survey.selection, Selection):
+            rocket = FluxLimitedSample.of_survey(survey).rocket.reshape(weights.shape)
+        self._weights, slopes = (
+            survey.slabs.sum(along_axes([own, binning, binning], x))
+            for x in (weights, weights * rocket)
+        )
         self._seen = self._weights > 0
         self._root = np.sqrt(self._weights[self._seen])
         axis = binning @ grid.axis / binning.sum(axis=1)
         where = [axis] * 3, np.array(grid.centre), get_device("cpu"), np.float64
         self._nodes = FlowOnNodes(wide_box.k, *where)
         self._rate = float(survey.cosmology.growth.rates(1.0)[0])
-        self._spacing = grid.spacing
+        self._spacing, places = grid.spacing, self._nodes.positions
+        slopes /= np.where(self._seen, self._weights, 1)
+        per_outflow = self._rate * slopes / (sum(x * x for x in places) + SOFTENING**2)
+        self._rocket = np.array([per_outflow * x for x in places])
 
     def __call__(self, potential: Array) -> tuple[Array, Array]:
         """The change in the counts over their noise, and the weighted shift of the galaxies in
@@ -150,13 +177,15 @@ class _LinearSurvey:
         flow = self._nodes(potential)
         radial = along_sightlines(flow.displacement, self._nodes.positions)
         shifts = (np.array(flow.displacement) + self._rate * np.array(radial))[:, self._seen]
-        contrast = (_BIAS * flow.density + self._rate * flow.crowding)[self._seen]
+        rocket = (self._rocket * flow.displacement).sum(axis=0)
+        contrast = (_BIAS * flow.density + self._rate * flow.crowding + rocket)[self._seen]
         return self._centred(self._root * contrast), (self._root * shifts).ravel() / self._spacing
 
     def counts_adjoint(self, by_counts: Array) -> Array:
         by_contrast = np.zeros_like(self._weights)
         by_contrast[self._seen] = self._root * self._centred(by_counts)
-        return self._nodes.adjoint(Flow(_BIAS * by_contrast, [0, 0, 0], self._rate * by_contrast))
+        by_flow = Flow(_BIAS * by_contrast, [*self._rocket * by_contrast], self._rate * by_contrast)
+        return self._nodes.adjoint(by_flow)
 
     def _centred(self, values: Array) -> Array:
         return np.asarray(values - self._root * (self._root @ values) / self._weights.sum())
