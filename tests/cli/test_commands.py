@@ -36,7 +36,7 @@ def test_from_mock_to_status(manticore, config, tmp_path):
     assert "Not converged" in manticore("run", config, "--out", out)
     status = json.loads(manticore("status", out, "--json"))
     assert (status["finished"], status["converged"], status["samples"]) == (True, False, 16)
-    assert len(status["mixing"]) == 5
+    assert len(status["mixing"]) == 7
     with h5py.File(out / "chain-0" / "sample-000000.h5") as file:
         assert file_digest(config.with_name("catalogue.csv")) in file.attrs["input_sha256"]
         assert "120 Mpc/h" in file.attrs["config"]

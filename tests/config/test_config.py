@@ -85,7 +85,9 @@ def test_each_kind_of_sampler_has_its_own_defaults():
 
 def test_the_memory_budget_limits_the_stored_steps():
     lean, limited, roomy = (
-        Job(load_config("2mpp-quick", [f"forward.memory_gib={size}"])).model.bytes
+        Job(
+            load_config("2mpp-quick", ["gravity.steps=5", f"forward.memory_gib={size}"])
+        ).model.bytes
         for size in (0, 0.08, 1)
     )
     assert lean < limited <= 0.08 * 2**30 < roomy

@@ -19,7 +19,7 @@ class SphereMeans:
 
     def __init__(self, posterior: Target) -> None:
         model, grid = posterior.model, posterior.model.grid
-        self._posterior, reach = posterior, min(_REACH, (grid.n - 1) // 2)
+        self._posterior, reach = posterior, min(_REACH, grid.n // 3)
         self._longest = LongestModes(grid.n, reach, model.slabs)
         self._radii = grid.box * np.array(RADII)
         self._speed = 100 * float(model.cosmology.growth.rates(1.0)[0])
