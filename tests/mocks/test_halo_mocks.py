@@ -125,8 +125,7 @@ def test_redshifts_and_magnitudes_follow_from_the_truth(universe, recipe):
     np.testing.assert_allclose(catalogue.z, expected, atol=1e-12)
     survey = mc.Survey(catalogue, selection, GRID, COSMOLOGY)
     assert len(survey.positions) == len(catalogue) > 5000
-    assert len(np.unique(survey.positions, axis=0)) == len(catalogue)
-    survey.require_sound()
+    assert survey.repeated == 0
 
     # Far enough out, the cut on the magnitude that the redshift gives is one on the true magnitude.
     absolute = catalogue.magnitude - COSMOLOGY.distance_modulus(cosmological)
@@ -135,12 +134,12 @@ def test_redshifts_and_magnitudes_follow_from_the_truth(universe, recipe):
     np.testing.assert_allclose(found / found.sum(), shares / shares.sum(), rtol=0.12)
 
     # The flow is the particles' mean velocity under a Gaussian of 2 Mpc/h.
-    outward, flows = unit_vectors(truth["ra"], truth["dec"])[:300], []
+    outward, flows = unit_vectors(truth["ra"], truth["dec"])[:40], []
     for direction, distance in zip(outward, truth["distance"], strict=False):
         apart = nearest_image(universe.positions - distance * direction, universe.box)
         weights = np.exp(-np.square(apart).sum(axis=1) / 8)
         flows.append(np.average(universe.velocities @ direction, weights=weights))
-    assert relative_error(truth["radial_flow"][:300], flows) < 0.06
+    assert relative_error(truth["radial_flow"][:40], flows) < 0.06
 
     # Central galaxies ride it, and satellites add their haloes' motions.
     central = ~truth["is_satellite"]

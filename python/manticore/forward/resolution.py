@@ -6,7 +6,6 @@ from manticore.arrays import Array
 from manticore.errors import require_count
 from manticore.parallel import ALONE, Ranks
 from manticore.randomness import white_noise
-from manticore.separable import along_axes
 
 
 def at_resolution(noise: Array, n: int, rng: np.random.Generator, slabs: Ranks = ALONE) -> Array:
@@ -52,5 +51,6 @@ def _coarsening(coarse: int, fine: int) -> Array:
 
 def _along_each_axis(matrix: Array, field: Array, along_x: Array | None = None) -> Array:
     """`along_x` is the part of the matrix that a slab needs."""
-    matrices = matrix if along_x is None else along_x, matrix, matrix
-    return np.asarray(along_axes([x.astype(field.dtype) for x in matrices], field))
+    for factor in matrix if along_x is None else along_x, matrix, matrix:
+        field = np.tensordot(field, factor.astype(field.dtype), axes=(0, 1))
+    return field

@@ -12,6 +12,7 @@ import numpy as np
 
 from manticore.arrays import Array
 from manticore.forward.resolution import at_resolution
+from manticore.machine import on_one_thread
 from manticore.parallel import Ranks
 from manticore.posterior.target import Draw, Target
 from manticore.randomness import stream
@@ -150,5 +151,6 @@ def _refined(place: Place, posterior: Target, rng: np.random.Generator) -> Place
     """The same place on the posterior's finer grid, with random modes beyond the old grid's."""
     model = posterior.model
     coarse = model.slabs.whole(model.device.to_host(place.position))
-    noise = at_resolution(coarse, model.grid.n, rng, model.slabs)
+    with on_one_thread():
+        noise = at_resolution(coarse, model.grid.n, rng, model.slabs)
     return Place(model.device.upload(noise), posterior.on_finer_grid(place.values, len(coarse)))
