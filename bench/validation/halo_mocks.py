@@ -1,6 +1,6 @@
 """The scores of a quick preset on galaxies in haloes, seen through 2M++'s masks and limits.
 
-python bench/validation/halo_mocks.py DIRECTORY [--seeds 201 202 ...] [--n 32] [KEY=VALUE ...]
+python bench/validation/halo_mocks.py DIRECTORY [--seeds 202 203 ...] [--n 32] [KEY=VALUE ...]
     [--preset manticore-quick]
 
 The box has the preset's voxels, and the survey reaches 0.4 of its side. Odd seeds use one recipe
@@ -44,7 +44,7 @@ def main(directory: Path, preset: str, seeds: list[int], n: int, changes: list[s
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("directory", type=Path)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[201, 202, 203, 204])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[202, 203, 204, 205])
     parser.add_argument("--preset", default="2mpp-quick")
     parser.add_argument("--n", type=int, default=32)
     parser.add_argument("changes", nargs="*", metavar="KEY=VALUE")
