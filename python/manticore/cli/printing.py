@@ -131,17 +131,19 @@ def clusters(twin: Twin) -> None:
 
 
 def warn_if_unconverged(run: Run) -> None:
-    """Warns on standard error unless the run's largest modes have converged.
+    """Warns on standard error unless the run's largest modes and bulk flow have converged.
 
     They converge last, and velocities depend on them most.
     """
-    from manticore.runs.convergence import Mixing
+    from manticore.runs.convergence import flow_mixing
     from manticore.sampling.diagnostics import MIN_DRAWS
 
-    draws = run.draws("largest_modes")
-    if draws.shape[1] < MIN_DRAWS or not Mixing.of("largest modes", draws).converged:
+    warmup = run.plan.warmup
+    draws = {name: x[:, warmup:] for name, x in run.iterations().items()}
+    is_short = not draws or draws["largest_modes"].shape[1] < MIN_DRAWS
+    if is_short or not all(group.converged for group in flow_mixing(draws)):
         print(
-            "The run's largest modes have not converged, so its bulk flow is provisional and "
+            "The run's large scales have not converged, so its bulk flow is provisional and "
             "errors may be too small. See `manticore status`.",
             file=sys.stderr,
         )

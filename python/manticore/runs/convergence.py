@@ -81,14 +81,8 @@ def mixing(
         "log-likelihood": draws["log_likelihood"],
         "density in observed voxels": draws["voxel_density"],
         "white-noise power": draws["noise_power"],
-        "largest modes": draws["largest_modes"],
+        **_large_scales(draws),
     }
-    for name in sorted(draws.keys() & {"bulk_flow", "mean_density"}):
-        # A run from an earlier release has them only since it was resumed.
-        known = np.isfinite(draws[name]).reshape(*draws[name].shape[:2], -1).all(axis=(0, 2))
-        groups |= (
-            {name.replace("_", " "): draws[name][:, known]} if known.sum() >= MIN_DRAWS else {}
-        )
     for name, parameters in blocks.items():
         if name == PRIMORDIAL:
             groups |= {p.name: draws[p.name] for p in parameters}
@@ -97,6 +91,21 @@ def mixing(
             groups[title] = np.concatenate([moving(p.name) for p in parameters], axis=-1)
     groups |= {"power spectrum": draws["power"]} if "power" in draws else {}
     return [Mixing.of(name, values) for name, values in groups.items()]
+
+
+def flow_mixing(draws: Mapping[str, Array]) -> list[Mixing]:
+    """Those groups of `mixing` on which velocities depend most."""
+    return [Mixing.of(name, values) for name, values in _large_scales(draws).items()]
+
+
+def _large_scales(draws: Mapping[str, Array]) -> dict[str, Array]:
+    groups = {"largest modes": draws["largest_modes"]}
+    for name in sorted(draws.keys() & {"bulk_flow", "mean_density"}):
+        # A run from an earlier release has them only since it was resumed.
+        known = np.isfinite(draws[name]).reshape(*draws[name].shape[:2], -1).all(axis=(0, 2))
+        if known.sum() >= MIN_DRAWS:
+            groups[name.replace("_", " ")] = draws[name][:, known]
+    return groups
 
 
 def pressed_parameters(
