@@ -1,6 +1,5 @@
 """The frame that moves with a survey's free flows: its gradient, its samples, and a run with it."""
 
-
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
