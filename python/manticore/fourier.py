@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy.special import spherical_jn
 
 from manticore.arrays import Array, Field
 from manticore.devices import Device
@@ -160,6 +161,11 @@ class Isotropic:
 def largest_modes(isotropic: Isotropic, field: Field) -> Array:
     """The 27 modes up to one fundamental along each axis, as the values on a 3³ grid."""
     return isotropic.coarse(field, Band.whole(min(isotropic.n, 3))).ravel()
+
+
+def sphere_window(x: Array) -> Array:
+    """The mean of a wave over a sphere, for x = kR > 0."""
+    return np.asarray(3 * spherical_jn(1, x) / x)
 
 
 def wavenumbers(n: int) -> Array:

@@ -7,14 +7,13 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.ndimage import map_coordinates, maximum_filter
-from scipy.special import spherical_jn
 
 from manticore.analysis.agreement import correlation
 from manticore.analysis.smoothing import smoothed
 from manticore.arrays import Array
 from manticore.devices import get_device
 from manticore.errors import require
-from manticore.fourier import Isotropic, wavenumbers
+from manticore.fourier import Isotropic, sphere_window, wavenumbers
 from manticore.grid import Grid
 from manticore.runs import Run
 from manticore.runs.run import SampleIndex
@@ -93,8 +92,7 @@ def _peak_mass(mean: Array, truth: Array, grid: Grid, inside: Array) -> dict[str
     x = np.maximum(wavenumbers(grid.n) * grid.fundamental * SMOOTHING, 1e-6)
     spheres = Isotropic(grid.n, np.float64, get_device("cpu"))
     ours, true = (
-        1 + spheres.filter(field.astype(float), 3 * spherical_jn(1, x) / x)
-        for field in (mean, truth)
+        1 + spheres.filter(field.astype(float), sphere_window(x)) for field in (mean, truth)
     )
     peaks = np.flatnonzero(inside & (ours == maximum_filter(ours, 3, mode="wrap")))
     peaks = peaks[np.argsort(-ours.flat[peaks])[:_PEAKS]]

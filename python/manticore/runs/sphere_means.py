@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import spherical_jn
 
 from manticore.arrays import Array
+from manticore.fourier import sphere_window
 from manticore.posterior.target import Draw, Target
 from manticore.separable import LongestModes
 
@@ -45,4 +45,4 @@ class SphereMeans:
         components = np.array(np.meshgrid(axis, axis, axis, indexing="ij"))
         squared = np.square(components).sum(axis=0, keepdims=True)
         x = np.maximum(np.multiply.outer(self._radii, np.sqrt(squared)), 1e-9)
-        return np.asarray(3 * spherical_jn(1, x) / x * [*squared, *self._speed * components])
+        return np.asarray(sphere_window(x) * [*squared, *self._speed * components])

@@ -7,7 +7,7 @@ from scipy.special import spherical_jn
 
 from manticore.arrays import Array
 from manticore.cosmology import Cosmology
-from manticore.fourier import mode_counts, wavenumbers
+from manticore.fourier import mode_counts, sphere_window, wavenumbers
 from manticore.grid import Grid
 
 _FASTEST = 1200.0  # km/s: the dispersion of the richest clusters
@@ -30,7 +30,7 @@ def linear_bulk_flow(cosmology: Cosmology, radii: ArrayLike) -> Array:
     """The standard deviation [km/s] of one component of the mean velocity in randomly placed
     spheres of `radii` [Mpc/h], today and in linear theory."""
     x = np.maximum(np.multiply.outer(radii, _K), 1e-9)
-    window = 3 * spherical_jn(1, x) / x
+    window = sphere_window(x)
     return np.asarray(np.sqrt(np.trapezoid(_velocity_power(cosmology, _K) * window**2, _K)))
 
 
@@ -63,7 +63,7 @@ class OuterFlow:
         """
         table = np.linspace(0, 2 * distances.max(initial=1), 4096)
         x = np.maximum(np.outer(table, self._k), 1e-9)
-        across, along = 3 * spherical_jn(1, x) / x, -3 * spherical_jn(2, x) / x**2 * self._k**2
+        across, along = sphere_window(x), -3 * spherical_jn(2, x) / x**2 * self._k**2
         across, along = (self.deviation**2 * y.mean(axis=1) for y in (across, along))
 
         result = np.empty((len(distances),) * 2)
