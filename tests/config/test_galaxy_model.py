@@ -9,7 +9,7 @@ import manticore as mc
 from manticore.config import Job, load_config
 from manticore.config.laws import collapses_groups, has_surroundings, is_pooled
 from manticore.config.loading import config_text
-from manticore.config.resuming import config_for_run
+from manticore.config.resuming import as_stored, config_for_run
 from support import COSMOLOGY, noise
 
 SHORT = ["sampler.warmup=2", "sampler.samples=1", "sampler.chains=1", "sampler.stages=[]"]
@@ -86,6 +86,8 @@ def test_a_run_with_the_papers_laws_keeps_their_defaults_when_resumed(config, tm
     Job(load_config(plain_config(config), short + laws)).run(tmp_path / "run", progress=False)
     run = Job(load_config(config, [*short, "sampler.samples=2"])).run(tmp_path / "run")
     assert (len(run.saved()), run.settings["assignment"]) == (2, "cic")
+    longer = as_stored(load_config(config, [*short, "sampler.samples=1000"]), run)
+    assert longer.sampler.samples == 1000
 
 
 def test_a_run_with_no_length_goes_on_until_it_converges_and_can_be_given_one(config, tmp_path):

@@ -70,7 +70,9 @@ def as_stored(config: Config, run: Run) -> Config:
         values["forward"].setdefault("scale_factor", run.settings["scale_factor"])
     if "likelihood" in run.settings and is_pooled(config):
         values["galaxies"] |= {"bias": PAPER_BIAS, "likelihood": PAPER_LIKELIHOOD}
-        for section, defaults in derived_defaults(config, has_length=False).items():
+        # The default length comes with a target, so a length without one is the user's own.
+        has_length = config.sampler.target_ess is None
+        for section, defaults in derived_defaults(config, has_length).items():
             for key in (key for key in defaults if values[section].get(key) == defaults[key]):
                 _copy(tomllib.loads(run.config), values, [section, key])
     if is_pooled(config) and "thin" not in config.sampler.model_fields_set:
