@@ -153,7 +153,8 @@ class _LinearSurvey:
         grid, cells = survey.grid, min(survey.grid.n, _CELLS)
         binning = (np.arange(grid.n) * cells // grid.n == np.arange(cells)[:, None]).astype(float)
         own = binning[:, survey.slabs.planes(grid.n)]
-        weights, rocket = information(survey), np.zeros(1)
+        weights = information(survey)
+        rocket: Array = np.zeros(1)
         if isinstance(survey.selection, Selection):
             rocket = FluxLimitedSample.of_survey(survey).rocket.reshape(weights.shape)
         self._weights, slopes = (
